@@ -1,0 +1,29 @@
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+# The lab makes namespaces and mounts, so it runs as root.
+AS_ROOT := $(if $(filter 0,$(shell id -u)),env,sudo env) PATH="$(PATH)"
+
+.PHONY: help install demo check test lint lock
+.NOTPARALLEL:
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-9s %s\n", $$1, $$2}' Makefile
+
+install: ## Install the pinned tools
+	@tools/install.sh
+
+demo: install ## Provision a simulated site under real Nova, and boot guests on it
+	@$(AS_ROOT) python -m gpulab.demo
+
+check: install ## The inner loop: ruff, mypy and the unit tests
+	ruff check .
+	ruff format --check .
+	mypy
+	pytest tests/unit
+
+test: check ## Everything: also ansible-lint, the integration tests and Molecule
+	ansible-lint
+	$(AS_ROOT) pytest tests/integration
+	$(AS_ROOT) molecule test --all
+
+lock: install ## Pin tests/requirements.in again
+	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate tests/requirements.in -o tests/requirements.txt

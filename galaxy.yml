@@ -1,0 +1,21 @@
+---
+namespace: gpufleet
+name: compute
+version: 0.1.0
+readme: README.md
+description: Turn GPU servers into working OpenStack capacity from one declaration.
+authors:
+  - The gpufleet.compute contributors
+license:
+  - GPL-3.0-or-later
+tags: [cloud, infrastructure, linux, openstack, nova, gpu, vgpu]
+dependencies: {}
+repository: https://example.org/gpufleet/compute  # Galaxy requires one; the project has no public home yet
+build_ignore:
+  - .*
+  - "*.tar.gz"
+  - Makefile
+  - molecule
+  - pyproject.toml
+  - tests
+  - tools
