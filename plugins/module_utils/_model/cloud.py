@@ -1,0 +1,94 @@
+"""What Placement and Nova's API say."""
+
+from __future__ import annotations
+
+import uuid
+from dataclasses import dataclass, field
+from typing import Optional
+
+NOVA_PCI_TRAIT = "COMPUTE_MANAGED_PCI_DEVICE"
+
+# Fixed for good: it is how a later run, or the audit, knows a fence from a leak.
+_FENCE_NAMESPACE = uuid.UUID("0f6d5c0e-2b87-4c0b-8a57-6c2f1d9e4b32")
+
+
+def fence_consumer(provider_uuid: str) -> str:
+    """The consumer whose allocation keeps the scheduler off this provider."""
+    return str(uuid.uuid5(_FENCE_NAMESPACE, provider_uuid))
+
+
+@dataclass(frozen=True)
+class Inventory:
+    total: int
+    reserved: int = 0
+    used: int = 0  # a fence included
+
+
+@dataclass(frozen=True)
+class Provider:
+    uuid: str
+    name: str
+    root_uuid: str
+    parent_uuid: Optional[str] = None
+    inventories: dict[str, Inventory] = field(default_factory=dict)
+    traits: tuple[str, ...] = ()
+    allocations: dict[str, dict[str, int]] = field(default_factory=dict)  # by consumer; not read for roots
+
+    @property
+    def consumers(self) -> list[str]:
+        """Those that really use it."""
+        return sorted(set(self.allocations) - {fence_consumer(self.uuid)})
+
+
+@dataclass(frozen=True)
+class Hypervisor:
+    uuid: str  # also that of its root provider
+    hostname: str
+    service_host: str
+    up: bool = True
+    enabled: bool = True
+
+
+@dataclass(frozen=True)
+class Flavor:
+    name: str
+    vcpus: int
+    ram: int
+    disk: int
+    extra_specs: dict[str, str] = field(default_factory=dict)
+    is_public: bool = True
+    id: Optional[str] = None
+
+
+@dataclass(frozen=True)
+class Server:
+    id: str
+    name: str
+    status: str
+    flavor: Flavor  # the server's own copy
+    task_state: Optional[str] = None
+    hypervisor_hostname: Optional[str] = None
+    project_id: Optional[str] = None
+    updated: Optional[str] = None
+
+
+@dataclass(frozen=True)
+class Migration:
+    """A move that has not ended. Its UUID holds the allocation on the source."""
+
+    uuid: str
+    server_id: str
+    status: str
+    source_node: Optional[str] = None
+    dest_node: Optional[str] = None
+
+
+@dataclass(frozen=True)
+class CloudFacts:
+    providers: tuple[Provider, ...] = ()
+    hypervisors: tuple[Hypervisor, ...] = ()
+    flavors: tuple[Flavor, ...] = ()
+    servers: tuple[Server, ...] = ()
+    migrations: tuple[Migration, ...] = ()
+    standard_traits: tuple[str, ...] = ()
+    unread: dict[str, str] = field(default_factory=dict)  # the fields above that could not be read whole, and why

@@ -1,0 +1,165 @@
+"""What a probe finds on a host."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import Optional
+
+from .layout import Layout, Mdev
+
+NVIDIA = "10de"
+
+
+class Mechanism(Enum):
+    """How a card offers vGPUs."""
+
+    NONE = "none"  # it offers none under its present driver
+    HIDDEN = "hidden"  # the vGPU driver shows it only once the VFs are on
+    PF_MDEV = "pf-mdev"
+    SRIOV_MDEV = "sriov-mdev"
+    VENDOR_VFIO = "vendor-vfio"
+
+
+class LibvirtState(Enum):
+    ANSWERED = "answered"
+    ABSENT = "absent"
+    UNREACHABLE = "unreachable"
+
+
+def is_vfio_driver(driver: str | None) -> bool:
+    """Variant drivers, such as nvgrace_gpu_vfio_pci, count."""
+    return (driver or "").replace("-", "_").endswith("vfio_pci")
+
+
+@dataclass(frozen=True)
+class Function:
+    """Any PCI function."""
+
+    address: str
+    vendor_id: str  # four hex digits in lower case
+    product_id: str
+    pci_class: str  # six hex digits
+    driver: Optional[str] = None
+    iommu_group: Optional[int] = None
+    physfn: Optional[str] = None  # for a VF, its PF
+    total_vfs: Optional[int] = None  # None without the SR-IOV capability
+
+    @property
+    def pci_id(self) -> str:
+        return f"{self.vendor_id}:{self.product_id}"
+
+    @property
+    def is_bridge(self) -> bool:
+        return self.pci_class.startswith("0604")
+
+    @property
+    def blocks_group(self) -> bool:
+        """Whether its driver keeps the whole IOMMU group from being given to a guest."""
+        return self.driver not in (None, "pci-stub", "pcieport") and not is_vfio_driver(self.driver)
+
+
+@dataclass(frozen=True)
+class VgpuType:
+    id: str  # nvidia-471
+    name: str  # GRID A100-10C
+    capacity: int  # how many the whole card holds when it has no other type
+    framebuffer_mb: Optional[int] = None
+    mig_backed: bool = False
+
+
+@dataclass(frozen=True)
+class VendorVgpu:
+    """A vGPU that is set on a VF through vendor-specific VFIO."""
+
+    address: str
+    type: str  # nvidia-946
+
+
+@dataclass(frozen=True)
+class Card(Function):
+    """A physical GPU that could be handed out. Its own address is that of the PF."""
+
+    model: str = ""  # the best name known, such as "GA100 [A100 PCIe 40GB]"
+    subsystem_id: str = ""
+    numa_node: Optional[int] = None
+    dead: bool = False
+    holds_console: bool = False
+    bar_bytes: int = 0  # the sum of its memory BARs
+    siblings: tuple[str, ...] = ()  # its audio, USB and UCSI functions
+    group_members: tuple[str, ...] = ()  # every other function in its IOMMU group
+    vfs: tuple[str, ...] = ()  # those that are on, in the order of virtfnN
+    mechanism: Mechanism = Mechanism.NONE
+    vgpu_types: tuple[VgpuType, ...] = ()  # under HIDDEN, from nvidia-smi where that answers
+    mdevs: tuple[Mdev, ...] = ()
+    vendor_vgpus: tuple[VendorVgpu, ...] = ()
+
+    @property
+    def addresses(self) -> tuple[str, ...]:
+        return (self.address, *self.siblings, *self.vfs)
+
+    @property
+    def mdev_parents(self) -> tuple[str, ...]:
+        return {Mechanism.PF_MDEV: (self.address,), Mechanism.SRIOV_MDEV: self.vfs}.get(self.mechanism, ())
+
+
+@dataclass(frozen=True)
+class Domain:
+    """A libvirt domain, running or not, with the devices of both its live and its saved definition."""
+
+    name: str
+    uuid: str  # under Nova, the server's id
+    running: bool
+    server_name: Optional[str] = None  # from Nova's metadata
+    pci_devices: tuple[str, ...] = ()
+    mdevs: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        name = f"{self.server_name!r} ({self.name})" if self.server_name else repr(self.name)
+        return f"{'running' if self.running else 'stopped'} guest {name}"
+
+
+@dataclass(frozen=True)
+class Process:
+    """A process that has a GPU open, through VFIO or through the host's driver."""
+
+    pid: int
+    command: str
+    devices: tuple[str, ...]  # addresses and mdev UUIDs
+
+    def __str__(self) -> str:
+        return f"process {self.pid} ({self.command})"
+
+
+@dataclass(frozen=True)
+class Iommu:
+    enabled: bool
+    interrupts_isolated: Optional[bool] = None  # None where the platform does not show it
+    allow_unsafe_interrupts: bool = False
+
+
+@dataclass(frozen=True)
+class Libvirt:
+    state: LibvirtState
+    error: Optional[str] = None
+    hostname: Optional[str] = None  # Nova names the root provider after it
+    domains: tuple[Domain, ...] = ()
+
+
+@dataclass(frozen=True)
+class HostFacts:
+    hostname: str
+    iommu: Iommu
+    libvirt: Libvirt
+    cards: tuple[Card, ...] = ()
+    functions: tuple[Function, ...] = ()  # all of the host's, since a device_spec can match any
+    processes: tuple[Process, ...] = ()
+    vgpu_driver: Optional[str] = None  # the version of NVIDIA's vGPU host driver, where it is loaded
+    tools: tuple[str, ...] = ()  # which of nvidia-smi, sriov-manage and modprobe are installed
+    saved_layout: Optional[Layout] = None
+
+    def users_of(self, *devices: str) -> list[str]:
+        """Who has any of these addresses or mdev UUIDs. Guests say more than their processes, so they stand alone."""
+        wanted = set(devices)
+        guests = [str(domain) for domain in self.libvirt.domains if wanted & {*domain.pci_devices, *domain.mdevs}]
+        return guests or [str(process) for process in self.processes if wanted & set(process.devices)]

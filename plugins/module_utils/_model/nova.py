@@ -1,0 +1,88 @@
+"""Nova's GPU options on one host: what its services read, and a change to them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any, Optional
+
+
+class Service(Enum):
+    COMPUTE = "compute"
+    API = "api"
+    SCHEDULER = "scheduler"
+    CONDUCTOR = "conductor"
+    PLACEMENT = "placement"
+
+
+@dataclass(frozen=True)
+class MdevSection:
+    """An enabled mdev type, with the options of its own section."""
+
+    type: str
+    device_addresses: tuple[str, ...] = ()  # as typed: Nova does not normalise them
+    mdev_class: Optional[str] = None
+    max_instances: Optional[int] = None
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The values that one service ends up with, after all its files and old spellings."""
+
+    device_specs: tuple[str, ...] = ()  # one for each line, unparsed, since it may be invalid
+    aliases: tuple[str, ...] = ()
+    mdev_types: tuple[MdevSection, ...] = ()
+    report_in_placement: bool = False
+    pci_in_placement: bool = False
+    enabled_filters: Optional[tuple[str, ...]] = None  # None stands for Nova's defaults
+    placement_limits: dict[str, str] = field(default_factory=dict)  # Placement's options for wide trees, where set
+
+
+@dataclass(frozen=True)
+class OptionLine:
+    """A GPU option, or a near miss of one, as it is typed."""
+
+    file: str
+    line: int
+    section: str
+    name: str
+    value: Optional[str] = None  # withheld for a near miss, which could be anything
+
+
+@dataclass(frozen=True)
+class ServiceConfig:
+    service: Service
+    files: tuple[str, ...] = ()  # in the order in which it reads them
+    settings: Settings = field(default_factory=Settings)
+    lines: tuple[OptionLine, ...] = ()
+    unit: Optional[str] = None
+    running: Optional[bool] = None  # None without systemd
+    restart_pending: bool = False  # the collection wrote its options, and it has not restarted since
+    error: Optional[str] = None  # why its files could not be read
+
+
+@dataclass(frozen=True)
+class NovaHost:
+    version: Optional[str] = None
+    deployer: Optional[str] = None  # as detected
+    compute_id: Optional[str] = None  # the root provider's UUID, from Nova 27
+    services: tuple[ServiceConfig, ...] = ()
+
+    def config(self, service: Service) -> ServiceConfig | None:
+        return next((config for config in self.services if config.service is service), None)
+
+
+@dataclass(frozen=True)
+class NovaChange:
+    """What must and must not be set. All else stays. Each service gets the options that it reads."""
+
+    device_specs: tuple[dict[str, Any], ...] = ()
+    remove_device_specs: tuple[dict[str, Any], ...] = ()  # compared as JSON values
+    aliases: tuple[dict[str, Any], ...] = ()  # they replace every alias of their names
+    remove_aliases: tuple[str, ...] = ()
+    mdev_types: tuple[MdevSection, ...] = ()  # enabled, each with exactly this section
+    remove_mdev_types: tuple[str, ...] = ()
+    report_in_placement: Optional[bool] = None
+    pci_in_placement: Optional[bool] = None
+    filters: tuple[str, ...] = ()  # added to those in effect
+    placement_limits: bool = False  # sets those that the operator has not

@@ -1,0 +1,24 @@
+"""Small pieces of the messages that operators read."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+
+
+def listing(items: Iterable[object], conjunction: str = "and") -> str:
+    *rest, last = [str(item) for item in items] or ["none"]
+    return f"{', '.join(rest)} {conjunction} {last}" if rest else last
+
+
+def nearest(typed: str, choices: Iterable[str]) -> str | None:
+    by_lower = {choice.lower(): choice for choice in choices}
+    close = difflib.get_close_matches(typed.lower(), by_lower, n=1)
+    return by_lower[close[0]] if close else None
+
+
+def suggest(typed: str, choices: Iterable[str]) -> str:
+    """A sentence with the nearest valid choice, or else with all of them."""
+    choices = list(dict.fromkeys(choices))
+    best = nearest(typed, choices)
+    return f"Did you mean {best}?" if best else f"Use {listing(choices, 'or')}."
