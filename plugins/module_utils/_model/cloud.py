@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Optional
+
+from .errors import GpuError
+from .wording import listing
 
 NOVA_PCI_TRAIT = "COMPUTE_MANAGED_PCI_DEVICE"
 
@@ -33,6 +37,7 @@ class Provider:
     inventories: dict[str, Inventory] = field(default_factory=dict)
     traits: tuple[str, ...] = ()
     allocations: dict[str, dict[str, int]] = field(default_factory=dict)  # by consumer; not read for roots
+    fenced: bool = False  # by this collection, unlike the reservation of an operator or of one_time_use
 
     @property
     def consumers(self) -> list[str]:
@@ -92,3 +97,33 @@ class CloudFacts:
     migrations: tuple[Migration, ...] = ()
     standard_traits: tuple[str, ...] = ()
     unread: dict[str, str] = field(default_factory=dict)  # the fields above that could not be read whole, and why
+
+
+def find_root(cloud: CloudFacts, compute_id: str | None, names: Sequence[str]) -> Provider | None:
+    """A host's root provider: by compute_id, else by its name, else by its service's host, else by a short name.
+
+    Several matches by one rule are an error, since a guess could change another host's providers.
+    """
+    roots = {provider.uuid: provider for provider in cloud.providers if provider.parent_uuid is None}
+    if compute_id in roots:
+        return roots[compute_id]
+    service_hosts = {hypervisor.uuid: hypervisor.service_host for hypervisor in cloud.hypervisors}
+    for matches in (
+        [root for root in roots.values() if root.name in names],
+        [root for root in roots.values() if service_hosts.get(root.uuid) in names],
+        [root for root in roots.values() if any(is_same_host(root.name, name) for name in names)],
+    ):
+        if len(matches) > 1:
+            raise GpuError(
+                f"A host named {listing(dict.fromkeys(names), 'or')} could be any of the compute nodes "
+                f"{listing(sorted(root.name for root in matches))}. Name it as Nova does, or give its compute_id."
+            )
+        if matches:
+            return matches[0]
+    return None
+
+
+def is_same_host(one: str, other: str) -> bool:
+    """gpu1.east may be called gpu1, but never gpu1.west."""
+    shorter, longer = sorted((one.lower(), other.lower()), key=len)
+    return shorter in (longer, longer.partition(".")[0])
