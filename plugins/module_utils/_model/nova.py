@@ -50,6 +50,14 @@ class OptionLine:
 
 
 @dataclass(frozen=True)
+class RejectedValue:
+    """A value in effect that oslo.config refuses as soon as the service asks for it."""
+
+    line: OptionLine
+    reason: str
+
+
+@dataclass(frozen=True)
 class ServiceConfig:
     service: Service
     files: tuple[str, ...] = ()  # in the order in which it reads them
@@ -59,6 +67,7 @@ class ServiceConfig:
     running: Optional[bool] = None  # None without systemd
     restart_pending: bool = False  # the collection wrote its options, and it has not restarted since
     error: Optional[str] = None  # why its files could not be read
+    rejected: tuple[RejectedValue, ...] = ()  # of the options that it uses; `settings` does without them
 
 
 @dataclass(frozen=True)
