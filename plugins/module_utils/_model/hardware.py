@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Optional
 
-from .layout import Layout, Mdev
+from .layout import CardLayout, Layout, Mdev
 
 NVIDIA = "10de"
 
@@ -66,6 +66,7 @@ class VgpuType:
     capacity: int  # how many the whole card holds when it has no other type
     framebuffer_mb: Optional[int] = None
     mig_backed: bool = False
+    creatable: Optional[bool] = None  # whether one more fits now; None while the card hides its types
 
 
 @dataclass(frozen=True)
@@ -157,6 +158,20 @@ class HostFacts:
     vgpu_driver: Optional[str] = None  # the version of NVIDIA's vGPU host driver, where it is loaded
     tools: tuple[str, ...] = ()  # which of nvidia-smi, sriov-manage and modprobe are installed
     saved_layout: Optional[Layout] = None
+
+    def card(self, address: str) -> Card | None:
+        return next((card for card in self.cards if card.address == address), None)
+
+    def card_of(self, address: str) -> Card | None:
+        """The card that has this function."""
+        return next((card for card in self.cards if address in card.addresses), None)
+
+    def function(self, address: str) -> Function:
+        return next(function for function in self.functions if function.address == address)
+
+    def saved(self, address: str) -> CardLayout | None:
+        cards = self.saved_layout.cards if self.saved_layout else ()
+        return next((card for card in cards if card.address == address), None)
 
     def users_of(self, *devices: str) -> list[str]:
         """Who has any of these addresses or mdev UUIDs. Guests say more than their processes, so they stand alone."""

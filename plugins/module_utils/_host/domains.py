@@ -1,0 +1,148 @@
+"""libvirt's domains and the devices that they name. Their XML is the only record of who owns an mdev."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+import queue
+import re
+import threading
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from xml.etree import ElementTree
+
+from .._model.address import format_address, parse_address
+from .._model.errors import GpuError
+from .._model.hardware import Domain, Libvirt, LibvirtState
+from .._system import Runner, find_tool
+
+DEFAULT_URI = "qemu:///system"
+
+_KOLLA = Path("/etc/kolla/nova-libvirt")
+_TRACES = (_KOLLA, Path("/etc/libvirt/qemu"), Path("/run/libvirt"))
+_ANSWER_SECONDS = 60
+_VIRSH_ATTEMPTS = 3
+
+_Answer = tuple[str, str]  # libvirt's host name, and the XML of all domains
+
+
+def read_libvirt(uri: str, run: Runner) -> Libvirt:
+    try:
+        answer = _ask(uri, run)
+        if answer is None:
+            return Libvirt(LibvirtState.ABSENT)
+        hostname, documents = answer
+        return Libvirt(LibvirtState.ANSWERED, hostname=hostname, domains=parse_domains(documents))
+    except GpuError as error:
+        return Libvirt(LibvirtState.UNREACHABLE, error=str(error))
+
+
+def _ask(uri: str, run: Runner) -> _Answer | None:
+    if _KOLLA.exists() and (engine := find_tool("docker") or find_tool("podman")):
+        return _ask_virsh([engine, "exec", "nova_libvirt", "virsh"], uri, run)
+    if importlib.util.find_spec("libvirt"):
+        return _ask_binding_in_time(uri)
+    if virsh := find_tool("virsh"):
+        return _ask_virsh([virsh], uri, run)
+    if any(trace.exists() for trace in _TRACES):
+        raise GpuError("libvirt is installed, but neither libvirt-python nor virsh is")
+    return None
+
+
+def _ask_binding_in_time(uri: str) -> _Answer:
+    """The binding has no timeout, and a wedged daemon never answers."""
+    import libvirt
+
+    outcome: queue.Queue[_Answer | Exception] = queue.Queue()
+
+    def ask() -> None:
+        try:
+            outcome.put(_ask_binding(uri))
+        except libvirt.libvirtError as error:
+            outcome.put(error)
+
+    threading.Thread(target=ask, daemon=True).start()
+    try:
+        answer = outcome.get(timeout=_ANSWER_SECONDS)
+    except queue.Empty:
+        raise GpuError(f"{uri} did not answer within {_ANSWER_SECONDS} s") from None
+    if isinstance(answer, Exception):
+        raise GpuError(str(answer))
+    return answer
+
+
+def _ask_binding(uri: str) -> _Answer:
+    import libvirt
+
+    libvirt.registerErrorHandler(lambda *_: None, None)  # or it prints each error too
+    documents: list[str] = []
+    with contextlib.closing(libvirt.openReadOnly(uri)) as connection:
+        for domain in connection.listAllDomains():
+            try:
+                documents += [domain.XMLDesc(0), domain.XMLDesc(libvirt.VIR_DOMAIN_XML_INACTIVE)]
+            except libvirt.libvirtError as error:
+                if error.get_error_code() != libvirt.VIR_ERR_NO_DOMAIN:
+                    raise
+        return connection.getHostname(), "".join(documents)
+
+
+def _ask_virsh(virsh: Sequence[str], uri: str, run: Runner) -> _Answer:
+    command = [*virsh, "--quiet", "--readonly", "--connect", uri]
+    for _ in range(_VIRSH_ATTEMPTS):
+        listed = run([*command, "hostname; list --all --uuid"], timeout=_ANSWER_SECONDS)
+        if listed.code or not listed.stdout.split():
+            raise GpuError(listed.complaint)
+        hostname, *uuids = listed.stdout.split()
+        script = "; ".join(f"dumpxml {uuid}; dumpxml --inactive {uuid}" for uuid in uuids)
+        dumped = run([*command, script or "echo"], timeout=_ANSWER_SECONDS)
+        # It falls short when a domain is deleted between the two calls.
+        if dumped.stdout.count("\n</domain>") == 2 * len(uuids):
+            return hostname, dumped.stdout
+    raise GpuError(dumped.complaint)
+
+
+def parse_domains(documents: str) -> tuple[Domain, ...]:
+    definitions = defaultdict(list)
+    try:
+        for element in ElementTree.fromstring(f"<domains>{documents}</domains>"):
+            definitions[element.findtext("uuid", "")].append(element)
+    except ElementTree.ParseError as error:
+        raise GpuError(f"libvirt's answer is not XML: {error}") from error
+    return tuple(sorted((_domain(*entry) for entry in definitions.items()), key=lambda domain: domain.name))
+
+
+def _domain(uuid: str, definitions: list[ElementTree.Element]) -> Domain:
+    devices = dict.fromkeys(device for definition in definitions for device in _devices(definition))
+    return Domain(
+        name=definitions[0].findtext("name", ""),
+        uuid=uuid,
+        running=any(definition.get("id", "-1") != "-1" for definition in definitions),
+        server_name=definitions[0].findtext("metadata/{*}instance/{*}name"),
+        pci_devices=tuple(device for device in devices if ":" in device),
+        mdevs=tuple(device for device in devices if ":" not in device),
+    )
+
+
+def _devices(definition: ElementTree.Element) -> list[str]:
+    sources = [
+        *definition.iterfind("devices/hostdev[@type='pci']/source/address"),
+        *definition.iterfind("devices/hostdev[@type='mdev']/source/address"),
+        *definition.iterfind("devices/interface[@type='hostdev']/source/address[@type='pci']"),
+    ]
+    arguments = [argument.get("value", "") for argument in definition.iterfind("{*}commandline/{*}arg")]
+    return [*map(_source_device, sources), *filter(None, map(_argument_device, arguments))]
+
+
+def _source_device(source: ElementTree.Element) -> str:
+    fields = (int(source.get(field, "0"), 16) for field in ("domain", "bus", "slot", "function"))
+    return source.get("uuid", "").lower() or format_address(*fields)
+
+
+def _argument_device(argument: str) -> str | None:
+    """A device that is given to QEMU behind libvirt's back, as `vfio-pci,host=…` or the same in JSON."""
+    named = re.search(r'\b(?:host|sysfsdev)"?\s*[=:]\s*"?([^,"\s]+)', argument) if "vfio-pci" in argument else None
+    if not named:
+        return None
+    device = Path(named[1]).name.lower()
+    return parse_address(device) if ":" in device else device

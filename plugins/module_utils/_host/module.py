@@ -1,0 +1,45 @@
+"""What the modules that change cards share: probe, decide, and only then write."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from .._model.errors import GpuError
+from .._model.hardware import HostFacts
+from .._model.layout import CardLayout, Layout
+from .._system import run_command
+from . import store
+from .apply import carry_out
+from .domains import DEFAULT_URI
+from .probe import probe
+from .reconcile import Work, layout_after
+
+HOST_ARGUMENTS = {"libvirt_uri": {"type": "str", "default": DEFAULT_URI}}
+
+Decide = Callable[[HostFacts], tuple[Work, Sequence[CardLayout]]]
+
+
+def change_cards(module: AnsibleModule, decide: Decide) -> dict[str, Any]:
+    """`decide` gives the work, and the layouts to save once it is done."""
+    uri = module.params["libvirt_uri"]
+    with contextlib.nullcontext() if module.check_mode else store.locked():
+        facts = probe(uri, run_command)
+        work, layouts = decide(facts)
+        for warning in work.warnings:
+            module.warn(warning)
+        before = facts.saved_layout or Layout()
+        steps = work.described() + [f"save {store.LAYOUT_FILE}"] * (layout_after(before, layouts) != before)
+        if steps and not module.check_mode:
+            failures = carry_out(work, facts, uri, run_command)
+            after = layout_after(before, (layout for layout in layouts if layout.address not in failures))
+            if after != before:
+                store.save_layout(after)
+            if failures:
+                raise GpuError(" ".join(failures.values()))
+            facts = probe(uri, run_command)
+    diff = {"prepared": "".join(f"{step}\n" for step in steps)}
+    return {"changed": bool(steps), "steps": steps, "diff": diff, "facts": facts}

@@ -1,0 +1,88 @@
+"""PCI functions, their drivers and their IOMMU, as sysfs shows them."""
+
+from __future__ import annotations
+
+import platform
+from pathlib import Path
+
+from .._model.address import address_fields, is_address
+from .._model.hardware import Function, Iommu
+from . import sysfs
+from .sysfs import PCI_DEVICES
+
+_IORESOURCE_MEM = 0x200
+_BAR_COUNT = 6
+
+
+def read_functions() -> tuple[Function, ...]:
+    addresses = sorted(filter(is_address, sysfs.names_in(PCI_DEVICES)), key=address_fields)
+    return tuple(_read_function(address) for address in addresses)
+
+
+def _read_function(address: str) -> Function:
+    device = PCI_DEVICES / address
+    group = sysfs.link_name(device / "iommu_group")
+    physfn = sysfs.link_name(device / "physfn")
+    return Function(
+        address=address,
+        vendor_id=read_hex(address, "vendor"),
+        product_id=read_hex(address, "device"),
+        pci_class=read_hex(address, "class"),
+        driver=driver_of(address),
+        iommu_group=None if group is None else int(group),
+        physfn=physfn,
+        total_vfs=None if physfn else sysfs.read_number(device / "sriov_totalvfs"),
+    )
+
+
+def read_hex(address: str, attribute: str) -> str:
+    return (sysfs.read(PCI_DEVICES / address / attribute) or "").removeprefix("0x")
+
+
+def driver_of(address: str) -> str | None:
+    return sysfs.link_name(PCI_DEVICES / address / "driver")
+
+
+def vfs_of(address: str) -> tuple[str, ...]:
+    device = PCI_DEVICES / address
+    links = (device / f"virtfn{index}" for index in range(sysfs.read_number(device / "sriov_numvfs") or 0))
+    return tuple(filter(None, map(sysfs.link_name, links)))
+
+
+def numa_node(address: str) -> int | None:
+    node = sysfs.read_number(PCI_DEVICES / address / "numa_node")
+    return None if node == -1 else node
+
+
+def is_dead(address: str) -> bool:
+    """Only `config` is live; the other attributes are cached. Not for a VF, whose ids always read ff."""
+    try:
+        with (PCI_DEVICES / address / "config").open("rb", buffering=0) as config:
+            return set(config.read(16)) == {0xFF}
+    except OSError:
+        return True
+
+
+def bar_bytes(address: str) -> int:
+    rows = (sysfs.read(PCI_DEVICES / address / "resource") or "").splitlines()[:_BAR_COUNT]
+    bars = ([int(field, 16) for field in row.split()] for row in rows)
+    return sum(end - start + 1 for start, end, flags in bars if flags & _IORESOURCE_MEM)
+
+
+def holds_console(address: str) -> bool:
+    if sysfs.read(PCI_DEVICES / address / "boot_vga") != "1":
+        return False
+    owners = [sysfs.link_name(fb / "device") or "" for fb in Path("/sys/class/graphics").glob("fb[0-9]*")]
+    # A framebuffer that the firmware set up belongs to no PCI device, and lives on the boot display.
+    return any(owner == address or not is_address(owner) for owner in owners)
+
+
+def read_iommu(functions: tuple[Function, ...]) -> Iommu:
+    """Judged from the groups: the kernel's command line shows only intent."""
+    on_x86 = platform.machine() == "x86_64"
+    unsafe = sysfs.read(sysfs.MODULES / "vfio_iommu_type1/parameters/allow_unsafe_interrupts")
+    return Iommu(
+        enabled=any(function.iommu_group is not None for function in functions),
+        interrupts_isolated=" IR-" in (sysfs.read(Path("/proc/interrupts")) or "") if on_x86 else None,
+        allow_unsafe_interrupts=unsafe == "Y",
+    )

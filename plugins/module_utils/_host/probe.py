@@ -1,0 +1,78 @@
+"""One read-only look at a host."""
+
+from __future__ import annotations
+
+import socket
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+from functools import cache
+
+from .._model.hardware import Card, Function, HostFacts, Mechanism, VgpuType
+from .._model.layout import Mdev
+from .._system import Runner, find_tool
+from . import domains, mdevs, models, nvidia, pci, processes, store, vendor_vfio
+
+
+def probe(libvirt_uri: str, run: Runner) -> HostFacts:
+    functions = pci.read_functions()
+    all_mdevs = mdevs.read_mdevs()
+    vgpu_driver = nvidia.vgpu_driver_version()
+    # nvidia-smi is slow, and hangs on a sick card, so it runs only if sysfs does not say enough.
+    supported = cache(lambda: nvidia.supported_types(run))
+    cards = [_read_card(function, functions, all_mdevs) for function in functions if models.is_card(function)]
+    cards = [_with_types(card, bool(vgpu_driver), supported) for card in cards]
+    tools = {name: find_tool(name) for name in ("modprobe", "nvidia-smi")} | {
+        "sriov-manage": nvidia.find_sriov_manage()
+    }
+    return HostFacts(
+        hostname=socket.gethostname(),
+        iommu=pci.read_iommu(functions),
+        libvirt=domains.read_libvirt(libvirt_uri, run),
+        cards=tuple(cards),
+        functions=functions,
+        processes=processes.read_processes(cards),
+        vgpu_driver=vgpu_driver,
+        tools=tuple(name for name, path in tools.items() if path),
+        saved_layout=store.load_layout(),
+    )
+
+
+def probe_users_again(facts: HostFacts, libvirt_uri: str, run: Runner) -> HostFacts:
+    return replace(
+        facts, libvirt=domains.read_libvirt(libvirt_uri, run), processes=processes.read_processes(facts.cards)
+    )
+
+
+def _read_card(pf: Function, functions: Sequence[Function], all_mdevs: Sequence[Mdev]) -> Card:
+    address, vfs = pf.address, pci.vfs_of(pf.address)
+    others = [function for function in functions if function is not pf]
+    same_slot = [other for other in others if other.address[:-1] == address[:-1] and not other.physfn]
+    grouped = [other for other in others if pf.iommu_group is not None and other.iommu_group == pf.iommu_group]
+    return Card(
+        **asdict(pf),
+        model=models.model_name(pf),
+        subsystem_id=f"{pci.read_hex(address, 'subsystem_vendor')}:{pci.read_hex(address, 'subsystem_device')}",
+        numa_node=pci.numa_node(address),
+        dead=pci.is_dead(address),
+        holds_console=pci.holds_console(address),
+        bar_bytes=pci.bar_bytes(address),
+        siblings=tuple(other.address for other in same_slot if not other.is_bridge and not models.is_card(other)),
+        group_members=tuple(other.address for other in grouped),
+        vfs=vfs,
+        mdevs=tuple(mdev for mdev in all_mdevs if mdev.parent == address or mdev.parent in vfs),
+    )
+
+
+def _with_types(card: Card, vgpu_driver: bool, supported: Callable[[], dict[str, tuple[VgpuType, ...]]]) -> Card:
+    if mdevs.is_parent(card.address):
+        return replace(card, mechanism=Mechanism.PF_MDEV, vgpu_types=mdevs.read_types([card.address], card.mdevs))
+    if any(map(mdevs.is_parent, card.vfs)):
+        return replace(card, mechanism=Mechanism.SRIOV_MDEV, vgpu_types=mdevs.read_types(card.vfs, card.mdevs))
+    if any(map(vendor_vfio.is_parent, card.vfs)):
+        present, known = vendor_vfio.read_vgpus(card.vfs), models.KNOWN_MODELS.get(card.pci_id)
+        listed = () if card.dead else supported().get(card.address, ())
+        types = vendor_vfio.read_types(card.vfs, present, listed, known.memory_gb if known else None)
+        return replace(card, mechanism=Mechanism.VENDOR_VFIO, vgpu_types=types, vendor_vgpus=present)
+    if vgpu_driver and card.driver == nvidia.DRIVER and card.total_vfs and not card.vfs and not card.dead:
+        return replace(card, mechanism=Mechanism.HIDDEN, vgpu_types=supported().get(card.address, ()))
+    return card

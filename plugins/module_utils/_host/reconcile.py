@@ -1,0 +1,134 @@
+"""The steps from what a card is to what its layout says. Nothing here touches the host."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from .._model.address import address_fields
+from .._model.errors import GpuError
+from .._model.hardware import NVIDIA, Card, HostFacts, is_vfio_driver
+from .._model.layout import CardLayout, Layout, Mdev, Use, stable_mdev_uuid
+from .._model.wording import listing
+from .guard import check_steps, objection_to_taking
+from .nvidia import DRIVER as NVIDIA_DRIVER
+from .steps import VFIO_PCI, Bind, CreateMdev, RemoveMdev, SetVfs, Step
+
+
+@dataclass
+class Work:
+    steps: dict[str, list[Step]] = field(default_factory=dict)  # by card
+    warnings: list[str] = field(default_factory=list)
+
+    def add(self, card: Card, steps: Iterable[Step]) -> None:
+        for step in steps:
+            if step not in self.steps.setdefault(card.address, []):
+                self.steps[card.address].append(step)
+
+    def described(self) -> list[str]:
+        return [str(step) for steps in self.steps.values() for step in steps]
+
+
+def trouble_with(facts: HostFacts, wanted: CardLayout) -> str | None:
+    """Why this card is passed over, if it is."""
+    card = facts.card(wanted.address)
+    if card is None:
+        return f"{wanted.address} is missing"
+    if wanted.pci_id not in (None, card.pci_id):
+        return f"{wanted.address} is a {card.pci_id} where a {wanted.pci_id} was"
+    return f"{wanted.address} is dead (its config space reads all ff)" if card.dead else None
+
+
+def work_for_layout(facts: HostFacts, cards: Sequence[CardLayout]) -> Work:
+    """Raises if any step is unsafe, so that nothing is begun that cannot be finished."""
+    work = Work()
+    for wanted in cards:
+        _check_forgotten_mdevs(facts, wanted)
+        card = facts.card(wanted.address)
+        if trouble := trouble_with(facts, wanted):
+            work.warnings.append(f"{trouble}, so it is left out.")
+        elif card:
+            steps = _STEPS_BY_USE[wanted.use](facts, card, wanted)
+            check_steps(facts, card, steps)
+            work.add(card, steps)
+    return work
+
+
+def layout_after(saved: Layout | None, cards: Iterable[CardLayout]) -> Layout:
+    """Saved cards that are not named stay."""
+    by_address = {card.address: card for card in (*(saved.cards if saved else ()), *cards)}
+    kept = (card for card in by_address.values() if card.use is not Use.RELEASED)
+    return Layout(tuple(sorted(kept, key=lambda card: address_fields(card.address))))
+
+
+def known_mdevs(facts: HostFacts, card: Card) -> list[Mdev]:
+    """Those that exist and those that a reboot took, in the order of their claim to be kept."""
+    saved = facts.saved(card.address)
+    present = {mdev.uuid for other in facts.cards for mdev in other.mdevs}
+    lost = [mdev for mdev in (saved.mdevs if saved else ()) if mdev.uuid not in present]
+    return sorted([*card.mdevs, *lost], key=lambda mdev: not facts.users_of(mdev.uuid))
+
+
+def mdevs_for(facts: HostFacts, card: Card, parent: str, mdev_type: str, count: int) -> list[Mdev]:
+    """That many mdevs for a parent: the known ones, then new ones under stable UUIDs."""
+    known = known_mdevs(facts, card)
+    adopted = [mdev for mdev in known if (mdev.parent, mdev.type) == (parent, mdev_type)]
+    taken = {mdev.uuid for mdev in known}
+    uuids = (stable_mdev_uuid(facts.hostname, parent, mdev_type, index) for index in range(count + len(known)))
+    return [*adopted, *(Mdev(uuid, mdev_type, parent) for uuid in uuids if uuid not in taken)][:count]
+
+
+def steps_to_vfio(facts: HostFacts, card: Card) -> list[Step]:
+    members = [facts.function(address) for address in card.group_members if address not in card.siblings]
+    # Another GPU counts on any driver: a group goes to one guest, and Nova would give the two cards to two.
+    strangers = [other.address for other in members if other.blocks_group or facts.card(other.address)]
+    if strangers:
+        raise GpuError(
+            f"{card.address} shares IOMMU group {card.iommu_group} with "
+            f"{listing(strangers)}, and a guest needs the whole group. "
+            "Move the card to another slot, or turn on ACS in the firmware."
+        )
+    unbound = [
+        address for address in (card.address, *card.siblings) if not is_vfio_driver(facts.function(address).driver)
+    ]
+    return [*_steps_to_empty(card), *(Bind(address, VFIO_PCI) for address in unbound)]
+
+
+def steps_to_host(facts: HostFacts, card: Card) -> list[Step]:
+    bound = [address for address in (card.address, *card.siblings) if is_vfio_driver(facts.function(address).driver)]
+    return [Bind(address, None) for address in bound]
+
+
+def _steps_to_empty(card: Card) -> list[Step]:
+    return [*map(RemoveMdev, card.mdevs), *([SetVfs(card.address, 0)] if card.vfs else [])]
+
+
+def _passthrough_steps(facts: HostFacts, card: Card, wanted: CardLayout) -> list[Step]:
+    return steps_to_vfio(facts, card)
+
+
+def _released_steps(facts: HostFacts, card: Card, wanted: CardLayout) -> list[Step]:
+    return [*map(RemoveMdev, card.mdevs), *steps_to_host(facts, card)]
+
+
+def _vgpu_steps(facts: HostFacts, card: Card, wanted: CardLayout) -> list[Step]:
+    steps: list[Step] = [RemoveMdev(mdev) for mdev in card.mdevs if mdev not in wanted.mdevs]
+    if card.vendor_id == NVIDIA and card.driver != NVIDIA_DRIVER:
+        steps += [*([SetVfs(card.address, 0)] if card.vfs else []), Bind(card.address, NVIDIA_DRIVER)]
+    if wanted.sriov and (not card.vfs or SetVfs(card.address, 0) in steps):
+        if not card.total_vfs:
+            raise GpuError(f"{card.address} has no VFs to turn on. Check that the firmware enables SR-IOV.")
+        steps.append(SetVfs(card.address, card.total_vfs))
+    return steps + [CreateMdev(mdev) for mdev in wanted.mdevs if mdev not in card.mdevs]
+
+
+def _check_forgotten_mdevs(facts: HostFacts, wanted: CardLayout) -> None:
+    """After a reboot, the saved layout is all that can give a stopped guest its mdev back."""
+    saved, card = facts.saved(wanted.address), facts.card(wanted.address)
+    for mdev in saved.mdevs if saved else ():
+        forgotten = mdev not in wanted.mdevs and not (card and mdev in card.mdevs)
+        if forgotten and (objection := objection_to_taking(facts, mdev.uuid)):
+            raise GpuError(f"Cannot give up {mdev.type} {mdev.uuid} on {mdev.parent}: {objection}")
+
+
+_STEPS_BY_USE = {Use.PASSTHROUGH: _passthrough_steps, Use.VGPU: _vgpu_steps, Use.RELEASED: _released_steps}

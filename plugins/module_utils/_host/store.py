@@ -1,0 +1,62 @@
+"""The layout that is saved on the host, and the lock that lets one run at a time change the cards."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+from .._model.data import from_data, to_data
+from .._model.errors import GpuError
+from .._model.layout import LAYOUT_FORMAT, Layout
+from .._system import wait_until, write_atomically
+
+LAYOUT_FILE = Path("/etc/gpufleet/layout.json")
+
+_LOCK_FILE = Path("/run/gpufleet-cards.lock")
+_LOCK_SECONDS = 300
+
+
+def load_layout(path: Path = LAYOUT_FILE) -> Layout | None:
+    if not path.exists():
+        return None
+    try:
+        data = json.loads(path.read_bytes())
+        if data["format"] <= LAYOUT_FORMAT:
+            return from_data(Layout, data)
+    except (OSError, ValueError, TypeError, KeyError, GpuError) as error:
+        raise GpuError(
+            f"{path} cannot be read ({error}). Restore it, or move it away: the next run then adopts what is there."
+        ) from error
+    raise GpuError(
+        f"{path} has format {data['format']}, and this release reads {LAYOUT_FORMAT}. Upgrade the collection."
+    )
+
+
+def save_layout(layout: Layout, path: Path = LAYOUT_FILE) -> None:
+    write_atomically(path, f"{json.dumps(to_data(layout), indent=2)}\n".encode())
+
+
+@contextlib.contextmanager
+def locked() -> Iterator[None]:
+    try:
+        file = _LOCK_FILE.open("a")
+    except OSError as error:
+        raise GpuError(f"Could not open {_LOCK_FILE}: {error.strerror}. Changing cards needs root.") from error
+    with file:
+        if not wait_until(lambda: _try_lock(file), _LOCK_SECONDS):
+            raise GpuError(
+                f"Another run, or a write of one that is stuck, has held {_LOCK_FILE} for {_LOCK_SECONDS} s."
+            )
+        yield
+
+
+def _try_lock(file: IO[str]) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

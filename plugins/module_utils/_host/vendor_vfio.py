@@ -1,0 +1,62 @@
+"""vGPUs that are set on a VF through NVIDIA's vendor-specific VFIO files."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from .._model.hardware import VendorVgpu, VgpuType
+from . import nvidia, sysfs
+from .sysfs import PCI_DEVICES
+
+_MOST_PER_CARD = 32
+
+
+def is_parent(address: str) -> bool:
+    return (PCI_DEVICES / address / "nvidia/current_vgpu_type").exists()
+
+
+def read_vgpus(vfs: Sequence[str]) -> tuple[VendorVgpu, ...]:
+    numbers = {vf: sysfs.read_number(PCI_DEVICES / vf / "nvidia/current_vgpu_type") for vf in vfs}
+    return tuple(VendorVgpu(vf, f"nvidia-{number}") for vf, number in numbers.items() if number)
+
+
+def parse_creatable(listing: str) -> dict[str, str]:
+    """Names by type. The driver prints the id first, and NVIDIA's guide shows it last."""
+    id_first = re.findall(r"^\s*(\d+)\s*:\s*(\S.*?)\s*$", listing, re.MULTILINE)
+    id_last = [(number, name) for name, number in re.findall(r"^\s*(\D.*?)[\s:]+(\d+)\s*$", listing, re.MULTILINE)]
+    return {f"nvidia-{number}": name for number, name in id_first or id_last}
+
+
+def read_types(
+    vfs: Sequence[str], present: Sequence[VendorVgpu], supported: Sequence[VgpuType], memory_gb: int | None
+) -> tuple[VgpuType, ...]:
+    """sysfs lists only what still fits, so `supported`, from nvidia-smi, is preferred where there is one."""
+    occupied = {vgpu.address for vgpu in present}
+    emptiest = min(vfs, key=occupied.__contains__)
+    creatable = parse_creatable(sysfs.read(PCI_DEVICES / emptiest / "nvidia/creatable_vgpu_types") or "")
+    known = supported or _infer_types(creatable, Counter(vgpu.type for vgpu in present), memory_gb)
+    return tuple(
+        VgpuType(
+            kind.id, kind.name, min(kind.capacity, len(vfs)), kind.framebuffer_mb, kind.mig_backed, kind.id in creatable
+        )
+        for kind in known
+    )
+
+
+def _infer_types(creatable: dict[str, str], present: Counter[str], memory_gb: int | None) -> list[VgpuType]:
+    sizes = {key: int(size[1]) for key, name in creatable.items() if (size := re.search(r"-([1-9]\d*)[A-Z]\w*$", name))}
+    # On an empty card the largest type is the whole card.
+    whole = memory_gb if present else max(sizes.values(), default=None)
+    types = [
+        VgpuType(
+            id=key,
+            name=creatable[key],
+            capacity=min(whole // size, _MOST_PER_CARD) if whole else present[key] + 1,
+            framebuffer_mb=size * 1024,
+            mig_backed=nvidia.is_mig_backed(creatable[key]),
+        )
+        for key, size in sizes.items()
+    ]
+    return types + [VgpuType(key, key, count) for key, count in present.items() if key not in sizes]

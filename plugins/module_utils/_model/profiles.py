@@ -1,0 +1,41 @@
+"""Profiles and models as people type them: in any case, with or without the brand, spaces or dashes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from .hardware import Card, VgpuType
+
+_BRANDS = ("nvidia", "grid")
+
+
+def short_name(kind: VgpuType) -> str:
+    return re.sub(r"^(?:NVIDIA|GRID) ", "", kind.name)
+
+
+def find_type(types: Iterable[VgpuType], profile: str) -> VgpuType | None:
+    wanted = "".join(_words(profile))
+    return next((kind for kind in types if wanted in ("".join(_words(kind.name)), "".join(_words(kind.id)))), None)
+
+
+def is_model(card: Card, model: str) -> bool:
+    """Whole words must match, so that an A10 is not an A100 and an L40 is not an L40S."""
+    wanted = "".join(_words(model))
+    names = {card.model, *(kind.name.rpartition("-")[0] for kind in card.vgpu_types)}
+    return any(
+        "".join(words[start:end]) == wanted
+        for words in map(_words, names)
+        for start in range(len(words))
+        for end in range(start + 1, len(words) + 1)
+    )
+
+
+def profile_model(profile: str) -> str | None:
+    """The model in a profile's name: A100 in A100D-2-20C. None for an id such as nvidia-471."""
+    named = re.fullmatch(r"(.*\d)(?:d|x|dx)?(\D*?)(?: \d)? \d+[a-z]\w*", " ".join(_words(profile)))
+    return (named[1] + named[2]).removesuffix(" dc") if named else None
+
+
+def _words(name: str) -> list[str]:
+    return [word for word in re.findall(r"[a-z0-9]+", name.lower()) if word not in _BRANDS]

@@ -1,0 +1,116 @@
+#!/usr/bin/python
+# Copyright: the gpufleet.compute contributors
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: gpu_facts
+short_description: Find a host's GPUs, what they can offer, and who holds them
+description:
+  - Reads the IOMMU, every GPU with its VFs, vGPU types and mdevs, libvirt's domains, and the processes that have a GPU
+    open. The display of a management controller is not counted as a GPU.
+author: The gpufleet.compute contributors
+version_added: 0.1.0
+extends_documentation_fragment:
+  - gpufleet.compute._attributes.read_only
+  - gpufleet.compute._host
+"""
+
+EXAMPLES = r"""
+- name: Probe the GPUs
+  gpufleet.compute.gpu_facts:
+
+- name: Show the dead ones
+  ansible.builtin.debug:
+    msg: "{{ ansible_facts.gpu.cards | selectattr('dead') | map(attribute='address') }}"
+"""
+
+RETURN = r"""
+ansible_facts:
+  description: Facts to add to the host's.
+  returned: success
+  type: complex
+  contains:
+    gpu:
+      description: What the probe found.
+      type: complex
+      contains:
+        hostname:
+          description: The kernel's host name.
+          type: str
+        iommu:
+          description: C(enabled), C(interrupts_isolated) (null except on x86) and C(allow_unsafe_interrupts).
+          type: dict
+        cards:
+          description: The physical GPUs, by address. A pool's C(where) tests one of these.
+          type: list
+          elements: dict
+          sample:
+            - address: "0000:41:00.0"
+              vendor_id: "10de"
+              product_id: "20f1"
+              subsystem_id: "10de:145f"
+              pci_class: "030200"
+              model: GA100 [A100 PCIe 40GB]
+              driver: nvidia
+              numa_node: 0
+              dead: false
+              holds_console: false
+              bar_bytes: 68769808384
+              iommu_group: 44
+              group_members: []
+              siblings: []
+              total_vfs: 16
+              vfs: ["0000:41:00.4"]
+              mechanism: sriov-mdev
+              vgpu_types:
+                - {id: nvidia-471, name: GRID A100-10C, capacity: 4, framebuffer_mb: 10240, creatable: true}
+              mdevs:
+                - {uuid: 6f1c7a52-0d0e-5b8e-9c43-7d0c1f5a2e90, type: nvidia-471, parent: "0000:41:00.4"}
+              vendor_vgpus: []
+        functions:
+          description: Every PCI function, with its ids, class, driver, IOMMU group and PF.
+          type: list
+          elements: dict
+        libvirt:
+          description:
+            - C(state) is V(answered), V(absent) or V(unreachable), the last with an C(error).
+            - C(domains) gives each guest's C(name), C(uuid), C(server_name), C(running), C(pci_devices) and C(mdevs).
+          type: dict
+        processes:
+          description: The C(pid), C(command) and C(devices) of each process that has a GPU open.
+          type: list
+          elements: dict
+        vgpu_driver:
+          description: The version of NVIDIA's vGPU host driver, or null where it is not loaded.
+          type: str
+        tools:
+          description: Which of C(modprobe), C(nvidia-smi) and C(sriov-manage) are installed.
+          type: list
+          elements: str
+        saved_layout:
+          description: What M(gpufleet.compute.gpu_layout) saved, or null.
+          type: dict
+"""
+
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._host.module import HOST_ARGUMENTS
+from ..module_utils._host.probe import probe
+from ..module_utils._module import run_module
+from ..module_utils._system import run_command
+
+
+def gather(module: AnsibleModule) -> dict[str, Any]:
+    return {"changed": False, "ansible_facts": {"gpu": probe(module.params["libvirt_uri"], run_command)}}
+
+
+def main() -> None:
+    run_module(AnsibleModule(HOST_ARGUMENTS, supports_check_mode=True), gather)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,149 @@
+#!/usr/bin/python
+# Copyright: the gpufleet.compute contributors
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: gpu_layout
+short_description: Bring all of a host's GPUs into a layout, and save it
+description:
+  - Binds drivers, turns VFs on and off, and creates and removes mdevs, until each listed card is as described.
+  - The layout is saved in C(/etc/gpufleet/layout.json). Cards that are not listed stay as they are, there too.
+  - A card that is dead, missing or replaced by another model keeps its place in the layout, with a warning.
+author: The gpufleet.compute contributors
+version_added: 0.1.0
+extends_documentation_fragment:
+  - gpufleet.compute._attributes
+  - gpufleet.compute._host
+  - gpufleet.compute._host.changes
+options:
+  cards:
+    description: The cards to lay out.
+    type: list
+    elements: dict
+    required: true
+    suboptions:
+      address:
+        description: The card's PCI address.
+        type: str
+        required: true
+      use:
+        description: What the card is for.
+        type: str
+        required: true
+        choices:
+          passthrough: The card and its other functions are on C(vfio-pci), with no VFs and no mdevs.
+          vgpu: The card is on its host driver, with exactly the mdevs in O(cards[].mdevs).
+          released: The card loses its mdevs, leaves C(vfio-pci), and is dropped from the saved layout.
+      pci_id:
+        description: The vendor and product that the card must have, as in V(10de:20f1). By default, what it has.
+        type: str
+      pools:
+        description: The pools that the card serves. They are only saved.
+        type: list
+        elements: str
+        default: []
+      sriov:
+        description: Whether to turn its VFs on.
+        type: bool
+        default: false
+      mdevs:
+        description: The card's mdevs. Any other is removed.
+        type: list
+        elements: dict
+        default: []
+        suboptions:
+          parent:
+            description: The address of the card or of one of its VFs.
+            type: str
+            required: true
+          type:
+            description: An id such as V(nvidia-471) or, while the card shows its types, a name such as V(A100-10C).
+            type: str
+            required: true
+          uuid:
+            description:
+              - By default an mdev that is there is adopted, and a new one gets a stable UUID.
+              - Required while the card does not show its types.
+            type: str
+          count:
+            description: How many of them, where no O(cards[].mdevs[].uuid) is given. One by default.
+            type: int
+"""
+
+EXAMPLES = r"""
+- name: Pass one T4 through, and split the other in four
+  gpufleet.compute.gpu_layout:
+    cards:
+      - address: "0000:3b:00.0"
+        use: passthrough
+      - address: "0000:af:00.0"
+        use: vgpu
+        mdevs:
+          - parent: "0000:af:00.0"
+            type: T4-4Q
+            count: 4
+"""
+
+RETURN = r"""
+steps:
+  description: What was done, or would be done in check mode.
+  returned: success
+  type: list
+  elements: str
+  sample: ["bind 0000:3b:00.0 to vfio-pci"]
+facts:
+  description: What M(gpufleet.compute.gpu_facts) finds afterwards.
+  returned: success
+  type: dict
+"""
+
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._host.module import HOST_ARGUMENTS, change_cards
+from ..module_utils._host.reconcile import Work, work_for_layout
+from ..module_utils._host.requests import card_layouts
+from ..module_utils._model.hardware import HostFacts
+from ..module_utils._model.layout import CardLayout
+from ..module_utils._module import run_module
+
+MDEV = {
+    "parent": {"type": "str", "required": True},
+    "type": {"type": "str", "required": True},
+    "uuid": {"type": "str"},
+    "count": {"type": "int"},
+}
+CARD = {
+    "address": {"type": "str", "required": True},
+    "use": {"type": "str", "required": True, "choices": ["passthrough", "vgpu", "released"]},
+    "pci_id": {"type": "str"},
+    "pools": {"type": "list", "elements": "str", "default": []},
+    "sriov": {"type": "bool", "default": False},
+    "mdevs": {
+        "type": "list",
+        "elements": "dict",
+        "default": [],
+        "options": MDEV,
+        "mutually_exclusive": [("uuid", "count")],
+    },
+}
+ARGUMENTS = {"cards": {"type": "list", "elements": "dict", "required": True, "options": CARD}, **HOST_ARGUMENTS}
+
+
+def lay_out(module: AnsibleModule) -> dict[str, Any]:
+    def decide(facts: HostFacts) -> tuple[Work, list[CardLayout]]:
+        layouts = card_layouts(facts, module.params["cards"])
+        return work_for_layout(facts, layouts), layouts
+
+    return change_cards(module, decide)
+
+
+def main() -> None:
+    run_module(AnsibleModule(ARGUMENTS, supports_check_mode=True), lay_out)
+
+
+if __name__ == "__main__":
+    main()
