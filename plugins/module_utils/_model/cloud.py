@@ -14,6 +14,8 @@ NOVA_PCI_TRAIT = "COMPUTE_MANAGED_PCI_DEVICE"
 
 # Fixed for good: it is how a later run, or the audit, knows a fence from a leak.
 _FENCE_NAMESPACE = uuid.UUID("0f6d5c0e-2b87-4c0b-8a57-6c2f1d9e4b32")
+# Its members are the PCI providers whose reservation is a fence.
+FENCE_AGGREGATE = "0f6d5c0e-2b87-4c0b-8a57-000000000000"
 
 
 def fence_consumer(provider_uuid: str) -> str:

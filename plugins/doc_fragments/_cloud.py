@@ -1,0 +1,25 @@
+# Copyright: the gpufleet.compute contributors
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+
+class ModuleDocFragment:
+    DOCUMENTATION = r"""
+options:
+  cloud:
+    description:
+      - The name of a cloud in C(clouds.yaml) on the host that runs the module, or a mapping like an entry of that file.
+      - The credentials need the admin role. They appear in no output or log.
+    type: raw
+    required: true
+  api_timeout:
+    description:
+      - Seconds to wait for the answer to one request.
+      - A request that is answered with 429 or 503, or a read that cannot connect, is sent up to six times.
+    type: float
+    default: 60
+requirements:
+  - openstacksdk >= 4.0
+  - Nova and Placement from Rocky on
+"""

@@ -1,0 +1,147 @@
+"""From a module's `cloud` option to Nova, Placement and Keystone, keeping the credentials out of every output."""
+
+from __future__ import annotations
+
+import dataclasses
+import logging
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule, missing_required_lib
+
+from .._model.errors import GpuError
+from .._model.wording import listing
+from .api import Api, Version, dotted, explained, patiently
+
+try:
+    from keystoneauth1.exceptions import AuthPluginException
+    from openstack.config.loader import OpenStackConfig
+except ImportError:
+    HAS_OPENSTACKSDK = False
+else:
+    HAS_OPENSTACKSDK = True
+
+CLOUD_ARGUMENTS = {
+    "cloud": {"type": "raw", "required": True, "no_log": True},
+    "api_timeout": {"type": "float", "default": 60},
+}
+
+# The oldest microversion that has what is needed, which Rocky serves, and the newest that this code knows.
+_MICROVERSIONS = {"compute": ((2, 61), (2, 88)), "placement": ((1, 28), (1, 31))}
+
+
+class Cloud:
+    """Each service is contacted when it is first needed, so that one being down does not hide the others."""
+
+    def __init__(self, region: Any) -> None:
+        self._region = region
+        self._session = region.get_session()
+        self._apis: dict[str, Api | GpuError] = {}
+
+    @property
+    def nova(self) -> Api:
+        return self._api("Nova", "compute")
+
+    @property
+    def placement(self) -> Api:
+        return self._api("Placement", "placement")
+
+    @property
+    def keystone(self) -> Api:
+        return self._api("Keystone", "identity")
+
+    def log_in(self) -> None:
+        with explained("Keystone"):
+            self._session.get_auth_headers()
+
+    def _api(self, title: str, service_type: str) -> Api:
+        if service_type not in self._apis:
+            try:
+                self._apis[service_type] = self._discover(title, service_type)
+            except GpuError as error:
+                self._apis[service_type] = error  # a service that is down is waited for only once
+        api = self._apis[service_type]
+        if isinstance(api, GpuError):
+            raise api
+        return api
+
+    def _discover(self, title: str, service_type: str) -> Api:
+        with explained(title):
+            url = self._region.get_endpoint(service_type) or self._session.get_endpoint(
+                service_type=service_type,
+                interface=self._region.get_interface(service_type),
+                region_name=self._region.get_region_name(service_type) or None,
+            )
+        if not url:
+            raise GpuError(f"The cloud has no endpoint for {title}. Set {service_type}_endpoint_override.")
+        api = Api(title, service_type, self._session, url.rstrip("/"))
+        if service_type == "identity":
+            return dataclasses.replace(api, url=api.url.removesuffix("/v3") + "/v3")
+        return _negotiate(api, *_MICROVERSIONS[service_type])
+
+
+def connect_module(module: AnsibleModule) -> Cloud:
+    """Log in, having removed the `cloud` option from all that the module will print.
+
+    Ansible masks every value of a no_log option wherever it occurs, so a user named admin or a password of 1234
+    would corrupt names and UUIDs in the result. Nothing in this package quotes the option, so masking can end here.
+    """
+    settings = module.params["cloud"]
+    module.params["cloud"] = "VALUE_SPECIFIED_IN_NO_LOG_PARAMETER"
+    module.no_log_values.clear()
+    logging.disable()  # the libraries' warnings quote settings, and would reach stderr
+    return connect(settings, module.params["api_timeout"])
+
+
+def connect(settings: object, timeout: float) -> Cloud:
+    if not HAS_OPENSTACKSDK:
+        raise GpuError(missing_required_lib("openstacksdk"))
+    if timeout <= 0:
+        raise GpuError("api_timeout must be more than 0 seconds.")
+    try:
+        cloud = Cloud(_load_region(settings, timeout))
+    except GpuError:
+        raise
+    except AuthPluginException as error:
+        raise GpuError(f"The cloud's auth settings are incomplete or wrong: {error}") from None
+    except Exception as error:
+        # Only the kind is told: the text may quote the settings, as YAML's errors do.
+        raise GpuError(
+            f"openstacksdk could not load the cloud's settings ({type(error).__name__}). "
+            "`openstack configuration show` gives the details."
+        ) from None
+    patiently(cloud.log_in)
+    return cloud
+
+
+def _load_region(settings: object, timeout: float) -> Any:
+    if isinstance(settings, Mapping):
+        config = OpenStackConfig(load_yaml_config=False, load_envvars=False)
+        return config.get_one(**{**settings, "api_timeout": timeout})
+    if not isinstance(settings, str):
+        raise GpuError("cloud must be a name from clouds.yaml, or a mapping like an entry of that file.")
+    config = OpenStackConfig()
+    if settings not in config.get_cloud_names():
+        # Not quoted: it may be a mapping that a template turned into text.
+        known = [name for name in config.get_cloud_names() if name != "defaults"]
+        raise GpuError(f"No readable clouds.yaml on this host has that cloud. Known clouds: {listing(known)}.")
+    return config.get_one(settings, api_timeout=timeout)
+
+
+def _negotiate(api: Api, oldest: Version, newest: Version) -> Api:
+    # Older catalogs end Nova's URL in a project, below the version document.
+    document = dataclasses.replace(api, url=re.sub(r"(/v2(\.1)?)/[^/]+$", r"\1", api.url)).get("/")
+    entries = document.get("versions") or [document.get("version", {})]
+    offered = max(_parse_version(entry.get("max_version") or entry.get("version")) for entry in entries)
+    if offered < oldest:
+        raise GpuError(
+            f"{api.title} offers microversions up to {dotted(offered)}, but {dotted(oldest)} (Rocky) is needed."
+        )
+    is_unversioned = api.service_type == "compute" and "versions" in document
+    return dataclasses.replace(api, url=api.url + "/v2.1" * is_unversioned, version=min(offered, newest))
+
+
+def _parse_version(text: str | None) -> Version:
+    major, _dot, minor = (text or "0.0").partition(".")
+    return int(major), int(minor)

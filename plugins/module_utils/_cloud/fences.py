@@ -1,0 +1,146 @@
+"""Keeping the scheduler off a provider, and deleting one, without ever taking it from a server.
+
+Nova resets what is reserved on an mdev provider, so there the fence is an allocation of everything. An allocation
+on a PCI provider would stop nova-compute once the device is withdrawn, so there everything is reserved instead, and
+aggregates, which Nova keeps, record that the reservation is ours and how much was reserved before.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Sequence
+
+from .._model.cloud import FENCE_AGGREGATE, NOVA_PCI_TRAIT, Provider, fence_consumer
+from .._model.errors import GpuError
+from .._model.wording import listing
+from .api import NotFoundError
+from .connection import Cloud
+from .nova import name_consumers
+from .placement import is_mdev_provider
+from .provider_record import ProviderRecord, edit
+
+_OWNER = "gpufleet.compute"
+# The last twelve digits of an aggregate with this start hold the earlier reservation.
+_MARK_PREFIX = FENCE_AGGREGATE[:-12]
+
+
+def refuse_if_used(cloud: Cloud, providers: Iterable[Provider], verb: str) -> None:
+    used = [provider for provider in providers if provider.consumers]
+    if used:
+        names = name_consumers(cloud, {consumer for provider in used for consumer in provider.consumers})
+        causes = "; ".join(f"{p.name} is in use by {listing(names[c] for c in p.consumers)}" for p in used)
+        raise GpuError(f"Cannot {verb}: {causes}. Delete, shelve or move those servers first.")
+
+
+def needs_fence(provider: Provider) -> bool:
+    """Whether the scheduler could claim any of it, now or after Nova's next update."""
+    fence = provider.allocations.get(fence_consumer(provider.uuid), {})
+    lasts = not is_mdev_provider(provider)
+    return any(
+        entry.total > fence.get(name, 0) + entry.reserved * lasts for name, entry in provider.inventories.items()
+    )
+
+
+def fence_all(cloud: Cloud, providers: Sequence[Provider]) -> None:
+    """All or none: after a failure, the fences that were not there before are lifted again."""
+    attempted = []
+    try:
+        for provider in providers:
+            attempted.append(provider)
+            with contextlib.suppress(NotFoundError):
+                edit(cloud.placement, provider, lambda record: _fence(cloud, record))
+    except GpuError as error:
+        stuck = [provider.name for provider in attempted if not provider.fenced and not _try_lift(cloud, provider)]
+        if stuck:
+            raise GpuError(f"{error} {listing(stuck)} may still be fenced; lift that with state unfenced.") from error
+        raise
+
+
+def lift(cloud: Cloud, provider: Provider) -> None:
+    with contextlib.suppress(NotFoundError):
+        edit(cloud.placement, provider, _lift)
+
+
+def retire(cloud: Cloud, provider: Provider) -> None:
+    def delete(record: ProviderRecord) -> None:
+        refuse_if_used(cloud, [record.provider], "delete")
+        # Placement deletes no provider with an allocation, so a reservation takes over from that kind of fence.
+        if NOVA_PCI_TRAIT in record.provider.traits:
+            _reserve(record)
+        else:
+            record.reserve_all()
+        _release(record)
+        record.placement.delete(record.path)
+
+    with contextlib.suppress(NotFoundError):
+        edit(cloud.placement, provider, delete)
+
+
+def _fence(cloud: Cloud, record: ProviderRecord) -> None:
+    refuse_if_used(cloud, [record.provider], "fence")
+    if NOVA_PCI_TRAIT in record.provider.traits:
+        _reserve(record)
+    elif needs_fence(record.provider):
+        _allocate(record)
+
+
+def _reserve(record: ProviderRecord) -> None:
+    if all(entry["reserved"] == entry["total"] for entry in record.inventories.values()):
+        return  # someone else's reservation must not become ours to lift
+    earlier = max(entry["reserved"] for entry in record.inventories.values())  # Nova gives it a single class
+    # Marked first, so that a run that is killed here leaves no reservation without an owner.
+    record.put("aggregates", sorted({*_foreign_aggregates(record), FENCE_AGGREGATE, f"{_MARK_PREFIX}{earlier:012x}"}))
+    record.reserve_all()
+
+
+def _allocate(record: ProviderRecord) -> None:
+    """Placement grants the whole capacity only while nobody else holds a part, which makes this atomic."""
+    provider = record.provider
+    if is_mdev_provider(provider):
+        # Nova is about to do the same, which would free what the fence does not hold.
+        record.update_inventories({name: {"reserved": 0} for name in record.inventories})
+    capacity = {
+        name: int((entry["total"] - entry["reserved"]) * entry["allocation_ratio"])
+        for name, entry in record.inventories.items()
+    }
+    for name, amount in capacity.items():
+        if amount > record.inventories[name]["max_unit"]:
+            raise GpuError(f"Cannot fence: {provider.name} lets nobody hold all {amount} of {name}. Raise max_unit.")
+    body = {
+        "allocations": {provider.uuid: {"resources": {name: amount for name, amount in capacity.items() if amount}}},
+        "consumer_generation": record.fence_generation,
+        "project_id": _OWNER,
+        "user_id": _OWNER,
+    }
+    record.placement.request("PUT", f"/allocations/{fence_consumer(provider.uuid)}", body)
+
+
+def _lift(record: ProviderRecord) -> None:
+    marks = [aggregate for aggregate in record.aggregates if aggregate.startswith(_MARK_PREFIX)]
+    if marks:
+        # A mark outlives the fence when Nova rewrites the inventory. What is reserved after that is not ours.
+        if record.provider.fenced:
+            earlier = max(int(mark[-12:], 16) for mark in marks)
+            record.update_inventories(
+                {name: {"reserved": min(earlier, entry["total"])} for name, entry in record.inventories.items()}
+            )
+        record.put("aggregates", _foreign_aggregates(record))
+    _release(record)
+
+
+def _try_lift(cloud: Cloud, provider: Provider) -> bool:
+    try:
+        lift(cloud, provider)
+    except GpuError:
+        return False
+    return True
+
+
+def _release(record: ProviderRecord) -> None:
+    consumer = fence_consumer(record.provider.uuid)
+    if consumer in record.provider.allocations:
+        record.placement.delete(f"/allocations/{consumer}")
+
+
+def _foreign_aggregates(record: ProviderRecord) -> list[str]:
+    return [aggregate for aggregate in record.aggregates if not aggregate.startswith(_MARK_PREFIX)]

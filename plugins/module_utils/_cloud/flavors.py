@@ -1,0 +1,196 @@
+"""Bringing flavors to what was asked for: every change is worked out before the first is made."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+import uuid
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from .._model.errors import GpuError
+from .._model.wording import listing
+from .api import Api, Json
+from .connection import Cloud
+from .nova import flavor_path, list_flavors
+
+_SMALLEST = {"vcpus": 1, "ram": 1, "disk": 0}
+_LARGEST = 2**31 - 1
+_LONGEST_TEXT = 255
+_SPEC_KEY = re.compile(r"[a-zA-Z0-9_:. -]{1,255}")
+_PUBLIC = "os-flavor-access:is_public"
+_KEPT_ATTRIBUTES = ("OS-FLV-EXT-DATA:ephemeral", "swap", "rxtx_factor", "description")
+_BEFORE_SPEC_VALIDATION = (2, 85)
+
+
+@dataclass(frozen=True)
+class _Flavor:
+    attributes: Json  # what Nova cannot change, as its create request takes it
+    extra_specs: dict[str, str]
+    projects: frozenset[str]
+
+    @property
+    def path(self) -> str:
+        return flavor_path(self.attributes["id"])
+
+
+@dataclass(frozen=True)
+class _Change:
+    name: str
+    before: _Flavor | None
+    after: _Flavor | None
+
+    @property
+    def outcome(self) -> str:
+        if self.before and self.after:
+            return "updated" if self.before.attributes == self.after.attributes else "recreated"
+        return "created" if self.after else "deleted"
+
+
+def ensure_flavors(cloud: Cloud, entries: Sequence[Json], recreate: bool = False, check_mode: bool = False) -> Json:
+    if repeated := [name for name, count in Counter(entry["name"] for entry in entries).items() if count > 1]:
+        raise GpuError(f"flavors lists {listing(repeated)} more than once. Keep one entry for each.")
+    rows = {row["name"]: row for row in list_flavors(cloud.nova)}
+    named = {project for entry in entries if entry.get("state") != "absent" for project in entry.get("projects") or ()}
+    project_ids = {project: _find_project(cloud.keystone, project) for project in sorted(named)}
+
+    changes = []
+    for entry in entries:
+        before = _read(cloud.nova, rows[entry["name"]]) if entry["name"] in rows else None
+        after = None if entry.get("state") == "absent" else _wanted(entry, before, project_ids)
+        if before and after and not recreate:
+            _refuse_recreation(before, after)
+        if before != after:
+            changes.append(_Change(entry["name"], before, after))
+
+    if not check_mode:
+        for change in changes:
+            _apply(cloud.nova, change)
+    return {
+        "changed": bool(changes),
+        **{
+            outcome: [change.name for change in changes if change.outcome == outcome]
+            for outcome in ("created", "updated", "recreated", "deleted")
+        },
+        "diff": {
+            "before": {change.name: _view(change.before) for change in changes if change.before},
+            "after": {change.name: _view(change.after) for change in changes if change.after},
+        },
+    }
+
+
+def _find_project(keystone: Api, project: str) -> str:
+    ids = [row["id"] for row in keystone.get("/projects", name=project)["projects"]]
+    if len(ids) > 1:
+        raise GpuError(f"Several domains have a project named {project}. Use its id: {listing(ids, 'or')}.")
+    if not ids and not keystone.find(f"/projects/{quote(project, safe='')}"):
+        raise GpuError(f"Keystone has no project with the name or id {project}. Create it, or correct projects.")
+    return str(ids[0]) if ids else project
+
+
+def _read(nova: Api, row: Json) -> _Flavor:
+    attributes = {key: row[key] for key in ("id", "name", _PUBLIC, *_SMALLEST)}
+    attributes.update((key, row[key]) for key in _KEPT_ATTRIBUTES if row.get(key))
+    access = [] if row[_PUBLIC] else nova.get(f"{flavor_path(row['id'])}/os-flavor-access")["flavor_access"]
+    return _Flavor(attributes, row["extra_specs"], frozenset(entry["tenant_id"] for entry in access))
+
+
+def _wanted(entry: Json, before: _Flavor | None, project_ids: dict[str, str]) -> _Flavor:
+    name = entry["name"]
+    if not (0 < len(name) <= _LONGEST_TEXT and name.isprintable() and name == name.strip()):
+        raise GpuError(f"{name!r} is no flavor name. Use up to 255 printable characters, with no space at either end.")
+    base = before or _Flavor({"id": str(uuid.uuid4()), "name": name, "disk": 0}, {}, frozenset())
+    projects = {project_ids[project] for project in entry.get("projects") or ()}
+    sizes = {key: entry[key] for key in _SMALLEST if entry.get(key) is not None}
+    attributes = {**base.attributes, **sizes, _PUBLIC: not projects}
+    for key, smallest in _SMALLEST.items():
+        if not smallest <= attributes.get(key, -1) <= _LARGEST:
+            raise GpuError(f"Flavor {name} needs {key}, from {smallest} to {_LARGEST}.")
+
+    given = {str(key): _spec_text(name, str(key), value) for key, value in (entry.get("extra_specs") or {}).items()}
+    unwanted = set(entry.get("remove_extra_specs") or ())
+    if both := unwanted.intersection(given):
+        raise GpuError(f"Flavor {name}: {listing(sorted(both))} cannot be in both extra_specs and remove_extra_specs.")
+    kept = {key: value for key, value in base.extra_specs.items() if key not in unwanted}
+    return _Flavor(attributes, {**kept, **given}, base.projects | projects if projects else frozenset())
+
+
+def _spec_text(flavor: str, key: str, value: object) -> str:
+    if not _SPEC_KEY.fullmatch(key):
+        raise GpuError(f"Flavor {flavor}: {key!r} is no extra spec. Use letters, digits, spaces and any of _:.-")
+    if not isinstance(value, (str, int, float)) or len(str(value)) > _LONGEST_TEXT:
+        raise GpuError(f"Flavor {flavor}: {key} must be a number, a boolean or text of up to 255 characters.")
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _refuse_recreation(before: _Flavor, after: _Flavor) -> None:
+    old, new = _view(before), _view(after)
+    differences = [
+        f"{key} {old[key]} instead of {new[key]}" for key in (*_SMALLEST, "visibility") if old[key] != new[key]
+    ]
+    if differences:
+        raise GpuError(
+            f"Flavor {before.attributes['name']} has {listing(differences)}, which Nova cannot change. "
+            "Use another name, or set recreate to delete the flavor and make it anew."
+        )
+
+
+def _apply(nova: Api, change: _Change) -> None:
+    before, after = change.before, change.after
+    try:
+        if before and after:
+            (_update if change.outcome == "updated" else _recreate)(nova, before, after)
+        elif after:
+            _create(nova, after)
+        elif before:
+            nova.delete(before.path)
+    except GpuError as error:
+        raise GpuError(f"Flavor {change.name} could not be {change.outcome}. {error}") from error
+
+
+def _create(nova: Api, flavor: _Flavor) -> None:
+    try:
+        nova.request("POST", "/flavors", {"flavor": flavor.attributes})
+        _update(nova, _Flavor(flavor.attributes, {}, frozenset()), flavor)
+    except GpuError as error:
+        # Left without its extra specs, it would boot servers with no GPU.
+        try:
+            nova.delete(flavor.path)
+        except GpuError:
+            raise GpuError(f"{error} It may now exist without its extra specs: run again, or delete it.") from error
+        raise
+
+
+def _recreate(nova: Api, before: _Flavor, after: _Flavor) -> None:
+    nova.delete(before.path)
+    try:
+        _create(nova, after)
+    except GpuError as error:
+        # Its extra specs may date from before Nova validated them.
+        lenient = dataclasses.replace(nova, version=min(nova.version or (2, 1), _BEFORE_SPEC_VALIDATION))
+        try:
+            _create(lenient, before)
+        except GpuError:
+            raise GpuError(f"{error} The old flavor could not be put back. It was {_view(before)}.") from error
+        raise GpuError(f"{error} The old flavor was put back.") from error
+
+
+def _update(nova: Api, before: _Flavor, after: _Flavor) -> None:
+    """Specs are set before any is removed, and before any project gains access, so that a GPU is always asked for."""
+    if changed := dict(after.extra_specs.items() - before.extra_specs.items()):
+        nova.request("POST", f"{after.path}/os-extra_specs", {"extra_specs": changed})
+    for key in sorted(before.extra_specs.keys() - after.extra_specs.keys()):
+        nova.delete(f"{after.path}/os-extra_specs/{quote(key, safe='')}")
+    for project in sorted(after.projects - before.projects):
+        nova.request("POST", f"{after.path}/action", {"addTenantAccess": {"tenant": project}})
+
+
+def _view(flavor: _Flavor) -> Json:
+    return {
+        **{key: flavor.attributes[key] for key in _SMALLEST},
+        "visibility": "public" if flavor.attributes[_PUBLIC] else "private",
+        "extra_specs": flavor.extra_specs,
+        "projects": sorted(flavor.projects),
+    }

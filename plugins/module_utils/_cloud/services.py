@@ -1,0 +1,88 @@
+"""Waiting for nova-compute to be up on given hosts."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from .._model.cloud import CloudFacts, find_root, is_same_host
+from .._model.errors import GpuError
+from .._model.wording import listing
+from .._system import wait_until
+from .api import Json
+from .connection import Cloud
+from .nova import list_compute_services, read_hypervisors
+from .placement import list_providers
+
+_POLL_SECONDS = 1
+
+
+@dataclass
+class _Watch:
+    """One host, and what has been seen of it so far."""
+
+    compute_id: str | None
+    names: Sequence[str]
+    service_host: str | None = None
+    first_heartbeat: str | None = None
+
+    def locate(self, facts: CloudFacts, service_hosts: Collection[str]) -> None:
+        root = find_root(facts, self.compute_id, self.names)
+        mapped = [node.service_host for node in facts.hypervisors if root and node.uuid == root.uuid]
+        # A host that is not mapped to a cell is no hypervisor yet, so only names lead to its service.
+        names = [*self.names, root.name] if root else self.names
+        unclaimed = sorted(set(service_hosts) - {node.service_host for node in facts.hypervisors})
+        matches = (
+            mapped
+            or [host for host in service_hosts if host in names]
+            or [host for host in unclaimed if any(is_same_host(host, name) for name in names)]
+        )
+        if len(matches) > 1:
+            raise GpuError(f"{self} could be any of the services on {listing(matches)}. Name it as Nova does.")
+        self.service_host = matches[0] if matches else None
+
+    def complaint(self, services: dict[str, Json], fresh: bool) -> str | None:
+        service = services.get(self.service_host or "")
+        if service is None:
+            return f"Nova knows no compute service for {self}"
+        if service["status"] == "UNKNOWN":
+            return f"the cell of {self.service_host} does not answer"
+        # Only the server's timestamps are compared, and as ISO 8601 they sort as text.
+        heartbeat = service.get("updated_at") or ""
+        if self.first_heartbeat is None:
+            self.first_heartbeat = heartbeat
+        if service["state"] != "up":
+            return f"{self.service_host} is {'forced down' if service.get('forced_down') else 'down'}"
+        if fresh and heartbeat <= self.first_heartbeat:
+            return f"{self.service_host} has sent no heartbeat since {heartbeat or 'it registered'}"
+        return None
+
+    def __str__(self) -> str:
+        return listing(dict.fromkeys(self.names), "or") if self.names else str(self.compute_id)
+
+
+def wait_for_services(cloud: Cloud, hosts: Sequence[Json], fresh: bool, timeout: float) -> list[Json]:
+    """Returns each host's service, in the order given."""
+    watches = [_Watch(host.get("compute_id"), host.get("names") or ()) for host in hosts]
+    if not all(watch.compute_id or watch.names for watch in watches):
+        raise GpuError("Each of hosts needs a compute_id or at least one name.")
+    services: dict[str, Json] = {}
+    complaints: list[str] = []
+
+    def all_up() -> bool:
+        nonlocal services, complaints
+        services = {service["host"]: service for service in list_compute_services(cloud.nova)}
+        if unknown := [watch for watch in watches if watch.service_host is None]:
+            facts = CloudFacts(tuple(list_providers(cloud.placement)), tuple(read_hypervisors(cloud.nova)))
+            for watch in unknown:
+                watch.locate(facts, services)
+        complaints = [complaint for watch in watches if (complaint := watch.complaint(services, fresh))]
+        return not complaints
+
+    if not wait_until(all_up, timeout, _POLL_SECONDS):
+        raise GpuError(
+            f"nova-compute was not up within {timeout:g} s: {'; '.join(complaints)}. "
+            "Look in its log on that host, or raise timeout."
+        )
+    found = [services[str(watch.service_host)] for watch in watches]
+    return [{"host": s["host"], "enabled": s["status"] == "enabled", "updated_at": s.get("updated_at")} for s in found]

@@ -1,0 +1,109 @@
+#!/usr/bin/python
+# Copyright: the gpufleet.compute contributors
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: gpu_cloud_info
+short_description: Read what Placement and Nova know about a cloud's GPUs
+description:
+  - Reads providers, hypervisors, flavors, servers and migrations across all projects, in bulk.
+author: The gpufleet.compute contributors
+extends_documentation_fragment:
+  - gpufleet.compute._attributes.read_only
+  - gpufleet.compute._cloud
+options:
+  gather:
+    description: The parts to read. The others are returned empty.
+    type: list
+    elements: str
+    choices: [providers, hypervisors, flavors, servers, migrations, standard_traits]
+    default: [providers, hypervisors, flavors, servers, migrations, standard_traits]
+  strict:
+    description:
+      - Whether to fail when a part cannot be read whole.
+      - If V(false), the reason goes into RV(cloud_facts.unread) instead, even for a failed login.
+    type: bool
+    default: true
+"""
+
+EXAMPLES = r"""
+- name: Read as much of the cloud as these credentials allow
+  gpufleet.compute.gpu_cloud_info:
+    cloud: production
+    strict: false
+  register: seen
+
+- name: Read only the flavors
+  gpufleet.compute.gpu_cloud_info:
+    cloud: production
+    gather: [flavors]
+"""
+
+RETURN = r"""
+cloud_facts:
+  description: What was read.
+  returned: success
+  type: dict
+  contains:
+    providers:
+      description: Every provider, as M(gpufleet.compute.placement_provider_info) returns it.
+      type: list
+      elements: dict
+    hypervisors:
+      description:
+        - The compute nodes that are mapped to a cell.
+        - Each has C(uuid), which is also its root provider's, C(hostname), C(service_host), C(up) and C(enabled).
+      type: list
+      elements: dict
+    flavors:
+      description:
+        - Public and private flavors.
+        - Each has C(id), C(name), C(vcpus), C(ram), C(disk), C(extra_specs) and C(is_public).
+      type: list
+      elements: dict
+    servers:
+      description:
+        - Each has C(id), C(name), C(status), C(task_state), C(hypervisor_hostname), C(project_id) and C(updated).
+        - Its C(flavor) is the copy that the server was built with, not the flavor as it is today.
+      type: list
+      elements: dict
+    migrations:
+      description: Moves that have not ended, with C(uuid), C(server_id), C(status), C(source_node) and C(dest_node).
+      type: list
+      elements: dict
+    standard_traits:
+      description: The traits that this Placement knows, apart from custom ones.
+      type: list
+      elements: str
+    unread:
+      description: The reason for each part that could not be read whole. Such a part holds what was read of it.
+      type: dict
+"""
+
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._cloud.connection import CLOUD_ARGUMENTS, connect_module
+from ..module_utils._cloud.facts import PARTS, gather_facts
+from ..module_utils._module import run_module
+
+ARGUMENTS = {
+    "gather": {"type": "list", "elements": "str", "choices": list(PARTS), "default": list(PARTS)},
+    "strict": {"type": "bool", "default": True},
+}
+
+
+def work(module: AnsibleModule) -> dict[str, Any]:
+    facts = gather_facts(lambda: connect_module(module), module.params["gather"], module.params["strict"])
+    return {"changed": False, "cloud_facts": facts}
+
+
+def main() -> None:
+    run_module(AnsibleModule({**CLOUD_ARGUMENTS, **ARGUMENTS}, supports_check_mode=True), work)
+
+
+if __name__ == "__main__":
+    main()
