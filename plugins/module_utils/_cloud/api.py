@@ -25,6 +25,7 @@ Version = tuple[int, int]
 _RETRY_PAUSES = (0.25, 0.5, 1, 2, 4)
 _LONGEST_PAUSE = 15
 _BUSY = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE)
+_BEHIND_PROXY = (HTTPStatus.BAD_GATEWAY, HTTPStatus.GATEWAY_TIMEOUT)
 _THREADS = 8  # below the 10 connections that requests keeps open
 
 
@@ -36,7 +37,9 @@ class ConflictError(GpuError):
     """The service answered 409: what was read before the write no longer holds."""
 
 
-class _TransientError(GpuError):
+class UnavailableError(GpuError):
+    """The service is busy or restarting, and the request may be sent again."""
+
     def __init__(self, message: str, retry_after: str = "") -> None:
         super().__init__(message)
         self.pause = min(int(retry_after), _LONGEST_PAUSE) if retry_after.isdecimal() else 0
@@ -82,12 +85,13 @@ class Api:
         if self.version:
             headers["OpenStack-API-Version"] = f"{self.service_type} {dotted(self.version)}"
         # A write that got no answer may have happened, so only a read is sent again.
-        with explained(self.title, may_repeat=method == "GET"):
+        may_repeat = method == "GET"
+        with explained(self.title, may_repeat):
             reply = self.session.request(
                 self.url + path, method, json=body, params=query, headers=headers, raise_exc=False, log=False
             )
         if not reply.ok:
-            raise _refusal(f"{self.title} answered {method} {path} with HTTP {reply.status_code}", reply)
+            raise _refusal(f"{self.title} answered {method} {path} with HTTP {reply.status_code}", reply, may_repeat)
         try:
             return dict(reply.json()) if reply.content else {}
         except (TypeError, ValueError):
@@ -108,7 +112,7 @@ def patiently(attempt: Callable[[], T]) -> T:
     for pause in _RETRY_PAUSES:
         try:
             return attempt()
-        except _TransientError as error:
+        except UnavailableError as error:
             time.sleep(max(pause, error.pause))
     return attempt()
 
@@ -121,12 +125,12 @@ def explained(title: str, may_repeat: bool = True) -> Iterator[None]:
     except keystoneauth.HttpError as error:
         message = f"Keystone refused the login with HTTP {error.http_status}."
         if error.http_status in _BUSY:
-            raise _TransientError(f"{message} Try again later.") from None
+            raise UnavailableError(f"{message} Try again later.") from None
         raise GpuError(f"{message} Check the cloud's auth_url, credentials, project and domains.") from None
     except keystoneauth.ConnectTimeout as error:
         raise GpuError(f"{title} did not answer: {_cause(error)}. Check the service, or raise api_timeout.") from None
     except (keystoneauth.ConnectFailure, keystoneauth.DiscoveryFailure) as error:
-        kind = _TransientError if may_repeat else GpuError
+        kind = UnavailableError if may_repeat else GpuError
         raise kind(f"Could not reach {title}: {_cause(error)}.") from None
     except keystoneauth.ClientException as error:
         raise GpuError(f"Could not use {title}: {_cause(error)}.") from None
@@ -137,10 +141,10 @@ def _cause(error: Exception) -> str:
     return re.sub(r"//\S*@", "//", str(error)).rstrip(".")
 
 
-def _refusal(summary: str, reply: Any) -> GpuError:
+def _refusal(summary: str, reply: Any, may_repeat: bool) -> GpuError:
     message = f"{summary}: {_explanation(reply)}."
-    if reply.status_code in _BUSY:
-        return _TransientError(f"{message} Try again later.", reply.headers.get("Retry-After", ""))
+    if reply.status_code in _BUSY or (may_repeat and reply.status_code in _BEHIND_PROXY):
+        return UnavailableError(f"{message} Try again later.", reply.headers.get("Retry-After", ""))
     if reply.status_code == HTTPStatus.FORBIDDEN:
         return GpuError(f"{message} Use credentials with the admin role.")
     return {404: NotFoundError, 409: ConflictError}.get(reply.status_code, GpuError)(message)

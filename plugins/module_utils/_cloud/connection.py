@@ -55,6 +55,9 @@ class Cloud:
         with explained("Keystone"):
             self._session.get_auth_headers()
 
+    def forget_failures(self) -> None:
+        self._apis = {service_type: api for service_type, api in self._apis.items() if isinstance(api, Api)}
+
     def _api(self, title: str, service_type: str) -> Api:
         if service_type not in self._apis:
             try:

@@ -9,7 +9,7 @@ from .._model.cloud import CloudFacts, find_root, is_same_host
 from .._model.errors import GpuError
 from .._model.wording import listing
 from .._system import wait_until
-from .api import Json
+from .api import Json, UnavailableError
 from .connection import Cloud
 from .nova import list_compute_services, read_hypervisors
 from .placement import list_providers
@@ -71,12 +71,13 @@ def wait_for_services(cloud: Cloud, hosts: Sequence[Json], fresh: bool, timeout:
 
     def all_up() -> bool:
         nonlocal services, complaints
-        services = {service["host"]: service for service in list_compute_services(cloud.nova)}
-        if unknown := [watch for watch in watches if watch.service_host is None]:
-            facts = CloudFacts(tuple(list_providers(cloud.placement)), tuple(read_hypervisors(cloud.nova)))
-            for watch in unknown:
-                watch.locate(facts, services)
-        complaints = [complaint for watch in watches if (complaint := watch.complaint(services, fresh))]
+        try:
+            services = _poll(cloud, watches)
+        except UnavailableError as error:  # the API may have been restarted too
+            cloud.forget_failures()
+            complaints = [str(error).rstrip(".")]
+        else:
+            complaints = [complaint for watch in watches if (complaint := watch.complaint(services, fresh))]
         return not complaints
 
     if not wait_until(all_up, timeout, _POLL_SECONDS):
@@ -86,3 +87,12 @@ def wait_for_services(cloud: Cloud, hosts: Sequence[Json], fresh: bool, timeout:
         )
     found = [services[str(watch.service_host)] for watch in watches]
     return [{"host": s["host"], "enabled": s["status"] == "enabled", "updated_at": s.get("updated_at")} for s in found]
+
+
+def _poll(cloud: Cloud, watches: Sequence[_Watch]) -> dict[str, Json]:
+    services = {service["host"]: service for service in list_compute_services(cloud.nova)}
+    if unknown := [watch for watch in watches if watch.service_host is None]:
+        facts = CloudFacts(tuple(list_providers(cloud.placement)), tuple(read_hypervisors(cloud.nova)))
+        for watch in unknown:
+            watch.locate(facts, services)
+    return services
