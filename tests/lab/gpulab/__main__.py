@@ -1,0 +1,83 @@
+"""The lab's command line."""
+
+import argparse
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+
+from gpulab import lifecycle
+from gpulab.errors import LabError
+from gpulab.folder import SiteFolder
+from gpulab.site import Site
+
+
+def main(arguments: list[str]) -> int:
+    # Split by hand, so that options of the lab and of the command cannot be confused.
+    split = arguments.index("--") if "--" in arguments else len(arguments)
+    options = _parser().parse_args(arguments[:split], argparse.Namespace(command=arguments[split + 1 :]))
+    # A terminated `up` must clean up as an interrupted one does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        options.run(options)
+    except LabError as error:
+        print(error, file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m gpulab", description="Simulated GPU hosts under real OpenStack.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, run, summary, positional in (
+        ("up", _up, "start the site that a file describes", "site"),
+        ("down", _down, "stop a site and delete its folder", None),
+        ("status", _status, "list each host's units and domains", None),
+        ("exec", _exec, "run `-- COMMAND` in a host, or else a shell", "host"),
+    ):
+        command = commands.add_parser(name, help=summary, description=summary)
+        if positional:
+            command.add_argument(positional)
+        command.add_argument("--dir", type=Path, default=Path(".lab"), help="the site's folder (default: .lab)")
+        command.set_defaults(run=run)
+    return parser
+
+
+def _up(options: argparse.Namespace) -> None:
+    began = time.monotonic()
+
+    def progress(message: str) -> None:
+        print(f"[{time.monotonic() - began:5.1f} s] {message}", flush=True)
+
+    site = Site.up(options.site, options.dir, progress)
+    progress("The site is up")
+    print(f"  ansible-playbook -i {site.folder.inventory} PLAYBOOK")
+    if site.spec.cloud:
+        print(f"  OS_CLIENT_CONFIG_FILE={site.folder.clouds} openstack --os-cloud lab hypervisor list")
+
+
+def _down(options: argparse.Namespace) -> None:
+    lifecycle.down(SiteFolder(options.dir))
+
+
+def _status(options: argparse.Namespace) -> None:
+    for host in Site(options.dir).hosts.values():
+        print(host.name)
+        for unit in host.run(["systemctl", "list-units", "--all"]).stdout.splitlines():
+            print(f"  {unit}")
+        for domain in host.domains():
+            gpus = ", ".join(f"{gpu.name} on {gpu.address}" for gpu in domain.gpus) or "no GPU"
+            print(f"  {domain.name} {'running' if domain.running else 'shut off'}: {gpus}")
+
+
+def _exec(options: argparse.Namespace) -> None:
+    enter = Site(options.dir).host(options.host).folder.enter
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the command would inherit that.
+    os.execv(enter, [enter, *(options.command or ["bash"])])
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,1 @@
+"""Installs and starts a site's control plane, and boots servers on it."""

@@ -1,0 +1,91 @@
+"""Boots, stops and deletes servers through Nova's API, and waits for the outcome."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from http import HTTPStatus
+from typing import TYPE_CHECKING, Any
+
+from gpulab.errors import LabError
+from gpulab.services.stubs import IMAGE_ID
+from gpulab.waiting import wait_for
+
+if TYPE_CHECKING:
+    from openstack.connection import Connection
+
+# The first that can ask for a hypervisor without bypassing the scheduler.
+_MICROVERSION = "2.74"
+_TIMEOUT = 180
+_INTERVAL = 0.3
+
+
+@dataclass(frozen=True)
+class Server:
+    id: str
+    name: str
+    status: str
+    fault: str | None
+    hypervisor: str | None
+    domain: str
+
+
+def create(cloud: Connection, flavor: str, names: Sequence[str], hypervisor: str | None) -> list[str]:
+    found = cloud.compute.find_flavor(flavor)
+    if found is None:
+        raise LabError(f"There is no flavor {flavor!r} that this project can use.")
+    request = {"imageRef": IMAGE_ID, "flavorRef": found.id, "networks": "none"}
+    if hypervisor:
+        request["hypervisor_hostname"] = hypervisor
+    return [_call(cloud, "POST", "/servers", {"server": {"name": name, **request}})["server"]["id"] for name in names]
+
+
+def list_all(cloud: Connection) -> list[Server]:
+    return [_server(entry) for entry in _call(cloud, "GET", "/servers/detail?all_tenants=1")["servers"]]
+
+
+def wait_until_settled(cloud: Connection, server_id: str) -> Server:
+    """Wait until Nova has finished with a server, for better or worse."""
+
+    def settled() -> Server | None:
+        entry = _call(cloud, "GET", f"/servers/{server_id}")["server"]
+        return None if entry["status"] == "BUILD" or entry["OS-EXT-STS:task_state"] else _server(entry)
+
+    return wait_for(settled, f"server {server_id} to settle", _TIMEOUT, _INTERVAL)
+
+
+def act(cloud: Connection, server_id: str, action: str) -> Server:
+    _call(cloud, "POST", f"/servers/{server_id}/action", {action: None})
+    return wait_until_settled(cloud, server_id)
+
+
+def delete(cloud: Connection, server_ids: Sequence[str]) -> None:
+    for server_id in server_ids:
+        _call(cloud, "DELETE", f"/servers/{server_id}")
+    for server_id in server_ids:
+        wait_for(partial(_is_gone, cloud, server_id), f"server {server_id} to go", _TIMEOUT, _INTERVAL)
+
+
+def _is_gone(cloud: Connection, server_id: str) -> bool:
+    if cloud.compute.get(f"/servers/{server_id}").status_code != HTTPStatus.NOT_FOUND:
+        return False
+    return not cloud.placement.get(f"/allocations/{server_id}").json()["allocations"]
+
+
+def _call(cloud: Connection, method: str, path: str, body: object = None) -> Any:
+    response = cloud.compute.request(path, method, json=body, microversion=_MICROVERSION)
+    if not response.ok:
+        raise LabError(f"Nova answered {method} {path} with {response.status_code}: {response.text}")
+    return response.json() if response.content else None
+
+
+def _server(entry: dict[str, Any]) -> Server:
+    return Server(
+        id=entry["id"],
+        name=entry["name"],
+        status=entry["status"],
+        fault=entry.get("fault", {}).get("message"),
+        hypervisor=entry["OS-EXT-SRV-ATTR:hypervisor_hostname"],
+        domain=entry["OS-EXT-SRV-ATTR:instance_name"],
+    )

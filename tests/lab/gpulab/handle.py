@@ -1,0 +1,172 @@
+"""What a test can see of, and do to, one simulated host."""
+
+import subprocess
+import uuid
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+from xml.sax.saxutils import escape
+
+from gpulab import control
+from gpulab.address import Address
+from gpulab.errors import LabError
+from gpulab.folder import HostFolder
+
+
+@dataclass(frozen=True)
+class Write:
+    """One write to /sys or /proc/driver. `outcome` is ok, ignored, hanging, or an errno's name."""
+
+    path: str
+    value: str
+    outcome: str
+
+
+@dataclass(frozen=True)
+class Loss:
+    """A device that was taken from the running domain or process that held it."""
+
+    holder: str
+    device: str
+    cause: str
+
+
+@dataclass(frozen=True)
+class Gpu:
+    """A PCI function, or an mdev with its parent's address. A field is None where the device no longer exists."""
+
+    address: str | None = None
+    name: str | None = None
+    uuid: str | None = None
+    type: str | None = None
+
+
+@dataclass(frozen=True)
+class Domain:
+    name: str
+    uuid: str
+    running: bool
+    xml: str
+    gpus: list[Gpu]
+
+
+class Host:
+    def __init__(self, name: str, folder: HostFolder) -> None:
+        self.name = name
+        self.folder = folder
+
+    # Commands and files
+
+    def run(
+        self, command: str | Sequence[str], *, check: bool = True, stdin: str = "", timeout: float = 120
+    ) -> subprocess.CompletedProcess[str]:
+        """Run a shell line or an argument list as the host's root."""
+        words = ["/bin/bash", "-c", command] if isinstance(command, str) else command
+        result = subprocess.run(
+            [self.folder.enter, *words], input=stdin, capture_output=True, text=True, timeout=timeout, check=False
+        )
+        if check and result.returncode:
+            raise LabError(f"{self.name}: {command!r} exited {result.returncode}:\n{result.stdout}{result.stderr}")
+        return result
+
+    def read(self, path: str) -> str:
+        return self.run(["cat", path]).stdout
+
+    def write(self, path: str, text: str) -> None:
+        self.run(["/bin/sh", "-c", 'mkdir -p "${1%/*}/" && cat >"$1"', "sh", path], stdin=text)
+
+    def driver(self, address: str) -> str | None:
+        link = self.run(["readlink", f"/sys/bus/pci/devices/{address}/driver"], check=False).stdout
+        return link.strip().rpartition("/")[2] or None
+
+    # Records
+
+    def writes(self) -> list[Write]:
+        return [Write(**entry) for entry in self._kernel("journal")]
+
+    def forget_writes(self) -> None:
+        self._kernel("clear_journal")
+
+    def losses(self) -> list[Loss]:
+        return [Loss(**entry) for entry in self._kernel("losses")]
+
+    def starts(self) -> dict[str, int]:
+        """How often each unit has started, the first time and automatic restarts included."""
+        return dict(control.call(self.folder.path / control.SYSTEMD, "starts"))
+
+    # Domains
+
+    def domains(self) -> list[Domain]:
+        return [Domain(**entry | {"gpus": [Gpu(**gpu) for gpu in entry["gpus"]]}) for entry in self._kernel("domains")]
+
+    def define_domain(self, name: str, devices: Iterable[str], *, running: bool = True, managed: bool = True) -> None:
+        """Define a domain behind Nova's back. Each device is a PCI address or an mdev's UUID."""
+        hostdevs = "".join(_hostdev(device, managed) for device in devices)
+        xml = (
+            f"<domain type='kvm'><name>{escape(name)}</name><uuid>{uuid.uuid5(uuid.NAMESPACE_DNS, name)}</uuid>"
+            f"<memory>1048576</memory><vcpu>1</vcpu><os><type>hvm</type></os><devices>{hostdevs}</devices></domain>"
+        )
+        self._kernel("define_domain", xml=xml)
+        if running:
+            self.start_domain(name)
+
+    def start_domain(self, name: str) -> None:
+        self._kernel("start_domain", name=name)
+
+    def stop_domain(self, name: str) -> None:
+        self._kernel("stop_domain", name=name)
+
+    def undefine_domain(self, name: str) -> None:
+        self._kernel("undefine_domain", name=name)
+
+    def update_resources(self) -> None:
+        """Run nova-compute's periodic resource update now, and wait for it."""
+        control.call(self.folder.path / control.NOVA_COMPUTE, "update_resources")
+
+    # Faults
+
+    def kill_card(self, address: str) -> None:
+        self._kernel("set_dead", address=address, dead=True)
+
+    def revive_card(self, address: str) -> None:
+        self._kernel("set_dead", address=address, dead=False)
+
+    def remove_card(self, address: str) -> None:
+        self._kernel("remove_card", address=address)
+
+    def hold(self, device: str) -> int:
+        """Open a function or an mdev in a process that is no domain, and return that process's PID in the host."""
+        return int(self._kernel("hold", device=device))
+
+    def release(self, device: str) -> None:
+        self._kernel("release", device=device)
+
+    def fail_writes(self, pattern: str, error: str = "EIO") -> None:
+        """Fail writes to the files that match a glob. It sees paths without links, as `writes` shows them."""
+        self._kernel("set_fault", pattern=pattern, effect=error)
+
+    def ignore_writes(self, pattern: str) -> None:
+        self._kernel("set_fault", pattern=pattern, effect="ignored")
+
+    def hang_writes(self, pattern: str) -> None:
+        """Block such writes until `clear_faults`. As in the kernel, not even SIGKILL frees the writer."""
+        self._kernel("set_fault", pattern=pattern, effect="hanging")
+
+    def break_sriov_manage(self, address: str = "*") -> None:
+        """Make sriov-manage exit 0 without creating any VFs."""
+        self.ignore_writes(f"*/{address}/sriov_numvfs")
+
+    def clear_faults(self) -> None:
+        """Let writes work again, the hanging ones included."""
+        self._kernel("clear_faults")
+
+    def _kernel(self, operation: str, **arguments: object) -> Any:
+        return control.call(self.folder.path / control.KERNEL, operation, **arguments)
+
+
+def _hostdev(device: str, managed: bool) -> str:
+    if ":" in device:
+        kind, source = f"type='pci' managed='{'yes' if managed else 'no'}'", Address.parse(device).xml()
+    else:
+        kind, source = "type='mdev' managed='no' model='vfio-pci'", f"<address uuid='{uuid.UUID(device)}'/>"
+    return f"<hostdev mode='subsystem' {kind}><source>{source}</source></hostdev>"

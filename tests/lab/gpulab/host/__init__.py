@@ -1,0 +1,1 @@
+"""A simulated host's first process, its filesystem and its service manager."""

@@ -1,0 +1,1 @@
+"""What libvirtd and QEMU do with a host's devices."""

@@ -1,0 +1,103 @@
+"""Builds a machine in the state that its site file describes."""
+
+import itertools
+import uuid
+from collections.abc import Iterable
+
+from gpulab import catalogue
+from gpulab.address import Address
+from gpulab.errors import LabError
+from gpulab.kernel.devices import Card, Function
+from gpulab.kernel.drivers import DRIVERS
+from gpulab.kernel.machine import Machine
+from gpulab.spec import CardSpec, HostSpec, MdevSpec
+
+
+def boot(host: HostSpec) -> Machine:
+    machine = Machine(host)
+    with machine.lock:
+        cards = _plug_cards(machine, [_bmc(host), *host.cards])
+        for card, spec in cards:
+            if spec.iommu_group_of:
+                group = machine.card_at(str(spec.iommu_group_of)).pf.group
+                for function in card.functions:
+                    function.group = group
+        _load_drivers(machine)
+        for card, spec in cards:
+            try:
+                _apply_initial_state(machine, card, spec)
+            except OSError as error:
+                raise LabError(
+                    f"{host.name}: the kernel refuses the driver, VFs or mdevs of {spec.address}: {error.strerror}."
+                ) from error
+    return machine
+
+
+def _bmc(host: HostSpec) -> CardSpec:
+    taken = {card.address.bus for card in host.cards if card.address.domain == 0}
+    bus = next(bus for bus in itertools.count(2) if bus not in taken)
+    return CardSpec(catalogue.models()["bmc"], Address(0, bus, 0, 0))
+
+
+def _plug_cards(machine: Machine, specs: list[CardSpec]) -> list[tuple[Card, CardSpec]]:
+    """Give each bus a root port. The upper half of the buses belongs to the second CPU socket."""
+    models = catalogue.models()
+    machine.plug(models["host-bridge"], Address(0, 0, 0, 0), None, 0)
+    taken = {spec.address for spec in specs}
+    ports: dict[tuple[int, int], Function] = {}
+    cards = []
+    for spec in sorted(specs, key=lambda spec: spec.address):
+        domain, bus = spec.address[:2]
+        numa_node = bus // 0x80 if spec.numa_node is None else spec.numa_node
+        if bus and (domain, bus) not in ports:
+            address = next(free for slot in range(1, 32) if (free := Address(domain, 0, slot, 0)) not in taken)
+            taken.add(address)
+            ports[domain, bus] = machine.plug(models["root-port"], address, None, numa_node).pf
+        cards.append((machine.plug(spec.model, spec.address, ports.get((domain, bus)), numa_node), spec))
+    return cards
+
+
+def _load_drivers(machine: Machine) -> None:
+    for function in machine.functions.values():
+        modules = [DRIVERS[driver].module for driver in function.model.drivers]
+        machine.modules.update([module for module in modules if module in machine.installed_modules][:1])
+    for address in machine.functions:
+        machine.probe(address)
+    if machine.spec.vgpu_driver:
+        machine.load_module("nvidia_vgpu_vfio")
+
+
+def _apply_initial_state(machine: Machine, card: Card, spec: CardSpec) -> None:
+    for function, driver in zip(card.functions, spec.drivers, strict=False):
+        _rebind(machine, function, driver)
+    if spec.vfs:
+        machine.add_vfs(card, spec.vfs)
+    for mdev in spec.mdevs:
+        parent = _parent_for(machine, [card.pf, *card.vfs], mdev)
+        stable = uuid.uuid5(uuid.NAMESPACE_DNS, f"{machine.spec.hostname}/{parent.name}/{len(parent.mdevs)}")
+        machine.create_mdev(parent, mdev.type, mdev.uuid or str(stable))
+    card.dead = spec.dead
+
+
+def _rebind(machine: Machine, function: Function, driver: str) -> None:
+    usable = [name for name, known in DRIVERS.items() if known.module in machine.installed_modules]
+    if driver not in (*usable, "none"):
+        raise LabError(f"{machine.spec.name}: unknown driver {driver!r}. Choose from: {', '.join(usable)}, none.")
+    machine.detach(function, "boot")
+    if driver != "none":
+        if driver not in function.model.drivers:
+            function.override = driver
+        machine.load_module(DRIVERS[driver].module)
+        if function.driver is None:
+            machine.bind(driver, function.name)
+
+
+def _parent_for(machine: Machine, functions: Iterable[Function], mdev: MdevSpec) -> Function:
+    for function in functions:
+        fits = function.mdev_types and function.card.mechanism.available(function, mdev.type)
+        if fits and mdev.parent in (None, function.address):
+            return function
+    raise LabError(
+        f"{machine.spec.name}: no room for an mdev of {mdev.type.name}. "
+        "The card must be on the nvidia driver, and an SR-IOV card needs `vfs: true`."
+    )

@@ -1,0 +1,233 @@
+"""What the kernel does when asked to load, bind, unbind, enable VFs or create an mdev."""
+
+import contextlib
+import dataclasses
+import itertools
+import re
+import threading
+
+from gpulab.address import Address
+from gpulab.catalogue import CardModel, VgpuType
+from gpulab.errors import LabError
+from gpulab.kernel.devices import Card, Function, Mdev, refusal
+from gpulab.kernel.drivers import DEPENDENCIES, DISTRIBUTION_MODULES, DRIVERS, VGPU_MODULES
+from gpulab.kernel.holders import Holders
+from gpulab.spec import HostSpec
+
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+class Machine:
+    """One host's devices. Threads take `lock` around every use."""
+
+    def __init__(self, spec: HostSpec) -> None:
+        self.spec = spec
+        self.lock = threading.Condition()
+        self.holders = Holders(self.lock)
+        self.functions: dict[str, Function] = {}
+        self.mdevs: dict[str, Mdev] = {}
+        self.modules: set[str] = set()
+        self.installed_modules = DISTRIBUTION_MODULES | (VGPU_MODULES if spec.vgpu_driver else frozenset())
+        self._dynamic_ids: set[tuple[str, int, int]] = set()
+
+    @property
+    def drivers(self) -> list[str]:
+        return [name for name, driver in DRIVERS.items() if driver.module in self.modules]
+
+    @property
+    def cards(self) -> list[Card]:
+        return [function.card for function in self.functions.values() if function is function.card.pf]
+
+    @property
+    def devices(self) -> list[Function | Mdev]:
+        return [*self.functions.values(), *self.mdevs.values()]
+
+    def card_at(self, address: str) -> Card:
+        if address not in self.functions:
+            raise LabError(f"{self.spec.name} has no device at {address}.")
+        return self.functions[address].card
+
+    def group_members(self, group: int | None) -> list[Function]:
+        return [function for function in self.functions.values() if function.group == group]
+
+    def is_busy(self, card: Card) -> bool:
+        devices: list[Function | Mdev] = [*card.functions, *card.vfs, *card.mdevs]
+        return any(self.holders.of(device.name) for device in devices)
+
+    # Cards
+
+    def plug(self, model: CardModel, address: Address, bridge: Function | None, numa_node: int) -> Card:
+        card = Card(model, numa_node, bridge)
+        group = self._free_group() if self.spec.iommu else None
+        for number, function_model in enumerate(model.functions):
+            card.functions.append(self._register(Function(card, address.plus(number), function_model, group)))
+        return card
+
+    def unplug(self, card: Card) -> None:
+        for function in (*card.vfs, *card.functions):
+            self._unregister(function, "card removed")
+
+    def _register(self, function: Function) -> Function:
+        if function.name in self.functions:
+            raise LabError(f"{self.spec.name}: two devices have the address {function.name}.")
+        self.functions[function.name] = function
+        return function
+
+    def _unregister(self, function: Function, cause: str) -> None:
+        self.detach(function, cause)
+        self.functions.pop(function.name, None)
+
+    def _free_group(self) -> int:
+        used = {device.group for device in self.devices}
+        return next(number for number in itertools.count() if number not in used)
+
+    # Modules
+
+    def load_module(self, name: str) -> None:
+        if name not in self.installed_modules:
+            raise LabError(f"Module {name} not found")
+        fresh = {name, *DEPENDENCIES.get(name, ())} - self.modules
+        self.modules |= fresh
+        for driver in self.drivers:
+            if DRIVERS[driver].module in fresh:
+                self._offer_unbound(driver)
+
+    def unload_module(self, name: str) -> None:
+        bound = [f for f in self.functions.values() if f.driver and DRIVERS[f.driver].module == name]
+        needed = any(name in DEPENDENCIES.get(module, ()) for module in self.modules)
+        if needed or any(self.is_busy(function.card) for function in bound):
+            raise LabError(f"Module {name} is in use")
+        for function in bound:
+            self.detach(function, "module unloaded")
+        self.modules.discard(name)
+
+    # Binding
+
+    def bind(self, driver: str, address: str) -> None:
+        function = self.functions.get(address)
+        if function is None or not self._matches(driver, function):
+            raise refusal("ENODEV")
+        if function.driver:
+            raise refusal("EBUSY")
+        if driver == "vfio-pci" and (function.is_bridge or function.group is None):
+            raise refusal("EINVAL")
+        if driver == "vfio-pci" and function is function.card.pf and function.card.vfs:
+            raise refusal("EBUSY")
+        function.driver = driver
+
+    def unbind(self, driver: str, address: str) -> None:
+        function = self.functions.get(address)
+        if function is None or function.driver != driver:
+            raise refusal("ENODEV")
+        self.detach(function, "unbind")
+
+    def probe(self, address: str) -> None:
+        """Succeeds whether or not a driver takes the device."""
+        if address not in self.functions:
+            raise refusal("ENODEV")
+        for driver in (*self.functions[address].model.drivers, *self.drivers):
+            with contextlib.suppress(OSError):
+                self.bind(driver, address)
+
+    def add_id(self, driver: str, text: str) -> None:
+        entry = _dynamic_id(driver, text)
+        if entry in self._dynamic_ids:
+            raise refusal("EEXIST")
+        self._dynamic_ids.add(entry)
+        self._offer_unbound(driver)
+
+    def remove_id(self, driver: str, text: str) -> None:
+        entry = _dynamic_id(driver, text)
+        if entry not in self._dynamic_ids:
+            raise refusal("ENODEV")
+        self._dynamic_ids.remove(entry)
+
+    def detach(self, function: Function, cause: str) -> None:
+        """Take a function from its driver, and with it everything that the driver provided."""
+        card = function.card
+        self.holders.evict(function.name, cause)
+        for mdev in card.mdevs if function is card.pf else list(function.mdevs):
+            self.remove_mdev(mdev, cause)
+        if function is card.pf and function.driver == "mlx5_core":
+            self.remove_vfs(card)
+        function.driver = None
+        card.mechanism.driver_left(function)
+
+    def _matches(self, driver: str, function: Function) -> bool:
+        if driver not in self.drivers:
+            return False
+        if function.override:
+            return function.override == driver
+        model = function.model
+        return driver in model.drivers or (driver, model.vendor, model.device) in self._dynamic_ids
+
+    def _offer_unbound(self, driver: str) -> None:
+        for address in self.functions:
+            with contextlib.suppress(OSError):
+                self.bind(driver, address)
+
+    # SR-IOV
+
+    def set_numvfs(self, card: Card, text: str) -> None:
+        if not (text.isascii() and text.isdecimal()):
+            raise refusal("EINVAL")
+        count = int(text)
+        if card.model.sriov is None or count > card.model.sriov.total:
+            raise refusal("ERANGE")
+        if count == len(card.vfs):
+            return
+        if card.pf.driver is None or not DRIVERS[card.pf.driver].controls_sriov:
+            raise refusal("ENOENT")
+        if count == 0:
+            self.remove_vfs(card)
+        elif card.vfs:
+            raise refusal("EBUSY")
+        elif card.dead:
+            raise refusal("EIO")
+        else:
+            self.add_vfs(card, count)
+
+    def add_vfs(self, card: Card, count: int) -> None:
+        sriov = card.model.sriov
+        if sriov is None or not 0 <= count <= sriov.total:
+            raise refusal("ERANGE")
+        addresses = [card.pf.address.plus(sriov.offset + index * sriov.stride) for index in range(count)]
+        if any(str(address) in self.functions for address in addresses):
+            raise refusal("ENOMEM")
+        pf = card.pf.model
+        model = dataclasses.replace(pf, device=sriov.device, subsystem_device=0, drivers=pf.drivers[:1], bars_mib=(1,))
+        for address in addresses:
+            group = self._free_group() if self.spec.iommu else None
+            card.vfs.append(self._register(Function(card, address, model, group, is_vf=True)))
+            self.probe(str(address))
+
+    def remove_vfs(self, card: Card) -> None:
+        for vf in list(card.vfs):
+            self._unregister(vf, "VFs disabled")
+        card.vfs.clear()
+
+    # Mediated devices
+
+    def create_mdev(self, parent: Function, vgpu_type: VgpuType, uuid: str) -> None:
+        uuid = uuid.lower()
+        if not _UUID.fullmatch(uuid):
+            raise refusal("EINVAL")
+        if uuid in self.mdevs:
+            raise refusal("EEXIST")
+        if parent.card.dead or not parent.card.mechanism.available(parent, vgpu_type):
+            raise refusal("EIO")
+        self.mdevs[uuid] = Mdev(uuid, vgpu_type, parent, self._free_group())
+        parent.mdevs.append(self.mdevs[uuid])
+
+    def remove_mdev(self, mdev: Mdev, cause: str) -> None:
+        self.holders.evict(mdev.name, cause)
+        if self.mdevs.pop(mdev.name, None):
+            mdev.parent.mdevs.remove(mdev)
+
+
+def _dynamic_id(driver: str, text: str) -> tuple[str, int, int]:
+    try:
+        vendor, device = (int(part, 16) for part in text.split()[:2])
+    except ValueError:
+        raise refusal("EINVAL") from None
+    return driver, vendor, device

@@ -1,0 +1,42 @@
+"""The parts of /proc that describe hardware."""
+
+from functools import partial
+
+from gpulab.kernel import nvidia
+from gpulab.kernel.devices import Card
+from gpulab.kernel.drivers import NVIDIA_VERSION
+from gpulab.kernel.machine import Machine
+from gpulab.kernel.tree import Entries, line
+
+
+def root(machine: Machine) -> Entries:
+    iommu = " intel_iommu=on iommu=pt" if machine.spec.iommu else ""
+    remapped = "IR-" if machine.spec.interrupt_remapping else ""
+    return {
+        "cmdline": line(f"BOOT_IMAGE=/boot/vmlinuz root=/dev/sda1 ro quiet{iommu}"),
+        "interrupts": line(
+            "           CPU0       CPU1\n"
+            f"  0:         21          0  {remapped}IO-APIC    2-edge      timer\n"
+            f" 24:          0          0  {remapped}PCI-MSI 16384-edge      PCIe PME"
+        ),
+        "modules": line("\n".join(f"{name} 16384 0 - Live 0x0000000000000000" for name in sorted(machine.modules))),
+        "driver": {"nvidia": partial(_nvidia, machine)} if "nvidia" in machine.modules else {},
+    }
+
+
+def _nvidia(machine: Machine) -> Entries:
+    return {
+        "version": line(f"NVRM version: NVIDIA UNIX x86_64 Kernel Module  {NVIDIA_VERSION}"),
+        "gpus": {card.pf.name: _gpu(machine, card) for card in nvidia.cards(machine)},
+    }
+
+
+def _gpu(machine: Machine, card: Card) -> Entries:
+    return {
+        "information": line(
+            f"Model: \t\t {card.model.product}\nGPU UUID: \t {nvidia.gpu_uuid(machine, card)}\n"
+            f"Bus Type: \t PCIe\nBus Location: \t {card.pf.name}"
+        ),
+        # The lock is granted to whoever asks, unless a client or a guest has the card open.
+        "unbindLock": line(int(not machine.is_busy(card)), lambda _: None),
+    }

@@ -1,0 +1,84 @@
+"""One host's kernel and hypervisor, and what other processes may ask of them."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from gpulab.hypervisor import node_devices, node_file
+from gpulab.hypervisor.domains import Hypervisor
+from gpulab.hypervisor.vfio import VfioNodes
+from gpulab.kernel import nvidia, procfs, sysfs
+from gpulab.kernel.devices import refusal
+from gpulab.kernel.machine import Machine
+from gpulab.kernel.tree import Entries, File, Tree
+from gpulab.kernel.writes import Writes
+
+
+class Kernel:
+    def __init__(self, machine: Machine, identity: str, dev: Path) -> None:
+        self.machine = machine
+        self.tree = Tree(partial(self._files, identity))
+        self._writes = Writes(machine.lock)
+        self._vfio = VfioNodes(machine, dev / "vfio")
+        self._hypervisor = Hypervisor(machine, self._vfio)
+        self._vfio.refresh()
+
+    def write(self, path: str, text: str) -> None:
+        with self._changing():
+            node = self.tree.find(path)
+            if not isinstance(node, File) or node.write is None:
+                raise refusal("EACCES")
+            self._writes.perform(path, text.removesuffix("\n"), node.write)
+
+    def operations(self) -> dict[str, Callable[..., object]]:
+        machine, hypervisor = self.machine, self._hypervisor
+        queries: dict[str, Callable[..., object]] = {
+            "hostname": lambda: machine.spec.hostname,
+            "journal": lambda: list(self._writes.journal),
+            "losses": lambda: list(machine.holders.losses),
+            "modules": lambda: {"loaded": sorted(machine.modules), "installed": sorted(machine.installed_modules)},
+            "nvidia_gpus": partial(nvidia.report, machine),
+            "node_devices": partial(node_devices.describe, machine),
+            "domains": hypervisor.describe,
+        }
+        changes: dict[str, Callable[..., object]] = {
+            "load_module": machine.load_module,
+            "unload_module": machine.unload_module,
+            "set_dead": lambda address, dead: setattr(machine.card_at(address), "dead", dead),
+            "remove_card": lambda address: machine.unplug(machine.card_at(address)),
+            "set_fault": self._writes.set_fault,
+            "clear_faults": self._writes.clear_faults,
+            "clear_journal": self._writes.journal.clear,
+            "hold": self._vfio.hold,
+            "release": self._vfio.release,
+            "create_node_device": partial(node_devices.create, machine),
+            "define_domain": hypervisor.define,
+            "start_domain": hypervisor.start,
+            "stop_domain": hypervisor.stop,
+            "undefine_domain": hypervisor.undefine,
+        }
+        return {
+            **{name: partial(self._query, query) for name, query in queries.items()},
+            **{name: self._changing()(change) for name, change in changes.items()},
+        }
+
+    def _query(self, query: Callable[..., object], **arguments: object) -> object:
+        with self.machine.lock:
+            return query(**arguments)
+
+    @contextlib.contextmanager
+    def _changing(self) -> Iterator[None]:
+        with self.machine.lock:
+            try:
+                yield
+            finally:
+                self.tree.refresh()
+                self._vfio.refresh()
+
+    def _files(self, identity: str) -> Entries:
+        return {
+            "sys": partial(sysfs.root, self.machine, identity),
+            "proc": partial(procfs.root, self.machine),
+            "libvirt": {"node.xml": lambda: File(node_file.render(self.machine, self._hypervisor).encode())},
+        }

@@ -1,0 +1,57 @@
+"""Puts the real libvirt driver on a simulated host: it gets the host's devices, and guests without disks."""
+
+from __future__ import annotations
+
+import io
+from typing import Any
+
+import fixtures
+from nova import context, service
+from nova.tests import fixtures as nova_fixtures
+
+from gpulab import control
+from gpulab.services.libvirt import Connection
+
+_DISK_GB = 4000
+
+
+def install() -> None:
+    connection = Connection()
+    driver, host = "nova.virt.libvirt.driver", "nova.virt.libvirt.host.Host"
+    answers = {
+        f"{host}.get_connection": connection,
+        f"{host}.get_online_cpus": set(range(connection.host_info.cpus)),
+        f"{driver}.LibvirtDriver._create_image": (False, False),
+        f"{driver}.LibvirtDriver._get_instance_disk_info_from_config": [],
+        f"{driver}.LibvirtDriver._get_local_gb_info": {"total": _DISK_GB, "used": 0, "free": _DISK_GB},
+        "nova.compute.utils.get_machine_ips": ["127.0.0.1"],
+        "nova.privsep.utils.supports_direct_io": True,
+    }
+    for fixture in (
+        nova_fixtures.PrivsepNoHelperFixture(),
+        nova_fixtures.LibvirtImageBackendFixture(),
+        nova_fixtures.LibvirtFixture(),
+        nova_fixtures.OSBrickFixture(),
+        *(fixtures.MonkeyPatch(target, _returning(answer)) for target, answer in answers.items()),
+        fixtures.MonkeyPatch(f"{driver}.libvirt_utils.file_open", lambda *arguments: io.BytesIO()),
+    ):
+        fixture.setUp()
+    _listen_once_started()
+
+
+def _returning(answer: object) -> Any:
+    return lambda *arguments, **options: answer
+
+
+def _listen_once_started() -> None:
+    """Let tests run the periodic resource update at will. The socket also tells the lab that Nova is ready."""
+    start = service.Service.start
+
+    def start_and_listen(self: Any) -> None:
+        start(self)
+        control.serve(
+            control.INSIDE / control.NOVA_COMPUTE,
+            {"update_resources": lambda: self.manager.update_available_resource(context.get_admin_context())},
+        )
+
+    service.Service.start = start_and_listen

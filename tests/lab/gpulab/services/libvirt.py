@@ -1,0 +1,110 @@
+"""The fake libvirt from Nova's wheel, with its devices and domains taken from the simulated host."""
+
+from __future__ import annotations
+
+from typing import Any
+from xml.etree import ElementTree
+
+from nova.tests.fixtures import libvirt as fake
+
+from gpulab import control
+from gpulab.errors import LabError
+
+_HARDWARE = {"cpu_nodes": 2, "cpu_sockets": 1, "cpu_cores": 16, "cpu_threads": 2, "kB_mem": 1024**3}
+
+
+def _ask(operation: str, **arguments: object) -> Any:
+    try:
+        return control.call(control.INSIDE / control.KERNEL, operation, **arguments)
+    except LabError as error:
+        raise _error(str(error), fake.VIR_ERR_INTERNAL_ERROR) from None
+
+
+def _error(message: str, code: int) -> Any:
+    return fake.make_libvirtError(fake.libvirtError, message, error_code=code, error_message=message)
+
+
+class NodeDevice(fake.NodeDevice):
+    def __init__(self, connection: Connection, xml: str, capabilities: list[str]) -> None:
+        super().__init__(connection, xml)
+        self._capabilities = capabilities
+
+    def listCaps(self) -> list[str]:
+        return self._capabilities
+
+    def setAutostart(self, autostart: bool) -> None:
+        """A simulated host never boots a second time."""
+
+
+class Domain(fake.Domain):
+    """A handle on one of the host's domains, which outlive nova-compute and can change behind its back."""
+
+    def __init__(self, connection: Connection, xml: str, running: bool) -> None:
+        super().__init__(connection, xml)
+        self._set_running(running)
+
+    def createWithFlags(self, flags: int) -> None:
+        _ask("start_domain", name=self.name())
+        self._set_running(True)
+
+    def destroy(self) -> None:
+        _ask("stop_domain", name=self.name())
+        self._set_running(False)
+
+    def shutdown(self) -> None:
+        self.destroy()
+
+    def undefine(self) -> None:
+        _ask("undefine_domain", name=self.name())
+
+    def _set_running(self, running: bool) -> None:
+        self._state, self._id = (fake.VIR_DOMAIN_RUNNING, 1) if running else (fake.VIR_DOMAIN_SHUTOFF, -1)
+
+
+class Connection(fake.Connection):
+    def __init__(self) -> None:
+        super().__init__("qemu:///system", hostname=_ask("hostname"), host_info=fake.HostInfo(**_HARDWARE))
+
+    def getInfo(self) -> list[Any]:
+        architecture, kib, *processors = super().getInfo()
+        return [architecture, kib // 1024, *processors]  # The fake gives KiB where libvirt gives MiB.
+
+    def defineXML(self, xml: str) -> Domain:
+        _ask("define_domain", xml=xml)
+        return self.lookupByUUIDString(ElementTree.fromstring(xml).findtext("uuid", ""))
+
+    def listAllDomains(self, flags: int) -> list[Domain]:
+        wanted = {True: fake.VIR_CONNECT_LIST_DOMAINS_ACTIVE, False: fake.VIR_CONNECT_LIST_DOMAINS_INACTIVE}
+        entries = [entry for entry in _ask("domains") if flags & wanted[entry["running"]]]
+        return [Domain(self, entry["xml"], entry["running"]) for entry in entries]
+
+    def lookupByUUIDString(self, uuid: str) -> Domain:
+        for entry in _ask("domains"):
+            if entry["uuid"] == uuid:
+                return Domain(self, entry["xml"], entry["running"])
+        raise _error(f"Domain not found: no domain with matching uuid '{uuid}'", fake.VIR_ERR_NO_DOMAIN)
+
+    def listDevices(self, capability: str, flags: int) -> list[str]:
+        return [name for name, device in _ask("node_devices").items() if capability in device["capabilities"]]
+
+    def listAllDevices(self, flags: int) -> list[NodeDevice]:
+        if not flags & fake.VIR_CONNECT_LIST_NODE_DEVICES_CAP_PCI_DEV:
+            return []
+        devices = _ask("node_devices").values()
+        return [NodeDevice(self, **device) for device in devices if "pci" in device["capabilities"]]
+
+    def nodeDeviceLookupByName(self, name: str) -> NodeDevice:
+        found = _ask("node_devices", prefix=name)
+        if name not in found:
+            message = f"Node device not found: no node device with matching name '{name}'"
+            raise _error(message, fake.VIR_ERR_NO_NODE_DEVICE)
+        return NodeDevice(self, **found[name])
+
+    def nodeDeviceCreateXML(self, xml: str, flags: int) -> NodeDevice:
+        return self.nodeDeviceLookupByName(_ask("create_node_device", definition=xml))
+
+    def nodeDeviceDefineXML(self, xml: str, flags: int) -> NodeDevice:
+        """Nova defines an mdev only just after creating it, to mark it for autostart."""
+        uuid = ElementTree.fromstring(xml).findtext("capability/uuid", "")
+        (device,) = _ask("node_devices", prefix=f"mdev_{uuid.replace('-', '_')}").values()
+        return NodeDevice(self, **device)

@@ -1,0 +1,120 @@
+"""A site that is up, for tests and the demo."""
+
+from __future__ import annotations
+
+import json
+import tempfile
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import yaml
+
+from gpulab import lifecycle, playbook, spec
+from gpulab.cloud import servers
+from gpulab.cloud.servers import Server
+from gpulab.errors import LabError
+from gpulab.folder import SiteFolder
+from gpulab.handle import Gpu, Host
+
+if TYPE_CHECKING:
+    from openstack.connection import Connection
+
+
+class Site:
+    def __init__(self, directory: Path | str = ".lab") -> None:
+        self.folder = SiteFolder(Path(directory))
+        if not self.folder.marker.exists():
+            raise LabError(f"No site is up in {self.folder.path}. Start one with `python -m gpulab up`.")
+        self.spec = spec.parse(spec.read(self.folder.site_file))
+        self.hosts = {name: Host(name, self.folder.host(name)) for name in self.spec.hosts}
+
+    @classmethod
+    def up(
+        cls,
+        site: Path | str | Mapping[str, object],
+        directory: Path | str = ".lab",
+        progress: lifecycle.Progress = lambda message: None,
+    ) -> Self:
+        """Start the site that a file, or a mapping of the same form, describes."""
+        document = dict(site) if isinstance(site, Mapping) else spec.read(Path(site))
+        lifecycle.up(document, SiteFolder(Path(directory)), progress)
+        return cls(directory)
+
+    def down(self) -> None:
+        lifecycle.down(self.folder)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.down()
+
+    def host(self, name: str) -> Host:
+        if name not in self.hosts:
+            raise LabError(f"This site has no host {name!r}. Choose from: {', '.join(self.hosts)}.")
+        return self.hosts[name]
+
+    def playbook(
+        self,
+        plays: Path | str | Sequence[Mapping[str, object]],
+        *arguments: str,
+        variables: Mapping[str, object] | None = None,
+        echo: bool = False,
+    ) -> playbook.PlaybookRun:
+        """Run a playbook, given by name, by path or as a list of plays. `variables` become extra vars."""
+        with tempfile.NamedTemporaryFile("w", suffix=".yml", dir=self.folder.path) as inline:
+            if not isinstance(plays, Path | str):
+                yaml.safe_dump(list(plays), inline, sort_keys=False)
+                inline.flush()
+                plays = inline.name
+            command = ["-i", str(self.folder.inventory), "-e", json.dumps(variables or {}), *arguments, str(plays)]
+            environment = {"OS_CLIENT_CONFIG_FILE": str(self.folder.clouds)} if self.spec.cloud else {}
+            return playbook.run(command, environment, echo=echo)
+
+    @cached_property
+    def cloud(self) -> Connection:
+        """The administrator's openstacksdk connection."""
+        return self.connect("lab")
+
+    def connect(self, cloud: str) -> Connection:
+        """Connect as one of the entries of the site's clouds.yaml."""
+        if not self.spec.cloud:
+            raise LabError("This site has `cloud: false`.")
+        import openstack  # Takes a second, which a site without a cloud should not pay.
+
+        settings = yaml.safe_load(self.folder.clouds.read_text())["clouds"][cloud]
+        return openstack.connect(load_yaml_config=False, load_envvars=False, **settings)
+
+    def boot(self, flavor: str, *, host: str | None = None, name: str | None = None, cloud: str = "lab") -> Server:
+        """Boot a server and wait until it is ACTIVE or in ERROR."""
+        return self.boot_many(flavor, 1, host=host, name=name, cloud=cloud)[0]
+
+    def boot_many(
+        self, flavor: str, count: int, *, host: str | None = None, name: str | None = None, cloud: str = "lab"
+    ) -> list[Server]:
+        """Boot servers side by side. Each has a request of its own, so some may fail while others boot."""
+        owner = self.cloud if cloud == "lab" else self.connect(cloud)
+        hypervisor = self.spec.hosts[self.host(host).name].hostname if host else None
+        names = [name or flavor] if count == 1 else [f"{name or flavor}-{number + 1}" for number in range(count)]
+        created = servers.create(owner, flavor, names, hypervisor)
+        return [servers.wait_until_settled(self.cloud, server_id) for server_id in created]
+
+    def servers(self) -> list[Server]:
+        return servers.list_all(self.cloud)
+
+    def stop(self, server: Server) -> Server:
+        return servers.act(self.cloud, server.id, "os-stop")
+
+    def start(self, server: Server) -> Server:
+        return servers.act(self.cloud, server.id, "os-start")
+
+    def delete(self, *doomed: Server) -> None:
+        """Delete servers, and wait until they and their allocations are gone."""
+        servers.delete(self.cloud, [server.id for server in doomed])
+
+    def gpus(self, server: Server) -> list[Gpu]:
+        """The devices in the server's libvirt domain, whatever Nova believes."""
+        domains = [domain for host in self.hosts.values() for domain in host.domains() if domain.uuid == server.id]
+        return [gpu for domain in domains for gpu in domain.gpus]

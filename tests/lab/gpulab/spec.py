@@ -1,0 +1,202 @@
+"""A site file, checked and turned into values."""
+
+import difflib
+import re
+import sys
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from gpulab import catalogue
+from gpulab.address import Address
+from gpulab.errors import LabError
+
+_HOSTNAME = re.compile(r"[a-zA-Z0-9][a-zA-Z0-9.-]*")
+_KINDS = {bool: "true or false", int: "a number", str: "text", list: "a list", dict: "a mapping"}
+
+
+@dataclass(frozen=True)
+class MdevSpec:
+    type: catalogue.VgpuType
+    uuid: str | None
+    parent: Address | None
+
+
+@dataclass(frozen=True)
+class CardSpec:
+    model: catalogue.CardModel
+    address: Address
+    drivers: tuple[str, ...] = ()
+    vfs: int = 0
+    dead: bool = False
+    mdevs: tuple[MdevSpec, ...] = ()
+    numa_node: int | None = None
+    iommu_group_of: Address | None = None
+
+
+@dataclass(frozen=True)
+class HostSpec:
+    name: str
+    hostname: str
+    compute: bool
+    controller: bool
+    cards: tuple[CardSpec, ...]
+    iommu: bool
+    interrupt_remapping: bool
+    vgpu_driver: bool
+    nvidia_smi: bool
+    packaging: str
+    nova_conf: str
+    files: Mapping[str, str]
+    variables: Mapping[str, object]
+
+    @property
+    def short_hostname(self) -> str:
+        return self.hostname.partition(".")[0]
+
+
+@dataclass(frozen=True)
+class SiteSpec:
+    cloud: bool
+    nova_python: Path
+    hosts: Mapping[str, HostSpec]
+
+    @property
+    def controllers(self) -> list[HostSpec]:
+        return [host for host in self.hosts.values() if host.controller]
+
+    @property
+    def computes(self) -> list[HostSpec]:
+        return [host for host in self.hosts.values() if host.compute]
+
+
+def read(path: Path) -> Any:
+    try:
+        return yaml.safe_load(path.read_text())
+    except (OSError, yaml.YAMLError) as error:
+        raise LabError(f"Cannot read the site file: {error}") from error
+
+
+def parse(document: object) -> SiteSpec:
+    site = _Section("site", document, {"cloud", "nova_python", "hosts"})
+    hosts = {str(name): _host(str(name), entry) for name, entry in site.get("hosts", dict, {}).items()}
+    spec = SiteSpec(
+        cloud=site.get("cloud", bool, True),
+        nova_python=Path(site.get("nova_python", str, sys.executable)),
+        hosts=hosts,
+    )
+    if not hosts:
+        raise site.error("`hosts` names no host")
+    if spec.cloud and not spec.controllers:
+        raise site.error("a cloud needs a host with `controller: true`. For hosts alone, set `cloud: false`")
+    if not (spec.nova_python.is_absolute() and spec.nova_python.is_file()):
+        raise site.error(f"nova_python must be the absolute path of an interpreter, not {spec.nova_python}")
+    return spec
+
+
+def _host(name: str, entry: object) -> HostSpec:
+    keys = {"hostname", "compute", "controller", "cards", "iommu", "interrupt_remapping", "vgpu_driver", "nvidia_smi"}
+    host = _Section(name, {} if entry is None else entry, keys | {"packaging", "nova_conf", "files", "vars"})
+    hostname = host.get("hostname", str, f"{name}.lab.test")
+    if not (_HOSTNAME.fullmatch(name) and _HOSTNAME.fullmatch(hostname)):
+        raise host.error("a host's name may hold only letters, digits, dots and dashes")
+    files = host.get("files", dict, {})
+    if not all(str(path).startswith("/") and isinstance(text, str) for path, text in files.items()):
+        raise host.error("`files` maps absolute paths to their text")
+    cards = tuple(card for item in host.get("cards", list, []) for card in _cards(name, item))
+    controller = host.get("controller", bool, False)
+    iommu = host.get("iommu", bool, True)
+    vgpu_driver = host.get("vgpu_driver", bool, any(card.model.vgpu_types for card in cards))
+    return HostSpec(
+        name=name,
+        hostname=hostname,
+        compute=host.get("compute", bool, bool(cards) or not controller),
+        controller=controller,
+        cards=cards,
+        iommu=iommu,
+        interrupt_remapping=host.get("interrupt_remapping", bool, iommu),
+        vgpu_driver=vgpu_driver,
+        nvidia_smi=vgpu_driver and host.get("nvidia_smi", bool, True),
+        packaging=host.choose("packaging", host.get("packaging", str, "debian"), {"debian", "rdo"}),
+        nova_conf=host.get("nova_conf", str, ""),
+        files=files,
+        variables=host.get("vars", dict, {}),
+    )
+
+
+def _cards(host: str, entry: object) -> Iterator[CardSpec]:
+    keys = {"model", "address", "driver", "vfs", "dead", "mdevs", "numa_node", "iommu_group_of"}
+    card = _Section(f"{host}: card", entry, keys)
+    model = catalogue.models()[card.choose("model", card.get("model", str, ""), catalogue.models())]
+    if not card.listed("address"):
+        raise card.error(f"the {model.name} needs an `address`")
+    if len(card.listed("driver")) > len(model.functions):
+        raise card.error(f"`driver` lists more drivers than the {model.name} has functions")
+    vfs = card.get("vfs", int, 0)
+    if vfs and not model.sriov:
+        raise card.error(f"the {model.name} has no VFs")
+    for address in card.listed("address"):
+        yield CardSpec(
+            model=model,
+            address=card.address(address),
+            drivers=tuple(str(driver) for driver in card.listed("driver")),
+            vfs=model.sriov.total if model.sriov and vfs is True else int(vfs),
+            dead=card.get("dead", bool, False),
+            mdevs=tuple(_mdev(host, model, item) for item in card.get("mdevs", list, [])),
+            numa_node=card.get("numa_node", int, None),
+            iommu_group_of=card.optional_address("iommu_group_of"),
+        )
+
+
+def _mdev(host: str, model: catalogue.CardModel, entry: object) -> MdevSpec:
+    mdev = _Section(f"{host}: mdev", {"type": entry} if isinstance(entry, str) else entry, {"type", "uuid", "parent"})
+    types = {name: known for known in model.vgpu_types for name in (known.id, known.name.split()[-1])}
+    return MdevSpec(
+        type=types[mdev.choose(f"{model.name} type", mdev.get("type", str, ""), types)],
+        uuid=mdev.get("uuid", str, None),
+        parent=mdev.optional_address("parent"),
+    )
+
+
+class _Section:
+    """One mapping of the site file, which knows where it is and so can word its errors."""
+
+    def __init__(self, where: str, entry: object, keys: Collection[str]) -> None:
+        self._where = where
+        if not isinstance(entry, dict):
+            raise self.error(f"expected a mapping, not {entry!r}")
+        self._entry = entry
+        for key in entry:
+            self.choose("key", str(key), keys)
+
+    def error(self, problem: str) -> LabError:
+        return LabError(f"{self._where}: {problem}.")
+
+    def get(self, key: str, kind: type, default: object) -> Any:
+        if key in self._entry and not isinstance(self._entry[key], kind):
+            raise self.error(f"`{key}` must be {_KINDS[kind]}, not {self._entry[key]!r}")
+        return self._entry.get(key, default)
+
+    def listed(self, key: str) -> list[object]:
+        value = self._entry.get(key, [])
+        return value if isinstance(value, list) else [value]
+
+    def choose(self, what: str, value: str, choices: Collection[str]) -> str:
+        if value not in choices:
+            hint = "".join(f" Did you mean {near!r}?" for near in difflib.get_close_matches(value, choices, n=1))
+            raise self.error(f"unknown {what} {value!r}.{hint} Choose from: {', '.join(sorted(choices)) or 'nothing'}")
+        return value
+
+    def address(self, value: object) -> Address:
+        if not isinstance(value, str):
+            raise self.error(f"YAML read an address as {value!r}. Put it in quotes")
+        try:
+            return Address.parse(value)
+        except ValueError as error:
+            raise self.error(str(error)) from error
+
+    def optional_address(self, key: str) -> Address | None:
+        return self.address(self._entry[key]) if key in self._entry else None
