@@ -77,6 +77,7 @@ def keystone(folder: Path = CLOUD_INSIDE) -> str:
     keys = {"key_repository": folder / "keys"}
     return ini(
         {
+            "DEFAULT": {"transport_url": "fake://"},
             "cache": {"enabled": "true", "backend": "dogpile.cache.memory"},
             "credential": keys,
             "database": _database("keystone", folder),

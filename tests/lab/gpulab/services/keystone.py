@@ -2,8 +2,13 @@
 
 import importlib
 
-from gpulab.services import web
+from gpulab.services import sqlite, web
 
 
 def main() -> None:
-    web.serve(lambda: importlib.import_module("keystone.wsgi.api").application)
+    web.serve(_load)
+
+
+def _load() -> object:
+    sqlite.queue_writers()
+    return importlib.import_module("keystone.wsgi.api").application
