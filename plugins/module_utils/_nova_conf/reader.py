@@ -1,0 +1,114 @@
+"""The values that oslo.config makes of one service's files."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from .._model.nova import MdevSection, OptionLine, RejectedValue, Service, Settings
+from . import options
+from .ini import Document, Entry
+from .options import Option
+
+_REFERENCE = re.compile(r"\$(?:\$|([_a-z][._a-z0-9]*)|\{([_a-z][._a-z0-9]*)\})", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"passw|secret|token|key|connection|url|credential", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Reader:
+    """It looks at the documents anew on each call, so it follows their edits."""
+
+    service: Service
+    documents: Sequence[Document]
+    major: int
+
+    def settings(self) -> Settings:
+        if self.service is Service.PLACEMENT:
+            typed = {option.name: self._last(option) for option in options.PLACEMENT_LIMITS}
+            return Settings(placement_limits={name: entry.value for name, entry in typed.items() if entry})
+        return Settings(
+            device_specs=self.values(options.DEVICE_SPEC),
+            aliases=self.values(options.ALIAS),
+            mdev_types=tuple(map(self._mdev_section, self._mdev_types())),
+            report_in_placement=bool(self.value(options.REPORT_IN_PLACEMENT)),
+            pci_in_placement=bool(self.value(options.PCI_IN_PLACEMENT)),
+            enabled_filters=self.value(options.ENABLED_FILTERS),
+        )
+
+    def rejected(self) -> tuple[RejectedValue, ...]:
+        sections = [option.of_type(name) for name in self._mdev_types() for option in options.MDEV_OPTIONS]
+        known = (*options.NOVA_OPTIONS, *sections, *options.PLACEMENT_LIMITS)
+        return tuple(found for option in known if self.service in option.users for found in self.rejections(option))
+
+    def rejections(self, option: Option) -> Iterator[RejectedValue]:
+        entries = self.entries(option)
+        for entry in entries if option in (options.DEVICE_SPEC, options.ALIAS) else entries[-1:]:
+            try:
+                option.parse(self._expand(entry))
+            except ValueError as error:
+                yield RejectedValue(option_line(entry), f"The value {error}.")
+
+    def entries(self, option: Option) -> list[Entry]:
+        """In the order in which they add up. Of a single value, the last one wins."""
+        return [
+            entry
+            for document in self.documents
+            for spelling in reversed(option.read_by(self.major))
+            for entry in document.entries
+            if entry.is_at(spelling.section, spelling.name)
+        ]
+
+    def value(self, option: Option) -> Any:
+        entry = self._last(option)
+        return self.parsed(option, entry) if entry else None
+
+    def values(self, option: Option) -> tuple[str, ...]:
+        return tuple(value for entry in self.entries(option) if (value := self.parsed(option, entry)) is not None)
+
+    def parsed(self, option: Option, entry: Entry) -> Any:
+        """None for a value that oslo.config rejects."""
+        try:
+            return option.parse(self._expand(entry))
+        except ValueError:
+            return None
+
+    def general(self, name: str) -> str | None:
+        """An option of [DEFAULT] that says where the service keeps something. It is for use on the host only."""
+        value: str | None = self.value(Option((options.Spelling("DEFAULT", name),), str, ()))
+        return value
+
+    def _last(self, option: Option) -> Entry | None:
+        return next(reversed(self.entries(option)), None)
+
+    def _mdev_types(self) -> tuple[str, ...]:
+        return self.value(options.ENABLED_MDEV_TYPES) or ()
+
+    def _mdev_section(self, name: str) -> MdevSection:
+        values = {option.name: self.value(option.of_type(name)) for option in options.MDEV_OPTIONS}
+        return MdevSection(name, **{field: value for field, value in values.items() if value})
+
+    def _expand(self, entry: Entry, within: tuple[Entry, ...] = ()) -> str:
+        if entry in within:
+            raise ValueError("refers to itself")
+
+        def substitute(match: re.Match[str]) -> str:
+            name = match[1] or match[2]
+            return self._expand(self._referent(name, entry.section), (*within, entry)) if name else "$"
+
+        return _REFERENCE.sub(substitute, entry.value.replace(r"\$", "$$"))
+
+    def _referent(self, reference: str, home: str) -> Entry:
+        if _SECRET_NAME.search(reference):
+            raise ValueError("refers with $ to an option that may hold a secret")
+        section, _, name = reference.rpartition(".")
+        for place in (section,) if section else (home, "DEFAULT"):
+            found = [entry for document in self.documents for entry in document.entries if entry.is_at(place, name)]
+            if found:
+                return found[-1]
+        raise ValueError("refers with $ to an option that no file sets")
+
+
+def option_line(entry: Entry) -> OptionLine:
+    return OptionLine(entry.file, entry.start + 1, entry.section, entry.name, entry.value)

@@ -1,0 +1,59 @@
+"""Nova's version on this host, found without importing Nova where possible."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from .._model.errors import GpuError
+from .._model.nova import Service
+from .._system import Runner, find_tool
+from .discovery import Installed
+from .options import NEWEST
+
+_VERSION = re.compile(r"(?m)^(?:\d+:)?(\d{1,2}(?:\.\d+){1,2})(?!\d)")
+_METADATA = "lib*/python*/*-packages/nova-[0-9]*-info"
+
+
+def parse_version(text: str) -> str:
+    if not (match := re.fullmatch(r"(?:\d+:)?(\d{1,2}(?:\.\d+){0,2})(?:[-+~.].*)?", text.strip())):
+        raise GpuError(f"{text!r} is no version of Nova. Give a dotted number, such as 31.1.0.")
+    return match[1]
+
+
+def major_of(version: str | None) -> int:
+    return int(version.partition(".")[0]) if version else NEWEST
+
+
+def detect_version(run: Runner, services: Sequence[Installed]) -> str | None:
+    nova = [installed for installed in services if installed.service is not Service.PLACEMENT]
+    versions = (_VERSION.search(text) for installed in nova[:1] for text in _claims(run, installed))
+    return next((match[1] for match in versions if match), None)
+
+
+def _claims(run: Runner, installed: Installed) -> Iterator[str]:
+    """Cheapest first. A program that a process names is never run: the service's user chooses that name."""
+    if installed.deployer in ("kolla", "edpm"):
+        container = f"nova_{installed.service.value}"
+        for engine in ("podman", "docker"):
+            yield _output(run, engine, "exec", container, "nova-manage", "--version")
+        return
+    programs = [*installed.launch.argv[:2], find_tool("nova-manage") or ""]
+    homes = [Path(program).parent.parent for program in programs if program.startswith("/")]
+    if installed.deployer == "openstack_ansible":  # its uWSGI has a virtual environment of its own
+        homes += sorted(Path("/openstack/venvs").glob("nova-*"), key=lambda venv: -venv.stat().st_mtime)
+    yield from (found.name.removeprefix("nova-") for home in homes for found in home.glob(_METADATA))
+    yield _output(run, "dpkg-query", "--show", "--showformat=${Version}", "nova-common")
+    yield _output(run, "rpm", "--query", "--queryformat=%{VERSION}", "openstack-nova-common")
+    yield _output(run, "nova-manage", "--version")
+
+
+def _output(run: Runner, tool: str, *arguments: str) -> str:
+    if not (path := find_tool(tool)):
+        return ""
+    try:
+        result = run([path, *arguments])
+    except GpuError:  # a hung container engine leaves the version unknown, and the files still readable
+        return ""
+    return "" if result.code else f"{result.stdout}\n{result.stderr}"

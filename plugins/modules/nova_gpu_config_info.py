@@ -1,0 +1,137 @@
+#!/usr/bin/python
+# Copyright: the gpufleet.compute contributors
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: nova_gpu_config_info
+short_description: Read the GPU options of the Nova services on a host
+version_added: 0.1.0
+description:
+  - Finds Nova's services and Placement, and reads their files as oslo.config does, with option names back to Mitaka.
+  - Only GPU options leave the host.
+  - A file that cannot be read, or a value that Nova would reject, is reported in the result and fails nothing.
+options:
+  services:
+    description: The services to look at. One that is not on the host is passed over.
+    type: list
+    elements: str
+    default: [compute, api, scheduler, conductor, placement]
+  config_files:
+    description:
+      - The files that the services read, in order. By default they are found from how each service starts.
+      - A list stands for all of O(services) but Placement. A mapping gives a list for each service that it names,
+        as V(compute) or V(nova-compute).
+      - A service that is given files counts as present, also on a host without systemd.
+    type: raw
+  nova_version:
+    description:
+      - The version of Nova, such as V(31.1.0), which decides the option names that are read.
+      - By default it is detected. Where that fails, the newest release is assumed.
+    type: str
+extends_documentation_fragment:
+  - gpufleet.compute._attributes.read_only
+seealso:
+  - module: gpufleet.compute.nova_gpu_config
+author:
+  - The gpufleet.compute contributors
+"""
+
+EXAMPLES = r"""
+- name: Read what nova-compute runs with
+  gpufleet.compute.nova_gpu_config_info:
+    services: [compute]
+  register: found
+
+- name: Read given files as Nova 22 would
+  gpufleet.compute.nova_gpu_config_info:
+    config_files:
+      nova-compute: [/etc/nova/nova.conf, /etc/nova/nova-compute.conf]
+    nova_version: 22.4.0
+"""
+
+RETURN = r"""
+nova:
+  description: Nova on this host.
+  returned: success
+  type: dict
+  contains:
+    version:
+      description: As given or detected, or null.
+      type: str
+      sample: 31.1.0
+    deployer:
+      description: V(packages), V(kolla), V(edpm) or V(openstack_ansible); null if no service was detected.
+      type: str
+    compute_id:
+      description: The UUID of the host's root provider, from Nova 27.
+      type: str
+    services:
+      description: The requested services that are on the host.
+      type: list
+      elements: dict
+      contains:
+        service:
+          description: Its name, as in O(services).
+          type: str
+        files:
+          description: Its files, in the order in which it reads them.
+          type: list
+          elements: str
+        settings:
+          description: The values that it ends up with, after all files and old spellings.
+          type: dict
+          sample:
+            device_specs: ['{"address": "0000:04:00.0"}']
+            aliases: []
+            mdev_types: [{type: nvidia-471, device_addresses: ["0000:41:00.4"], mdev_class: null, max_instances: null}]
+            report_in_placement: true
+            pci_in_placement: false
+            enabled_filters: null
+            placement_limits: {}
+        lines:
+          description:
+            - Every GPU option as it is typed, with its C(file), C(line), C(section), C(name) and C(value).
+            - An option that is misspelt or in the wrong section is listed with a null C(value).
+          type: list
+          elements: dict
+        unit:
+          description: Its systemd unit, or null.
+          type: str
+        running:
+          description: Whether it runs; null without a unit.
+          type: bool
+        restart_pending:
+          description: Whether the collection changed its options after it started.
+          type: bool
+        error:
+          description: Why its files could not be read, or null.
+          type: str
+        rejected:
+          description: Each C(line) that it uses and that oslo.config would refuse, with the C(reason).
+          type: list
+          elements: dict
+"""
+
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._module import run_module
+from ..module_utils._nova_conf.host import SELECTION_ARGUMENTS, Host, Selection
+from ..module_utils._nova_conf.state import STATE_FILE, load_state
+from ..module_utils._system import run_command
+
+
+def read(module: AnsibleModule) -> dict[str, Any]:
+    host = Host(run_command, Selection.from_arguments(module.params))
+    return {"changed": False, "nova": host.describe(load_state(STATE_FILE))}
+
+
+def main() -> None:
+    run_module(AnsibleModule(SELECTION_ARGUMENTS, supports_check_mode=True), read)
+
+
+if __name__ == "__main__":
+    main()
