@@ -1,0 +1,82 @@
+"""systemd cannot run in a unit test, so a stand-in answers for it. The processes behind its units are real."""
+
+import subprocess
+import sys
+
+import pytest
+
+from ansible_collections.gpufleet.compute.plugins.module_utils._system import Completed
+
+# It starts as Nova does: it logs, works for a while, and then either dies or serves.
+DAEMON = """
+import pathlib, sys, time
+text = pathlib.Path(sys.argv[2]).read_text(errors="replace")
+print("INFO nova.service [-] Starting compute node", flush=True)
+if "fatal" in text:
+    sum(range(10**7))
+    sys.exit("ERROR oslo_service.service nova.exception.PciInvalidAlias: no rabbit://nova:hunter2@mq/ for it")
+if "stuck" not in text:
+    print("DEBUG nova.service [-] Join ServiceGroup membership for this service", flush=True)
+while "stuck" in text:
+    pass
+time.sleep(600)
+"""
+
+
+class Systemd:
+    def __init__(self, folder):
+        self.folder = folder
+        self.commands = {}
+        self.processes = {}
+        self.restarts = []
+
+    def add(self, unit, *files, running=True):
+        script = self.folder / unit
+        script.write_text(DAEMON)
+        flags = [word for file in files for word in ("--config-file", str(file))]
+        self.commands[unit] = [sys.executable, str(script), *flags, f"--log-file={script}.log"]
+        if running:
+            self.start(unit)
+            while "Starting" not in (self.folder / f"{unit}.log").read_text():
+                assert self.processes[unit].poll() is None
+
+    def start(self, unit):
+        self.stop(unit)
+        with (self.folder / f"{unit}.log").open("a") as log:
+            self.processes[unit] = subprocess.Popen(self.commands[unit], stdout=log, stderr=log)
+
+    def stop(self, unit):
+        if process := self.processes.pop(unit, None):
+            process.kill()
+            process.wait()
+
+    def __call__(self, argv, timeout=60):
+        if argv[:2] == ["systemctl", "show"]:
+            return Completed(0, "\n".join(self._show(name.removesuffix(".service")) for name in argv[3:]), "")
+        if argv[:2] == ["systemctl", "restart"]:
+            self.restarts.append(argv[2])
+            self.start(argv[2])
+        return Completed(0, "", "")
+
+    def _show(self, unit):
+        if unit not in self.commands:
+            return f"Id={unit}.service\nLoadState=not-found\n"
+        pid = process.pid if (process := self.processes.get(unit)) and process.poll() is None else 0
+        command = self.commands[unit]
+        return (
+            f"MainPID={pid}\nExecStart={{ path={command[0]} ; argv[]={' '.join(command)} ; ignore_errors=no }}\n"
+            f"Id={unit}.service\nLoadState=loaded\nActiveState={'active' if pid else 'inactive'}\n"
+        )
+
+
+@pytest.fixture
+def systemd(tmp_path, monkeypatch):
+    folder = tmp_path / "bin"
+    folder.mkdir()
+    (folder / "systemctl").touch(mode=0o755)
+    monkeypatch.setenv("PATH", str(folder))
+    monkeypatch.setenv("HOME", str(tmp_path))
+    stand_in = Systemd(folder)
+    yield stand_in
+    for unit in list(stand_in.processes):
+        stand_in.stop(unit)

@@ -1,0 +1,104 @@
+from dataclasses import replace
+
+import pytest
+
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import NovaChange, Service
+from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.host import Selection
+from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.writer import Writer
+
+ORIGINAL = b'# caf\xe9\n[DEFAULT]\ntransport_url = rabbit://nova:hunter2@mq/\n[pci]\nalias={"name": "old"}\n'
+
+
+def alias(name):
+    return NovaChange(aliases=({"name": name},), remove_aliases=("old",))
+
+
+def only(writer, service):
+    return replace(writer, selection=replace(writer.selection, services=(service,)))
+
+
+@pytest.fixture
+def conf(tmp_path):
+    path = tmp_path / "nova.conf"
+    path.write_bytes(ORIGINAL)
+    return path
+
+
+@pytest.fixture
+def writer(systemd, conf, tmp_path):
+    for unit in ("nova-compute", "nova-api", "nova-scheduler"):
+        systemd.add(unit, conf)
+    return Writer(systemd, Selection(tuple(Service), version="34.0.0"), tmp_path / "state/nova.json")
+
+
+def test_restarts_only_the_services_that_use_the_change_and_only_once(writer, systemd):
+    assert writer.apply(alias("a"))["restarted"] == [Service.API, Service.COMPUTE]
+    assert not writer.apply(alias("a"))["changed"]
+    assert systemd.restarts == ["nova-api", "nova-compute"]
+    assert writer.state_file.stat().st_mode & 0o777 == 0o600
+
+
+def test_check_mode_predicts_the_result_and_touches_nothing(writer, systemd, conf):
+    predicted = replace(writer, check_mode=True).apply(alias("a"))
+    assert (conf.read_bytes(), systemd.restarts, writer.state_file.exists()) == (ORIGINAL, [], False)
+    assert predicted == writer.apply(alias("a"))
+    assert predicted["diff"][0]["after"] == '[pci] alias = {"name": "a"}\n'
+    assert "hunter2" not in repr(predicted)
+
+
+def test_does_not_start_a_stopped_service(writer, systemd):
+    systemd.stop("nova-compute")
+    assert writer.apply(alias("a"))["restarted"] == [Service.API]
+
+
+def test_a_restart_stays_pending_until_someone_makes_it(writer, systemd):
+    nova = replace(writer, restart=False).apply(alias("a"))["nova"]
+    assert [config.restart_pending for config in nova.services] == [True, True, False]
+    systemd.start("nova-api")
+    result = writer.apply(alias("a"))
+    assert (result["changed"], result["files"], result["restarted"]) == (True, [], [Service.COMPUTE])
+
+
+def test_a_service_that_shares_the_file_restarts_when_its_turn_comes(writer):
+    assert only(writer, Service.COMPUTE).apply(alias("a"))["restarted"] == [Service.COMPUTE]
+    assert only(writer, Service.API).apply(alias("a"))["restarted"] == [Service.API]
+
+
+def test_restores_a_service_that_dies_and_quotes_its_error(writer, systemd, conf):
+    with pytest.raises(GpuError) as error:
+        only(writer, Service.COMPUTE).apply(alias("fatal"))
+    assert str(error.value) == (
+        "nova-compute did not come back. It exited while starting. It logged: nova.exception.PciInvalidAlias: "
+        "no rabbit://***@mq/ for it. Its previous settings were restored, and it runs again."
+    )
+    assert (conf.read_bytes(), systemd.restarts) == (ORIGINAL, ["nova-compute"] * 2)
+    assert not writer.apply(NovaChange())["changed"]
+    assert not writer.roll_back()["changed"]
+
+
+def test_restores_a_service_that_never_finishes_starting(writer, conf):
+    with pytest.raises(GpuError, match="still starting after 2 s"):
+        replace(only(writer, Service.COMPUTE), timeout=2).apply(alias("stuck"))
+    assert conf.read_bytes() == ORIGINAL
+
+
+def test_rollback_keeps_later_edits_and_starts_what_fell(writer, systemd, conf):
+    writer.apply(alias("a"))
+    systemd.stop("nova-compute")
+    conf.write_bytes(conf.read_bytes() + b"[api]\nlater = 1\n")
+    assert writer.roll_back()["restarted"] == [Service.API, Service.COMPUTE]
+    assert conf.read_bytes() == ORIGINAL.replace(b"alias=", b"alias = ") + b"[api]\nlater = 1\n"
+
+
+def test_rollback_refuses_to_overwrite_an_edit_of_its_own_line(writer, conf):
+    writer.apply(alias("a"))
+    conf.write_bytes(edited := conf.read_bytes().replace(b'"a"', b'"mine"'))
+    with pytest.raises(GpuError, match="was edited after the last change"):
+        writer.roll_back()
+    assert conf.read_bytes() == edited
+
+
+def test_rollback_leaves_a_change_to_other_services_alone(writer):
+    writer.apply(NovaChange(filters=("PciPassthroughFilter",)))
+    assert not only(writer, Service.COMPUTE).roll_back()["changed"]
