@@ -40,8 +40,17 @@ def call(path: Path, operation: str, /, **arguments: object) -> Any:
     return reply["result"]
 
 
+def is_served(path: Path) -> bool:
+    """A socket's file outlives its server, so only an answer counts."""
+    try:
+        return bool(call(path, "ping"))
+    except (LabError, ConnectionError):
+        return False
+
+
 def serve(path: Path, operations: Mapping[str, Callable[..., object]]) -> None:
     """Answer calls in the background for as long as this process lives."""
+    operations = {"ping": lambda: True, **operations}
 
     class Handler(socketserver.StreamRequestHandler):
         def handle(self) -> None:

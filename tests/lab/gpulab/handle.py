@@ -1,16 +1,23 @@
 """What a test can see of, and do to, one simulated host."""
 
+from __future__ import annotations
+
 import subprocess
 import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 from xml.sax.saxutils import escape
 
 from gpulab import control
 from gpulab.address import Address
 from gpulab.errors import LabError
 from gpulab.folder import HostFolder
+from gpulab.waiting import wait_for
+
+if TYPE_CHECKING:
+    import testinfra.host
 
 
 @dataclass(frozen=True)
@@ -79,6 +86,12 @@ class Host:
         link = self.run(["readlink", f"/sys/bus/pci/devices/{address}/driver"], check=False).stdout
         return link.strip().rpartition("/")[2] or None
 
+    @cached_property
+    def testinfra(self) -> testinfra.host.Host:
+        from gpulab import testinfra_backend  # Only tests need testinfra loaded.
+
+        return testinfra_backend.connect(self.name, self.folder.enter)
+
     # Records
 
     def writes(self) -> list[Write]:
@@ -119,8 +132,15 @@ class Host:
     def undefine_domain(self, name: str) -> None:
         self._kernel("undefine_domain", name=name)
 
+    # nova-compute
+
+    def wait_for_nova(self) -> None:
+        """Wait until nova-compute has started and made its first report."""
+        wait_for(lambda: control.is_served(self.folder.path / control.NOVA_COMPUTE), f"nova-compute on {self.name}")
+
     def update_resources(self) -> None:
-        """Run nova-compute's periodic resource update now, and wait for it."""
+        """Run the periodic resource update now, and wait for it."""
+        self.wait_for_nova()
         control.call(self.folder.path / control.NOVA_COMPUTE, "update_resources")
 
     # Faults

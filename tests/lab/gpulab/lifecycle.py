@@ -26,7 +26,8 @@ def up(document: object, folder: SiteFolder, progress: Progress) -> None:
     try:
         folder.site_file.write_text(yaml.safe_dump(document, sort_keys=False))
         progress(f"Starting {', '.join(site.hosts)}")
-        with endpoints.reserve(folder) if site.cloud else contextlib.nullcontext([]) as reservations:
+        with contextlib.ExitStack() as stack:
+            reservations = stack.enter_context(endpoints.reserve(folder)) if site.cloud else []
             for name in site.hosts:
                 processes.start_host(folder, name, reservations)
         inventory.write(site, folder)

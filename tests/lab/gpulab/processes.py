@@ -40,7 +40,7 @@ def wait_for_host(site: SiteFolder, name: str) -> None:
     folder = site.host(name)
 
     def is_up() -> bool:
-        if (folder.path / control.SYSTEMD).exists():
+        if control.is_served(folder.path / control.SYSTEMD):
             return True
         # A healthy host prints nothing, and one that is between two execs has no command line to be found by.
         if folder.console.stat().st_size and name not in running(site).values():

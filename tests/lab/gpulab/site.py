@@ -98,7 +98,11 @@ class Site:
         owner = self.cloud if cloud == "lab" else self.connect(cloud)
         hypervisor = self.spec.hosts[self.host(host).name].hostname if host else None
         names = [name or flavor] if count == 1 else [f"{name or flavor}-{number + 1}" for number in range(count)]
-        created = servers.create(owner, flavor, names, hypervisor)
+        created = []
+        for each in names:
+            created.append(servers.create(owner, flavor, each, hypervisor))
+            # The scheduler tries one provider on each host, so requests that race can fail while GPUs are free.
+            servers.wait_until_scheduled(self.cloud, created[-1])
         return [servers.wait_until_settled(self.cloud, server_id) for server_id in created]
 
     def servers(self) -> list[Server]:

@@ -62,7 +62,11 @@ def files(site: SiteSpec, host: HostSpec, endpoints: Endpoints) -> Iterator[Host
 
 def _unit(service: Service) -> str:
     # numpy, which Nova imports, would otherwise start a thread for every core.
-    environment = ["OPENBLAS_NUM_THREADS=1", "PYTHONWARNINGS=ignore", *([f"LISTEN_PORT={service.port}"] if service.port else [])]
+    environment = [
+        "OPENBLAS_NUM_THREADS=1",
+        "PYTHONWARNINGS=ignore",
+        *([f"LISTEN_PORT={service.port}"] if service.port else []),
+    ]
     return (
         f"[Unit]\nDescription=OpenStack {service.program}\n\n"
         "[Service]\nType=simple\n"

@@ -31,14 +31,22 @@ class Server:
     domain: str
 
 
-def create(cloud: Connection, flavor: str, names: Sequence[str], hypervisor: str | None) -> list[str]:
-    found = cloud.compute.find_flavor(flavor)
+def create(cloud: Connection, flavor: str, name: str, hypervisor: str | None) -> str:
+    flavors = _call(cloud, "GET", "/flavors?is_public=None")["flavors"]
+    found = next((each["id"] for each in flavors if each["name"] == flavor), None)
     if found is None:
         raise LabError(f"There is no flavor {flavor!r} that this project can use.")
-    request = {"imageRef": IMAGE_ID, "flavorRef": found.id, "networks": "none"}
+    request = {"name": name, "imageRef": IMAGE_ID, "flavorRef": found, "networks": "none"}
     if hypervisor:
         request["hypervisor_hostname"] = hypervisor
-    return [_call(cloud, "POST", "/servers", {"server": {"name": name, **request}})["server"]["id"] for name in names]
+    return str(_call(cloud, "POST", "/servers", {"server": request})["server"]["id"])
+
+
+def wait_until_scheduled(cloud: Connection, server_id: str) -> None:
+    def scheduled() -> bool:
+        return _has_allocations(cloud, server_id) or _show(cloud, server_id)["status"] != "BUILD"
+
+    wait_for(scheduled, f"server {server_id} to be scheduled", _TIMEOUT, _INTERVAL)
 
 
 def list_all(cloud: Connection) -> list[Server]:
@@ -49,7 +57,7 @@ def wait_until_settled(cloud: Connection, server_id: str) -> Server:
     """Wait until Nova has finished with a server, for better or worse."""
 
     def settled() -> Server | None:
-        entry = _call(cloud, "GET", f"/servers/{server_id}")["server"]
+        entry = _show(cloud, server_id)
         return None if entry["status"] == "BUILD" or entry["OS-EXT-STS:task_state"] else _server(entry)
 
     return wait_for(settled, f"server {server_id} to settle", _TIMEOUT, _INTERVAL)
@@ -70,7 +78,15 @@ def delete(cloud: Connection, server_ids: Sequence[str]) -> None:
 def _is_gone(cloud: Connection, server_id: str) -> bool:
     if cloud.compute.get(f"/servers/{server_id}").status_code != HTTPStatus.NOT_FOUND:
         return False
-    return not cloud.placement.get(f"/allocations/{server_id}").json()["allocations"]
+    return not _has_allocations(cloud, server_id)
+
+
+def _has_allocations(cloud: Connection, server_id: str) -> bool:
+    return bool(cloud.placement.get(f"/allocations/{server_id}").json()["allocations"])
+
+
+def _show(cloud: Connection, server_id: str) -> Any:
+    return _call(cloud, "GET", f"/servers/{server_id}")["server"]
 
 
 def _call(cloud: Connection, method: str, path: str, body: object = None) -> Any:

@@ -64,7 +64,7 @@ def _controllers_registered(site: SiteSpec, folder: SiteFolder) -> bool:
 
 
 def _has_started(host: HostFolder) -> bool:
-    return (host.path / control.NOVA_COMPUTE).exists()
+    return control.is_served(host.path / control.NOVA_COMPUTE)
 
 
 def _raise_if_failed(host: HostFolder, service: packages.Service) -> None:
