@@ -109,6 +109,7 @@ options:
       - Restores what the last change to O(services) on this host replaced, and restarts them. Later edits to other
         lines stay. The options that describe a change are ignored.
       - It does nothing if that change was already taken back.
+      - C(report_in_placement) stays on where Nova has already reported devices, since it would not start otherwise.
     type: bool
     default: false
 notes:

@@ -22,6 +22,7 @@ from .validation import validated
 
 # What a service calls comes before it.
 _RESTART_ORDER = (Service.PLACEMENT, Service.CONDUCTOR, Service.SCHEDULER, Service.API, Service.COMPUTE)
+_REPORTING_WAS_ON = "report_in_placement is False but it was enabled before"
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class Writer:
         if not self.check_mode:
             self._write(files, state)
             for service in _one_for_each_unit(host, due):
-                restart(self.run, service, self._log(host, service), self.timeout)
+                self._restart_restored(host, state, service)
             state = replace(state, last_change=None)
             save_state(self.state_file, state)
         return {**self._result(host, state, files, due), "nova_error": next(filter(None, errors), None)}
@@ -122,6 +123,18 @@ class Writer:
                 if service not in restorable:
                     raise
                 raise GpuError(f"{str(failure).rstrip('.')}. {self._restore()}") from failure
+
+    def _restart_restored(self, host: Host, state: State, service: Service) -> None:
+        """Once it has reported its devices, nova-compute never again starts without report_in_placement."""
+        try:
+            restart(self.run, service, self._log(host, service), self.timeout)
+        except StartError as failure:
+            if _REPORTING_WAS_ON not in str(failure):
+                raise
+            host, _ = self._look()
+            edit([host.readers[service]], [], NovaChange(report_in_placement=True))
+            self._write(_file_changes(host), state)
+            restart(self.run, service, self._log(host, service), self.timeout)
 
     def _restore(self) -> str:
         try:

@@ -15,6 +15,11 @@ print("INFO nova.service [-] Starting compute node", flush=True)
 if "fatal" in text:
     sum(range(10**7))
     sys.exit("ERROR oslo_service.service nova.exception.PciInvalidAlias: no rabbit://nova:hunter2@mq/ for it")
+reported = pathlib.Path(sys.argv[0] + ".reported")
+if "report_in_placement = true" in text:
+    reported.touch()
+elif reported.exists():
+    sys.exit("nova.exception.PlacementPciException: The [pci]report_in_placement is False but it was enabled before")
 if "stuck" not in text:
     print("DEBUG nova.service [-] Join ServiceGroup membership for this service", flush=True)
 while "stuck" in text:

@@ -102,3 +102,9 @@ def test_rollback_refuses_to_overwrite_an_edit_of_its_own_line(writer, conf):
 def test_rollback_leaves_a_change_to_other_services_alone(writer):
     writer.apply(NovaChange(filters=("PciPassthroughFilter",)))
     assert not only(writer, Service.COMPUTE).roll_back()["changed"]
+
+
+def test_rollback_keeps_reporting_on_once_nova_depends_on_it(writer, conf):
+    writer.apply(NovaChange(device_specs=({"vendor_id": "10de"},), report_in_placement=True))
+    assert writer.roll_back()["nova"].config(Service.COMPUTE).running
+    assert conf.read_bytes() == ORIGINAL + b"report_in_placement = true\n"
