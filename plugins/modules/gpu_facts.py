@@ -32,8 +32,8 @@ ansible_facts:
   returned: success
   type: complex
   contains:
-    gpu:
-      description: What the probe found.
+    ansible_gpu:
+      description: What the probe found. Read it as C(ansible_facts.gpu).
       type: complex
       contains:
         hostname:
@@ -105,7 +105,7 @@ from ..module_utils._system import run_command
 
 
 def gather(module: AnsibleModule) -> dict[str, Any]:
-    return {"changed": False, "ansible_facts": {"gpu": probe(module.params["libvirt_uri"], run_command)}}
+    return {"changed": False, "ansible_facts": {"ansible_gpu": probe(module.params["libvirt_uri"], run_command)}}
 
 
 def main() -> None:

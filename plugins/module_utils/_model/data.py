@@ -1,6 +1,6 @@
 """Values to and from the plain data that passes through Ansible and JSON.
 
-The fields of a dataclass that is read back must be spelled with Optional, which Python 3.9 can evaluate.
+A dataclass that is read back on a host must spell its fields with Optional, which Python 3.9 can evaluate.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ import dataclasses
 import enum
 from collections.abc import Mapping
 from functools import cache
-from typing import Any, TypeVar, Union, cast, get_args, get_origin, get_type_hints
+from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints
 
 from .errors import GpuError
 
@@ -45,7 +45,7 @@ def _convert(kind: Any, data: Any) -> Any:
     origin, arguments = get_origin(kind), get_args(kind)
     if kind is Any:
         return data
-    if origin is Union:
+    if type(None) in arguments:
         return None if data is None else _convert(arguments[0], data)
     if origin is tuple:
         return tuple(_convert(arguments[0], item) for item in _expect((list, tuple), data))

@@ -20,15 +20,15 @@ def find_type(types: Iterable[VgpuType], profile: str) -> VgpuType | None:
 
 
 def is_model(card: Card, model: str) -> bool:
-    """Whole words must match, so that an A10 is not an A100 and an L40 is not an L40S."""
-    wanted = "".join(_words(model))
     names = {card.model, *(kind.name.rpartition("-")[0] for kind in card.vgpu_types)}
-    return any(
-        "".join(words[start:end]) == wanted
-        for words in map(_words, names)
-        for start in range(len(words))
-        for end in range(start + 1, len(words) + 1)
-    )
+    return any(names_model(name, model) for name in names)
+
+
+def names_model(name: str, model: str) -> bool:
+    """Whole words must match, so that an A10 is not an A100 and an L40 is not an L40S."""
+    wanted, words = "".join(_words(model)), _words(name)
+    runs = (words[start:end] for start in range(len(words)) for end in range(start + 1, len(words) + 1))
+    return any("".join(run) == wanted for run in runs)
 
 
 def profile_model(profile: str) -> str | None:

@@ -1,0 +1,62 @@
+---
+- name: Plan the GPU pools
+  hosts: gpu_compute:gpu_controllers
+  become: true
+  gather_facts: false
+  tasks:
+    - name: Plan
+      ansible.builtin.import_role:
+        name: gpufleet.compute.gpu_plan
+
+    - name: Check the flavors
+      ansible.builtin.import_role:
+        name: gpufleet.compute.gpu_flavors
+        tasks_from: check
+
+- name: Set up the compute hosts
+  hosts: gpu_compute
+  become: true
+  gather_facts: false
+  serial: "{{ gpu_serial | default(hostvars[groups.gpu_compute[0]].gpu_serial) | default('100%') }}"
+  any_errors_fatal: true
+  tasks:
+    - name: Set up the cards
+      ansible.builtin.import_role:
+        name: gpufleet.compute.gpu_host
+        tasks_from: apply
+
+    - name: Offer them in nova-compute
+      ansible.builtin.import_role:
+        name: gpufleet.compute.gpu_nova
+        tasks_from: compute
+
+    - name: See them arrive in Placement
+      ansible.builtin.import_role:
+        name: gpufleet.compute.gpu_placement
+        tasks_from: apply
+
+- name: Set up the controllers
+  hosts: gpu_controllers
+  become: true
+  gather_facts: false
+  serial: 1
+  any_errors_fatal: true
+  tasks:
+    - name: Set aliases and filters
+      ansible.builtin.import_role:
+        name: gpufleet.compute.gpu_nova
+        tasks_from: controller
+
+- name: Finish
+  hosts: gpu_compute:gpu_controllers
+  gather_facts: false
+  tasks:
+    - name: Make the flavors
+      ansible.builtin.import_role:
+        name: gpufleet.compute.gpu_flavors
+        tasks_from: apply
+
+    - name: Report the hosts that wait
+      ansible.builtin.import_role:
+        name: gpufleet.compute.gpu_plan
+        tasks_from: pending

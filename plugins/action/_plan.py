@@ -1,0 +1,48 @@
+# Copyright: the gpufleet.compute contributors
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+from ansible.utils.display import Display
+
+from ..module_utils._model.cloud import CloudFacts
+from ..module_utils._model.data import from_data
+from ..plugin_utils._action import ControllerAction
+from ..plugin_utils._plan.fleet import Request, plan_fleet
+from ..plugin_utils._plan.orders import orders_by_host
+from ..plugin_utils._plan.report import report_files
+from ..plugin_utils._plan.survey import Survey
+from ..plugin_utils._report_dir import write_report
+
+
+class ActionModule(ControllerAction):
+    ARGUMENTS: ClassVar[dict[str, Any]] = {
+        "computes": {"type": "list", "elements": "str", "required": True},
+        "controllers": {"type": "list", "elements": "str", "required": True},
+        "cloud_facts": {"type": "dict"},
+        "pci_in_placement": {"type": "raw", "required": True},
+        "configures_nova": {"type": "bool", "required": True},
+        "report_dir": {"type": "str", "required": True},
+    }
+
+    def work(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
+        computes, controllers, cloud = arguments["computes"], arguments["controllers"], arguments["cloud_facts"]
+        surveys = (task_vars["hostvars"][name].get("gpu_plan_survey") for name in dict.fromkeys(computes + controllers))
+        plan = plan_fleet(
+            Request(
+                surveys=[from_data(Survey, survey) for survey in surveys if survey],
+                computes=computes,
+                controllers=controllers,
+                cloud=from_data(CloudFacts, cloud) if cloud else None,
+                pci_in_placement=arguments["pci_in_placement"],
+                check_mode=self._task.check_mode,
+                configures_nova=arguments["configures_nova"],
+            )
+        )
+        orders = orders_by_host(plan)
+        write_report(arguments["report_dir"], report_files(plan))
+        for warning in plan.warnings:
+            Display().warning(warning)
+        return {"orders": orders}

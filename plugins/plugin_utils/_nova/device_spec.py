@@ -1,0 +1,117 @@
+"""[pci] device_spec, parsed and matched as Nova does."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from ...module_utils._model.address import address_fields, format_address
+from ...module_utils._model.errors import GpuError
+from ...module_utils._model.hardware import Function
+
+MATCHING_KEYS = ("vendor_id", "product_id", "address", "devname")
+LARGEST_DOMAIN = 0xFFFF
+
+_ANY = ".*"
+_FIELDS = {"domain": (LARGEST_DOMAIN, 4), "bus": (0xFF, 2), "slot": (0x1F, 2), "function": (7, 1)}  # maximum, width
+
+
+@dataclass(frozen=True)
+class DeviceSpec:
+    entry: dict[str, Any]  # as written
+    vendor_id: str | None
+    product_id: str | None
+    patterns: tuple[str, ...]  # for domain, bus, slot and function; each is anchored at its start only
+
+    @property
+    def tags(self) -> dict[str, Any]:
+        return {key: value for key, value in self.entry.items() if key not in MATCHING_KEYS}
+
+    @property
+    def is_neutrons(self) -> bool:
+        return "physical_network" in self.entry
+
+    @property
+    def address(self) -> str | None:
+        """The one address that it names, if it is no pattern."""
+        if all(re.fullmatch("[0-9a-fA-F]+", pattern) for pattern in self.patterns):
+            return format_address(*(int(pattern, 16) for pattern in self.patterns))
+        return None
+
+    def matches(self, function: Function) -> bool:
+        """A devname names a network interface, so it matches no GPU."""
+        if self.entry.get("devname") or not is_visible_to_nova(function.address):
+            return False
+        if self.vendor_id not in (None, function.vendor_id) or self.product_id not in (None, function.product_id):
+            return False
+        # The complete address of a PF stands for its VFs too.
+        through_pf = function.physfn is not None and "{}:{}:{}.{}".format(*self.patterns) == function.physfn
+        return through_pf or all(map(re.match, self.patterns, re.split("[:.]", function.address)))
+
+
+def is_visible_to_nova(address: str) -> bool:
+    return address_fields(address)[0] <= LARGEST_DOMAIN
+
+
+def device_type(function: Function) -> str:
+    """The SR-IOV capability alone makes a type-PF, even with no VF on."""
+    return "type-VF" if function.physfn else "type-PF" if function.total_vfs else "type-PCI"
+
+
+def parse_line(line: str) -> list[DeviceSpec]:
+    """Raises where Nova would refuse to start."""
+    try:
+        value = json.loads(line)
+    except ValueError:
+        raise GpuError("it is not strict JSON") from None
+    entries = value if isinstance(value, list) else [value]
+    if not all(isinstance(entry, dict) for entry in entries):
+        raise GpuError("it is neither an object nor a list of objects")
+    return [parse_entry(entry) for entry in entries]
+
+
+def valid_specs(lines: Iterable[str]) -> list[DeviceSpec]:
+    specs = []
+    for line in lines:
+        with contextlib.suppress(GpuError):
+            specs += parse_line(line)
+    return specs
+
+
+def parse_entry(entry: dict[str, Any]) -> DeviceSpec:
+    if entry.get("address") and entry.get("devname"):
+        raise GpuError("it has both address and devname")
+    vendor, product = (_hex(key, entry.get(key, "*"), 0xFFFF, 4) for key in ("vendor_id", "product_id"))
+    return DeviceSpec(entry, vendor, product, _address_patterns(entry.get("address") or ""))
+
+
+def _address_patterns(address: object) -> tuple[str, ...]:
+    if isinstance(address, dict):
+        try:
+            return tuple(re.compile(address.get(field, _ANY)).pattern for field in _FIELDS)
+        except (re.error, TypeError):
+            raise GpuError("its address holds something that is no regular expression") from None
+    if not isinstance(address, str) or address.partition(".")[0].count(":") > 2:
+        raise GpuError("its address is not of the form domain:bus:slot.function")
+    head, _, function = address.partition(".")
+    typed = [
+        *(field.strip() or "*" for field in ["", "", *head.split(":")][-3:]),
+        function.strip() if function else "*",
+    ]
+    return tuple(_hex(name, text, *_FIELDS[name]) or _ANY for name, text in zip(_FIELDS, typed, strict=True))
+
+
+def _hex(name: str, text: Any, maximum: int, width: int) -> str | None:
+    if text == "*":
+        return None
+    try:
+        number = int(text, 16)
+    except (TypeError, ValueError):
+        raise GpuError(f"its {name} {text!r} is not hexadecimal text") from None
+    if number > maximum:
+        raise GpuError(f"its {name} {text!r} is above {maximum:x}")
+    return f"{number:0{width}x}"

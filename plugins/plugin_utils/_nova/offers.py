@@ -1,0 +1,68 @@
+"""Which functions a nova-compute offers, given its settings, its release and its host."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ...module_utils._model.hardware import HostFacts
+from ...module_utils._model.nova import MdevSection, Settings
+from ...module_utils._model.release import Release
+from . import features
+from .device_spec import DeviceSpec, valid_specs
+from .names import VGPU, Route, pci_class
+
+_KERNEL_SPELLING = re.compile(r"[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
+
+
+@dataclass(frozen=True)
+class Offer:
+    address: str
+    route: Route
+    resource_class: str
+    mdev_type: str | None = None
+    spec: DeviceSpec | None = None  # on the PCI route, the entry that supplies its tags
+
+
+def offers_of(settings: Settings, facts: HostFacts, release: Release) -> list[Offer]:
+    """Functions that are named by their address count even while they do not exist."""
+    return [*_pci_offers(settings, facts), *_mdev_offers(settings.mdev_types, facts, release)]
+
+
+def _pci_offers(settings: Settings, facts: HostFacts) -> Iterator[Offer]:
+    specs = valid_specs(settings.device_specs)
+    for function in facts.functions:
+        if spec := next((spec for spec in specs if spec.matches(function)), None):
+            yield _pci_offer(function.address, spec, function.vendor_id, function.product_id)
+    present = {function.address for function in facts.functions}
+    for spec in specs:
+        if spec.address and spec.address not in present:
+            yield _pci_offer(spec.address, spec, spec.vendor_id or "", spec.product_id or "")
+
+
+def _pci_offer(address: str, spec: DeviceSpec, vendor_id: str, product_id: str) -> Offer:
+    resource_class = pci_class(str(spec.tags.get("resource_class") or ""), vendor_id, product_id)
+    return Offer(address, Route.PCI, resource_class, spec=spec)
+
+
+def honoured_sections(sections: tuple[MdevSection, ...], release: Release) -> tuple[list[MdevSection], str | None]:
+    """The sections whose addresses this release obeys, and the type that it puts on every other parent."""
+    listed = [section for section in sections if section.device_addresses]
+    if features.LONE_MDEV_SECTION.is_in(release):
+        return listed, next((section.type for section in sections if not section.device_addresses), None)
+    if features.MDEV_ADDRESSES.is_in(release) and len(listed) == len(sections) > 1:
+        return listed, None
+    return [], sections[0].type if sections and features.MDEVS.is_in(release) else None
+
+
+def _mdev_offers(sections: tuple[MdevSection, ...], facts: HostFacts, release: Release) -> Iterator[Offer]:
+    listed, default_type = honoured_sections(sections, release)
+    for section in listed:
+        # Nova compares the text, so an address in upper case never matches.
+        for address in filter(_KERNEL_SPELLING.fullmatch, section.device_addresses):
+            yield Offer(address, Route.MDEV, section.mdev_class or VGPU, section.type)
+    named = {address for section in listed for address in section.device_addresses}
+    for card in facts.cards:
+        if any(kind.id == default_type for kind in card.vgpu_types):
+            yield from (Offer(at, Route.MDEV, VGPU, default_type) for at in card.mdev_parents if at not in named)

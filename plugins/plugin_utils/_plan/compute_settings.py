@@ -1,0 +1,141 @@
+"""The device lines of one nova-compute. The pools' own are taken over, and other devices stay offered as they were."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ...module_utils._model.address import address_fields
+from ...module_utils._model.errors import GpuError
+from ...module_utils._model.nova import MdevSection, NovaChange, Settings
+from .._nova import features
+from .._nova.device_spec import DeviceSpec, parse_line
+from .._nova.names import VGPU, Route
+from .._nova.offers import Offer, honoured_sections
+from .cards import CardPlan, Share
+from .standing import Standing
+from .withdrawal import owner_of
+
+# Before Nova 29 a lone type's section is ignored, so a second type, on an address that no host has, keeps it company.
+COMPANION = MdevSection("gpufleet-unused", ("ffff:ff:1f.7",))
+
+
+@dataclass(frozen=True)
+class DeviceLines:
+    now: Standing
+    settings: Settings
+    cards: Sequence[CardPlan]
+    untouched: Sequence[Offer]  # on the pools' cards, and to stay as they are
+
+    def change(self, only: Sequence[Offer] | None = None) -> NovaChange:
+        """The change that offers the pools' functions, or `only` those of them."""
+        shares = [share for card in self.cards for share in card.shares]
+        offers = [(share, offer) for share in shares for offer in share.offers if only is None or offer in only]
+        replaced = [spec for spec in self._specs() if self._covers_our_card(spec)]
+        specs = [self._spec(share, offer) for share, offer in offers if offer.route is Route.PCI]
+        specs += [entry for spec in replaced for entry in self._remainder(spec)]
+        sections, dropped = self._sections([offer for _, offer in offers if offer.route is Route.MDEV])
+        return NovaChange(
+            device_specs=tuple(specs),
+            remove_device_specs=tuple(spec.entry for spec in replaced if spec.entry not in specs),
+            mdev_types=tuple(sections),
+            remove_mdev_types=tuple(dropped),
+        )
+
+    def staying(self, route: Route) -> list[Offer]:
+        """What is offered now and is not the pools' to change."""
+        offers = (offer for offer in self.now.offers if offer.route is route)
+        return [offer for offer in offers if offer in self.untouched or not self._is_ours(offer.address)]
+
+    def _is_ours(self, address: str) -> bool:
+        return owner_of(self.now.facts, address, self.cards) is not None
+
+    def _specs(self) -> list[DeviceSpec]:
+        specs = []
+        for line in self.settings.device_specs:
+            try:
+                specs += parse_line(line)
+            except GpuError as error:
+                raise GpuError(
+                    f"nova-compute would not restart with `device_spec = {line}`: {error}. Mend it."
+                ) from None
+        return specs
+
+    def _covers_our_card(self, spec: DeviceSpec) -> bool:
+        matched = [function.address for function in self.now.facts.functions if spec.matches(function)]
+        ours = [address for address in matched or filter(None, [spec.address]) if self._is_ours(address)]
+        if ours and spec.is_neutrons:
+            raise GpuError(f"the device_spec for {spec.entry['physical_network']} also catches {ours[0]}. Narrow it.")
+        return bool(ours)
+
+    def _remainder(self, spec: DeviceSpec) -> list[dict[str, Any]]:
+        """Entries for the other devices that a replaced one offered: by their ids where that leaves our cards out."""
+        functions = {function.address: function for function in self.now.facts.functions}
+        our_ids = {function.pci_id for function in functions.values() if self._is_ours(function.address)}
+        entries = []
+        for offer in self.staying(Route.PCI):
+            function = functions.get(offer.address)
+            if offer.spec != spec:
+                continue
+            if spec.address == offer.address:
+                entry = spec.entry
+            elif function and function.pci_id not in our_ids:
+                entry = {**spec.entry, "vendor_id": function.vendor_id, "product_id": function.product_id}
+            else:
+                entry = {**spec.entry, "address": offer.address}
+            entries += [entry] * (entry not in entries)
+        return entries
+
+    def _spec(self, share: Share, offer: Offer) -> dict[str, str]:
+        pool, release = share.pool, self.now.release
+        vendor_id, product_id = str(share.pci_id).split(":")
+        # With the ids, another device that turns up at this address is not handed out.
+        entry = {"address": offer.address, "vendor_id": vendor_id, "product_id": product_id}
+        if features.PCI_IN_PLACEMENT.is_in(release):
+            entry |= {"resource_class": share.resource_class} | (
+                {"traits": ",".join(pool.traits)} if pool.traits else {}
+            )
+        if pool.live_migratable is not None:
+            entry["live_migratable"] = "yes" if pool.live_migratable else "no"
+        if pool.one_time_use:
+            entry["one_time_use"] = "yes"
+        return entry
+
+    def _sections(self, offers: Sequence[Offer]) -> tuple[list[MdevSection], list[str]]:
+        """The sections to set, and the types to drop."""
+        on_our_cards = [each for each in self.now.offers if each.route is Route.MDEV and self._is_ours(each.address)]
+        our_types = {offer.mdev_type for offer in (*offers, *on_our_cards)}
+        if not our_types:
+            return [], []
+        current = {section.type: section for section in self.settings.mdev_types}
+        by_type: dict[str, list[Offer]] = defaultdict(list)
+        for offer in (*offers, *self.staying(Route.MDEV)):
+            if offer.mdev_type != COMPANION.type:
+                by_type[str(offer.mdev_type)].append(offer)
+        sections = {name: _section(name, members, current.get(name), offers) for name, members in by_type.items()}
+        needs_company = not features.LONE_MDEV_SECTION.is_in(self.now.release)
+        if needs_company and len(sections) == 1:
+            sections[COMPANION.type] = COMPANION
+        # A type without addresses would spread to the VFs that the pools leave empty, so it gets its own list too.
+        listed, _ = honoured_sections(self.settings.mdev_types, self.now.release)
+        others = {section.type for section in listed} - our_types - {COMPANION.type}
+        enabled = dict.fromkeys([*current, *[COMPANION.type] * needs_company])
+        dropped = [name for name in enabled if name not in sections and name not in others]
+        return [section for name, section in sections.items() if name not in others], dropped
+
+
+def _section(name: str, members: list[Offer], current: MdevSection | None, ours: Sequence[Offer]) -> MdevSection:
+    """The pools' own offers come first among the members."""
+    first, last, cap = members[0], members[-1], current.max_instances if current else None
+    if other := next((offer for offer in members if offer.resource_class != first.resource_class), None):
+        raise GpuError(
+            f"{name} would have the class {first.resource_class} on {first.address} and {other.resource_class} "
+            f"on {other.address}, but Nova gives a type one class on a host. Put both cards in one pool."
+        )
+    if cap and first in ours and last not in ours:
+        raise GpuError(f"max_instances limits {name} on {last.address} too. Put that card in the pool.")
+    addresses = tuple(sorted({offer.address for offer in members}, key=address_fields))
+    mdev_class = None if first.resource_class == VGPU else first.resource_class
+    return MdevSection(name, addresses, mdev_class, None if first in ours else cap)

@@ -1,0 +1,81 @@
+"""A pool must mean one thing everywhere, or its flavor boots guests with the wrong GPU or none."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ...module_utils._model.errors import GpuError
+from ...module_utils._model.wording import suggest
+from .._nova.names import VGPU, Route, is_custom, provider_device
+from .cards import Share
+from .matching import refuse_misspelling
+from .pools import refuse_clashes
+from .view import FleetPool, View, about
+
+_MUST_AGREE: dict[str, Callable[[Share], object]] = {
+    "the Nova path": lambda share: share.route.value,
+    "the device type": lambda share: share.device_type,
+    "the class": lambda share: share.resource_class,
+    "the alias": lambda share: share.pool.alias,
+    "numa_policy": lambda share: share.pool.numa_policy,
+    "live_migratable": lambda share: share.pool.live_migratable,
+}
+
+
+def check_pools(view: View) -> list[str]:
+    """Raises, or returns warnings."""
+    refuse_clashes([entry.pool for entry in view.pools])
+    warnings = []
+    for entry in view.pools:
+        _refuse_unknown_traits(view, entry)
+        if entry.shares:
+            _refuse_disagreement(entry)
+            _refuse_other_route(view, entry)
+        elif view.is_whole and not entry.pool.absent and not _has_a_card(view, entry):
+            for host in view.hosts:
+                with about(host.survey.name):
+                    refuse_misspelling(host.now.facts, entry.pool)
+            warnings.append(f"Pool {entry.pool.name} has no card on any host, so its flavors are not made.")
+    return warnings
+
+
+def _has_a_card(view: View, entry: FleetPool) -> bool:
+    return any(entry.pool.name in card.layout.pools for host in view.hosts for card in host.cards)
+
+
+def _refuse_unknown_traits(view: View, entry: FleetPool) -> None:
+    known = view.cloud.standard_traits if view.cloud else ()
+    for trait in entry.pool.traits:
+        if known and not is_custom(trait) and trait not in known:
+            advice = suggest(trait, [f"CUSTOM_{trait}", *known])
+            raise GpuError(f"pool {entry.pool.name} has the trait {trait}, which Placement does not know. {advice}")
+
+
+def _refuse_disagreement(entry: FleetPool) -> None:
+    for what, value_of in _MUST_AGREE.items():
+        hosts = {value_of(share): host for host, shares in entry.shares_by_host.items() for share in shares}
+        if len(hosts) > 1:
+            (one, here), (other, there), *_ = hosts.items()
+            raise GpuError(
+                f"pool {entry.pool.name} would have {what} {one} on {here} and {other} on {there}, "
+                "and one flavor cannot ask for both. Make them agree, or split it into two pools."
+            )
+
+
+def _refuse_other_route(view: View, entry: FleetPool) -> None:
+    pool, share = entry.pool, entry.shares[0]
+    for provider in view.other_providers:
+        route, _ = provider_device(provider) or (share.route, "")
+        if share.resource_class != VGPU and share.resource_class in provider.inventories and route is not share.route:
+            raise GpuError(
+                f"pool {pool.name} would offer {share.resource_class} on Nova's {share.route.value} path, and "
+                f"{provider.name} offers it on the {route.value} path, so a guest could boot with no GPU. "
+                "Use a new pool."
+            )
+    for alias in view.api_aliases if view.unseen_computes else ():
+        kind = alias.get("device_type", share.device_type)
+        if alias["name"] == pool.alias and (share.route is Route.MDEV or kind != share.device_type):
+            raise GpuError(
+                f"pool {pool.name} would be {share.device_type or 'mdevs'} here, and hosts outside this run may serve "
+                f"its alias as {kind or 'PCI devices'}. Use a new pool, or run on all hosts."
+            )

@@ -1,0 +1,128 @@
+"""The pools' flavors, as arguments of gpu_flavor."""
+
+from __future__ import annotations
+
+import math
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...module_utils._model.errors import GpuError
+from .._nova import features
+from .._nova.aliases import ALIAS_SPEC, alias_pci_id, alias_requests
+from .._nova.names import STANDARD_GPU_CLASSES, VGPU, Route, provider_device
+from .cards import Share
+from .pools import CLASS_PREFIX, PoolFlavor
+from .view import FleetPool, View, about
+
+# Nova asks Placement for this many candidates, and by default Placement first builds them all.
+_MANY_CANDIDATES = 1000
+
+
+@dataclass
+class Flavors:
+    entries: list[dict[str, Any]] = field(default_factory=list)
+    need_placement_limits: bool = False
+    warnings: list[str] = field(default_factory=list)
+
+
+def provider_traits(share: Share) -> tuple[str, ...]:
+    """Any type can be a VGPU, so there a trait tells the pool's providers from others."""
+    return (*share.pool.traits, *([share.pool.own_name] if share.resource_class == VGPU else []))
+
+
+def plan_flavors(view: View, pci_through_placement: bool) -> dict[str, Flavors]:
+    """By pool."""
+    result = {}
+    for entry in view.pools:
+        flavors = result[entry.pool.name] = Flavors()
+        if entry.pool.absent and view.is_whole:
+            kept = {flavor.name for other in view.pools if not other.pool.absent for flavor in other.pool.flavors}
+            flavors.entries = [
+                {"name": each.name, "state": "absent"} for each in entry.pool.flavors if each.name not in kept
+            ]
+        for flavor in entry.pool.flavors if entry.shares else ():
+            specs = _gpu_specs(view, entry, flavor)
+            flavors.entries.append(_entry(view, entry, flavor, specs))
+            flavors.warnings += _size_warning(view, entry, flavor)
+            if "group_policy" in specs or (ALIAS_SPEC in specs and pci_through_placement):
+                widest = max(sum(len(share.functions) for share in shares) for shares in entry.shares_by_host.values())
+                flavors.need_placement_limits |= math.perm(widest, min(flavor.gpus, widest)) > _MANY_CANDIDATES
+    return result
+
+
+def _gpu_specs(view: View, entry: FleetPool, flavor: PoolFlavor) -> dict[str, str]:
+    share = entry.shares[0]
+    if share.route is Route.PCI:
+        # Nothing else: the alias already asks Placement for the class.
+        return {ALIAS_SPEC: f"{entry.pool.alias}:{flavor.gpus}"}
+    settled = [each for each in entry.shares if each.functions]
+    from_one_parent = all((each.capacity or 0) // len(each.functions) >= flavor.gpus for each in settled)
+    groups = {"": flavor.gpus} if from_one_parent else {str(number): 1 for number in range(1, flavor.gpus + 1)}
+    specs = {f"resources{group}:{share.resource_class}": str(count) for group, count in groups.items()}
+    if share.resource_class == VGPU:
+        specs |= {f"trait{group}:{entry.pool.own_name}": "required" for group in groups}
+    if not from_one_parent:
+        specs["group_policy"] = "none"
+        for survey in (host.survey for host in view.hosts if host.survey.name in entry.shares_by_host):
+            with about(survey.name):
+                advice = f"Flavor {flavor.name} would boot with one GPU; give it `gpus: 1`."
+                features.MDEVS_FROM_SEVERAL_PARENTS.require(survey.release, advice)
+    return specs
+
+
+def _entry(view: View, entry: FleetPool, flavor: PoolFlavor, gpu_specs: dict[str, str]) -> dict[str, Any]:
+    known = view.cloud.flavors if view.cloud else ()
+    existing = next((each.extra_specs for each in known if each.name == flavor.name), {})
+    specs = {**gpu_specs, **flavor.extra_specs}
+    others = alias_requests(flavor.extra_specs.get(ALIAS_SPEC, "")) or _other_devices(view, existing)
+    requests = [*alias_requests(gpu_specs.get(ALIAS_SPEC, "")), *others]
+    if requests:
+        specs[ALIAS_SPEC] = ",".join(f"{name}:{count}" for name, count in requests)
+    for key in flavor.extra_specs if entry.shares[0].route is Route.PCI else ():
+        if _trait_in(key) in entry.pool.traits:
+            raise GpuError(f"flavor {flavor.name} has {key}, with which an alias flavor never schedules. Remove it.")
+    outdated = [key for key in existing if key not in specs and _is_gpu_request(view, entry, key)]
+    dropped = set(map(_class_in, outdated)) - {entry.shares[0].resource_class}
+    for provider in view.other_providers if view.unseen_computes else ():
+        if dropped & set(provider.inventories):
+            raise GpuError(f"flavor {flavor.name} would stop asking for what {provider.name} offers. Run on all hosts.")
+    sizes = {"vcpus": flavor.vcpus, "ram": flavor.ram, "disk": flavor.disk}
+    projects = {"projects": list(flavor.projects)} if flavor.projects else {}
+    return {"name": flavor.name, **sizes, "extra_specs": specs, "remove_extra_specs": outdated, **projects}
+
+
+def _other_devices(view: View, existing: dict[str, str]) -> list[tuple[str, str]]:
+    """What the flavor already asks for that is no GPU, such as a card's audio function."""
+    gpu_ids = {card.pci_id for host in view.hosts for card in host.now.facts.cards} | {None}
+    pools = {entry.pool.alias for entry in view.pools}
+    others = {alias["name"] for alias in view.api_aliases if alias_pci_id(alias) not in gpu_ids} - pools
+    return [(name, count) for name, count in alias_requests(existing.get(ALIAS_SPEC, "")) if name in others]
+
+
+def _class_in(key: str) -> str:
+    return named[1] if (named := re.fullmatch(r"resources[^:]*:(.+)", key)) else ""
+
+
+def _trait_in(key: str) -> str:
+    return named[1] if (named := re.fullmatch(r"trait[^:]*:(.+)", key)) else ""
+
+
+def _is_gpu_request(view: View, entry: FleetPool, key: str) -> bool:
+    """Whether an extra spec asks for GPUs in a way that the pool's own replaces."""
+    if trait := _trait_in(key):
+        return trait == entry.pool.own_name or (entry.shares[0].route is Route.PCI and trait in entry.pool.traits)
+    name = _class_in(key)
+    if name.startswith("CUSTOM_") and not name.startswith(CLASS_PREFIX):
+        # A class that is no longer anywhere was that of the providers that this pool replaced.
+        providers = view.cloud.providers if view.cloud else ()
+        return all(provider_device(provider) for provider in providers if name in provider.inventories)
+    return key == ALIAS_SPEC or name in STANDARD_GPU_CLASSES or name.startswith(CLASS_PREFIX)
+
+
+def _size_warning(view: View, entry: FleetPool, flavor: PoolFlavor) -> list[str]:
+    if not view.is_whole or any(share.capacity is None for share in entry.shares):
+        return []
+    most = max(sum(share.capacity or 0 for share in shares) for shares in entry.shares_by_host.values())
+    warning = f"Flavor {flavor.name} asks for {flavor.gpus} GPUs, and no host has more than {most} in its pool."
+    return [warning] if flavor.gpus > most else []

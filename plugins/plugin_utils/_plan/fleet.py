@@ -1,0 +1,218 @@
+"""The whole plan: each host's cards, then the aliases, settings and flavors that tie the hosts together."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ...module_utils._model.cloud import CloudFacts, Provider, find_root
+from ...module_utils._model.errors import GpuError
+from ...module_utils._model.nova import NovaChange, Service
+from ...module_utils._model.wording import listing
+from ...module_utils._nova_conf.merge import apply_change
+from .._nova.aliases import Alias, alias_class, alias_pci_id, named_aliases
+from .._nova.names import Route
+from . import pci_in_placement
+from .aliases import obsolete_aliases, plan_aliases
+from .consistency import check_pools
+from .flavors import Flavors, plan_flavors
+from .host import HostPlan, plan_host
+from .pci_in_placement import Scheduling
+from .pools import CLASS_PREFIX
+from .survey import CONTROL_SERVICES, CONTROLLER_SERVICES, Survey
+from .view import View, about
+
+_ERRORS_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Request:
+    surveys: Sequence[Survey]
+    computes: Sequence[str]  # all that the inventory has
+    controllers: Sequence[str]
+    cloud: CloudFacts | None = None
+    pci_in_placement: object = "auto"
+    check_mode: bool = False
+    configures_nova: bool = True  # False where only the cards are set up, so that controllers cannot object
+
+
+@dataclass(frozen=True)
+class FleetPlan:
+    view: View
+    scheduling: Scheduling
+    compute_changes: dict[str, NovaChange]
+    controller_changes: dict[str, NovaChange]
+    flavors: dict[str, Flavors]  # by pool
+    warnings: list[str]
+
+
+def plan_fleet(request: Request) -> FleetPlan:
+    hosts = _plan_hosts(request)
+    controllers = [survey for survey in request.surveys if survey.name in request.controllers]
+    seen_computes, seen_controllers = {host.survey.name for host in hosts}, {survey.name for survey in controllers}
+    view = View(
+        hosts,
+        controllers,
+        request.cloud,
+        [name for name in request.computes if name not in seen_computes],
+        [name for name in request.controllers if name not in seen_controllers],
+    )
+    warnings = [
+        f"{host.survey.name}: {text}" for host in hosts for text in (*host.warnings, *_tool_notes(host, request))
+    ]
+    warnings += ["gpu_cloud is not set, so Placement and the flavors are skipped."] * (request.cloud is None)
+    warnings += check_pools(view)
+    scheduling = pci_in_placement.decide(view, request.pci_in_placement)
+    aliases = plan_aliases(view, scheduling)
+    flavors = plan_flavors(view, scheduling.through_placement)
+    limits = any(each.need_placement_limits for each in flavors.values())
+    plan = FleetPlan(
+        view,
+        scheduling,
+        {host.survey.name: _compute_change(view, host, aliases, scheduling) for host in hosts},
+        {survey.name: _controller_change(view, survey, aliases, scheduling, limits) for survey in controllers},
+        flavors,
+        [*warnings, *(text for each in flavors.values() for text in each.warnings), *_side_effects(view, scheduling)],
+    )
+    if request.configures_nova:
+        plan.warnings.extend(_check_controllers(plan, bool(aliases), limits))
+    return plan
+
+
+def needs(survey: Survey, change: NovaChange, services: Sequence[Service]) -> bool:
+    """Whether any of these services on the host lacks the change."""
+    with about(survey.name):
+        return any(
+            config.restart_pending
+            or apply_change(survey.settings(config.service), change, config.service, survey.release.major)
+            != config.settings
+            for config in survey.configs(*services)
+        )
+
+
+def _plan_hosts(request: Request) -> list[HostPlan]:
+    """Every host's refusal is given at once, so that one round of edits can mend them all."""
+    cloud = request.cloud or CloudFacts()
+    children: dict[str, list[Provider]] = defaultdict(list)
+    for provider in cloud.providers:
+        children[provider.root_uuid] += [provider] if provider.parent_uuid else []
+    roots = replace(cloud, providers=tuple(provider for provider in cloud.providers if not provider.parent_uuid))
+    plans, errors = [], []
+    for survey in request.surveys:
+        if survey.facts is None:
+            continue
+        try:
+            with about(survey.name):
+                root = find_root(roots, survey.nova.compute_id, survey.host_names)
+                plans.append(plan_host(survey, survey.facts, root, children[root.uuid] if root else ()))
+                _check_cloud_access(plans[-1], request)
+        except GpuError as error:
+            errors.append(str(error))
+    if errors:
+        more = [f"And so on, for {len(errors) - _ERRORS_SHOWN} more hosts."] * (len(errors) > _ERRORS_SHOWN)
+        raise GpuError("\n".join([*errors[:_ERRORS_SHOWN], *more]))
+    return plans
+
+
+def _check_cloud_access(host: HostPlan, request: Request) -> None:
+    """With its settings gone and its provider left, Nova boots a guest with no GPU."""
+    in_placement = [offer for offer in host.withdrawal.offers if offer.route is Route.MDEV or host.now.reports_pci]
+    if in_placement and request.cloud is None:
+        raise GpuError(f"{in_placement[0].address} must be withdrawn from Placement first. Set gpu_cloud.")
+    compute = host.survey.nova.config(Service.COMPUTE)
+    if request.cloud and not host.root and compute and compute.running:
+        raise GpuError(
+            f"nova-compute runs here, but Placement has no compute node {listing(host.survey.host_names, 'or')}. "
+            "Check that gpu_cloud is this host's cloud."
+        )
+
+
+def _tool_notes(host: HostPlan, request: Request) -> list[str]:
+    notes = [f"{tool} is missing. It comes with NVIDIA's vGPU host driver." for tool in host.missing_tools()]
+    if notes and not request.check_mode:
+        raise GpuError(f"{host.survey.name}: {notes[0]}")
+    return notes
+
+
+def _classes_in_use(host: HostPlan) -> set[str]:
+    declared = {pool.resource_class for pool in host.pools if not pool.absent}
+    return declared | {offer.resource_class for offer in host.lines.staying(Route.PCI)}
+
+
+def _compute_change(view: View, host: HostPlan, aliases: dict[str, Alias], scheduling: Scheduling) -> NovaChange:
+    """A compute needs the aliases that it serves, for resizes. Giving it no others spares it their restarts."""
+    defined = named_aliases(host.lines.settings.aliases)
+    names = {share.pool.alias for share in host.shares} | {alias["name"] for alias in defined}
+    own = tuple(alias for name, alias in aliases.items() if name in names)
+    # On a controller, the API reads the same lines on behalf of all hosts.
+    is_controller = any(survey.name == host.survey.name for survey in view.controllers)
+    return replace(
+        host.devices,
+        aliases=own,
+        remove_aliases=() if is_controller else obsolete_aliases(view, defined, _classes_in_use(host)),
+        report_in_placement=True if scheduling.through_placement and pci_in_placement.reports(host) else None,
+        # Without it, nova-compute refuses an alias that has no ids.
+        pci_in_placement=True if not all(map(alias_pci_id, own)) else None,
+    )
+
+
+def _controller_change(
+    view: View, survey: Survey, aliases: dict[str, Alias], scheduling: Scheduling, limits: bool
+) -> NovaChange:
+    in_use = {name for host in view.hosts for name in _classes_in_use(host)}
+    in_use |= {name for provider in view.other_providers for name in provider.inventories}
+    with about(survey.name):
+        defined = named_aliases(survey.settings(Service.API).aliases)
+    numa = any("numa_policy" in alias for alias in aliases.values())
+    return NovaChange(
+        aliases=tuple(aliases.values()),
+        remove_aliases=obsolete_aliases(view, defined, in_use) if view.is_whole else (),
+        pci_in_placement=True if scheduling.through_placement else None,
+        filters=("PciPassthroughFilter",) * bool(aliases) + ("NUMATopologyFilter",) * numa,
+        placement_limits=limits,
+    )
+
+
+def _side_effects(view: View, scheduling: Scheduling) -> list[str]:
+    if not scheduling.through_placement:
+        pools = (entry for entry in view.pools if entry.shares and entry.shares[0].route is Route.PCI)
+        return [
+            f"The traits of pool {entry.pool.name} need PCI in Placement, which stays off because {scheduling.why_not}."
+            for entry in pools
+            if entry.pool.traits
+        ]
+    ours = {entry.pool.alias for entry in view.pools}
+    taken = {share.pci_id for entry in view.pools for share in entry.shares if share.pci_id}
+    classes = {share.resource_class for entry in view.pools for share in entry.shares}
+    return [
+        f"The alias {alias['name']} cannot get the pools' cards, which have another class than {alias_class(alias)}."
+        for alias in view.api_aliases
+        if alias["name"] not in ours
+        and alias_pci_id(alias) in taken
+        and alias_class(alias) not in classes
+        and not alias_class(alias).startswith(CLASS_PREFIX)
+    ]
+
+
+def _check_controllers(plan: FleetPlan, has_aliases: bool, limits: bool) -> list[str]:
+    view, warnings = plan.view, []
+    if has_aliases and view.unseen_controllers:
+        raise GpuError(f"{listing(view.unseen_controllers)} could not be read, and every controller needs the aliases.")
+    for survey in view.controllers:
+        with about(survey.name):
+            writes = survey.writes_nova
+        if writes and not survey.in_play and needs(survey, plan.controller_changes[survey.name], CONTROLLER_SERVICES):
+            limit = ",".join(
+                dict.fromkeys(each.name for each in (*(host.survey for host in view.hosts), *view.controllers))
+            )
+            raise GpuError(f"{survey.name} needs new settings, and is outside this run. Include it: --limit {limit}")
+    if has_aliases and not any(survey.configs(*CONTROL_SERVICES) for survey in view.controllers):
+        warnings.append(
+            "No controller with Nova was found. The API needs the aliases, and the scheduler PciPassthroughFilter."
+        )
+    if limits and not any(survey.configs(Service.PLACEMENT) for survey in view.controllers):
+        warnings.append(
+            "Placement was not found on a controller. The largest flavors need placement.conf from the report."
+        )
+    return warnings

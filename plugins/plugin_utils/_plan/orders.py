@@ -1,0 +1,132 @@
+"""A plan as the arguments that the roles give to modules. A step that is null has nothing to do."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...module_utils._host.reconcile import layout_after
+from ...module_utils._model.data import to_data
+from ...module_utils._model.layout import Layout
+from ...module_utils._model.nova import Service
+from .._nova.names import Route, provider_name
+from .flavors import provider_traits
+from .fleet import FleetPlan, needs
+from .host import HostPlan
+from .survey import CONTROLLER_SERVICES, Survey
+from .table import host_table
+
+_NOTHING: dict[str, Any] = dict.fromkeys(
+    ("table", "identity", "fence", "withdraw", "retire", "layout", "compute", "placement", "controller")
+) | {"changes_cards": False, "pending": []}
+
+
+def orders_by_host(plan: FleetPlan) -> dict[str, dict[str, Any]]:
+    orders = {host.survey.name: _NOTHING | _compute_orders(plan, host) for host in plan.view.hosts}
+    waiting_computes = {name for name, each in orders.items() if each["pending"]}
+    controllers_wait = False
+    for survey in plan.view.controllers:
+        own, change = orders.get(survey.name, _NOTHING), plan.controller_changes[survey.name]
+        lacking = needs(survey, change, CONTROLLER_SERVICES)
+        waits = lacking and not survey.writes_nova
+        controllers_wait |= waits
+        orders[survey.name] = own | {
+            "controller": to_data(change) if lacking and not waits else None,
+            "pending": list(dict.fromkeys([*own["pending"], *[_apply_note(survey)] * waits])),
+        }
+    flavors = _ready_flavors(plan, waiting_computes, controllers_wait) if plan.view.cloud else []
+    return {name: each | {"flavors": flavors} for name, each in orders.items()}
+
+
+def waits_to_withdraw(host: HostPlan) -> bool:
+    """Whether someone else must take devices out of Nova's settings before the cards can change."""
+    return bool(host.withdrawal.offers) and not host.survey.writes_nova
+
+
+def _compute_orders(plan: FleetPlan, host: HostPlan) -> dict[str, Any]:
+    survey, facts, withdrawal = host.survey, host.now.facts, host.withdrawal
+    compute, change = survey.nova.config(Service.COMPUTE), plan.compute_changes[survey.name]
+    lacking = needs(survey, change, [Service.COMPUTE])
+    pending = _pending(plan, host, lacking)
+    orders = {
+        "table": host_table(host),
+        "identity": {"compute_id": survey.nova.compute_id, "names": survey.host_names} if host.root else None,
+        "pending": pending,
+        "fence": [{"name": provider.name, "state": "fenced"} for provider in withdrawal.providers] or None,
+    }
+    if waits_to_withdraw(host):
+        return orders | {"changes_cards": not all(provider.fenced for provider in withdrawal.providers)}
+    layouts, saved = [card.layout for card in host.cards], facts.saved_layout or Layout()
+    # After a run that was cut short, nova-compute may still offer what its files no longer do.
+    withdraws = withdrawal.offers or (withdrawal.providers and compute and compute.restart_pending)
+    orders |= {
+        "withdraw": to_data(host.interim) if withdraws and survey.writes_nova else None,
+        "retire": [{"name": provider.name, "state": "absent"} for provider in withdrawal.providers] or None,
+        "layout": to_data(layouts) if host.work.steps or layout_after(saved, layouts) != saved else None,
+        "compute": to_data(change) if lacking and survey.writes_nova else None,
+        "placement": None if pending else _placement(plan, host),
+    }
+    return orders | {"changes_cards": any(orders[step] for step in ("withdraw", "retire", "layout"))}
+
+
+def _apply_note(survey: Survey, file: str = "conf") -> str:
+    return f"Apply nova/{survey.name}.{file} from the report, restart Nova's services, and run again."
+
+
+def _pending(plan: FleetPlan, host: HostPlan, lacking: bool) -> list[str]:
+    compute = host.survey.nova.config(Service.COMPUTE)
+    if waits_to_withdraw(host):
+        return [f"Devices must leave Nova before their cards change. {_apply_note(host.survey, 'first.conf')}"]
+    if compute is None:
+        return [
+            f"nova-compute was not found. Install it and run again; its settings are in nova/{host.survey.name}.conf."
+        ]
+    if lacking and not host.survey.writes_nova:
+        return [_apply_note(host.survey)]
+    if compute.running is False:
+        return ["nova-compute is stopped. Start it, and run again."]
+    if plan.view.cloud and not host.root:
+        return ["Placement does not know this host yet. Start nova-compute, and run again."]
+    return []
+
+
+def _placement(plan: FleetPlan, host: HostPlan) -> list[dict[str, Any]] | None:
+    """The providers that Nova must come to report, unless Placement has them all already."""
+    if host.root is None:
+        return None
+    reports_pci = host.now.reports_pci or plan.compute_changes[host.survey.name].report_in_placement
+    providers, settled = [], True
+    for share in (share for share in host.shares if share.route is Route.MDEV or reports_pci):
+        for address in share.functions:
+            inventories = {share.resource_class: (share.capacity or 0) // len(share.functions)}
+            traits = provider_traits(share)
+            name = provider_name(host.root.name, share.route, address)
+            providers.append(
+                {
+                    "name": name,
+                    "parent": host.root.uuid,
+                    "state": "reported",
+                    "inventories": inventories,
+                    "traits": list(traits),
+                }
+            )
+            found = host.now.provider(share.route, address)
+            settled &= (
+                found is not None
+                and not found.fenced
+                and set(traits) <= set(found.traits)
+                and inventories == {key: inventory.total for key, inventory in found.inventories.items()}
+            )
+    return None if settled else providers
+
+
+def _ready_flavors(plan: FleetPlan, waiting_computes: set[str], controllers_wait: bool) -> list[dict[str, Any]]:
+    """A flavor waits until it could boot, so that an existing one is not pointed at what is not there yet."""
+    ready = []
+    for entry in plan.view.pools:
+        if entry.shares:
+            served = set(entry.shares_by_host) - waiting_computes
+            waits = not served or (controllers_wait and entry.shares[0].route is Route.PCI)
+        else:
+            waits = bool(waiting_computes)
+        ready += [] if waits else plan.flavors[entry.pool.name].entries
+    return ready

@@ -1,0 +1,109 @@
+"""Whether PCI devices are scheduled through Placement. Reporting cannot be undone, and it affects every alias."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ansible.module_utils.parsing.convert_bool import boolean
+
+from ...module_utils._model.errors import GpuError
+from ...module_utils._model.nova import Service
+from ...module_utils._model.wording import listing
+from .._nova import features
+from .._nova.aliases import named_aliases
+from .._nova.device_spec import valid_specs
+from .._nova.names import Route
+from .host import HostPlan
+from .survey import CONTROL_SERVICES
+from .view import View, about
+
+VARIABLE = "gpu_nova_pci_in_placement"
+
+
+@dataclass(frozen=True)
+class Scheduling:
+    through_placement: bool
+    why_not: str = ""
+
+    def require(self, need: str) -> None:
+        if not self.through_placement:
+            raise GpuError(f"{need} needs PCI in Placement, which stays off because {self.why_not}.")
+
+
+def decide(view: View, typed: object) -> Scheduling:
+    wanted = _parse(typed)
+    if not any(host.uses(Route.PCI) for host in view.hosts):
+        return Scheduling(False, "no pool uses it")
+    already = any(
+        config.settings.pci_in_placement for each in view.controllers for config in each.configs(*CONTROL_SERVICES)
+    )
+    if wanted is False and already:
+        raise GpuError(f"{VARIABLE} is false, but the controllers have pci_in_placement on. Set it to auto.")
+    if wanted is False:
+        return Scheduling(False, f"{VARIABLE} is false")
+    if wanted and not already and view.unseen_computes:
+        raise GpuError(
+            f"{VARIABLE} is true, but every compute must report its devices first, and this run does not cover "
+            f"{listing(view.unseen_computes[:5])}. Run on all hosts."
+        )
+    if not wanted and not already and (reason := next(_reasons_against(view), None)):
+        return Scheduling(False, f"{reason}. If that is acceptable, set {VARIABLE}: true")
+    for survey in (*view.controllers, *(host.survey for host in view.hosts if reports(host))):
+        with about(survey.name):
+            features.PCI_IN_PLACEMENT.require(survey.release)
+    for host in filter(reports, view.hosts):
+        if _has_devname(host):
+            raise GpuError(
+                f"{host.survey.name}: Nova cannot report devices while a device_spec has a devname. Use address."
+            )
+    return Scheduling(True)
+
+
+def reports(host: HostPlan) -> bool:
+    """Whether the host has devices that would be lost to the scheduler unless it reports them."""
+    return host.uses(Route.PCI) or bool(_foreign_devices(host))
+
+
+def _parse(typed: object) -> bool | None:
+    try:
+        return None if str(typed).strip().lower() == "auto" else bool(boolean(typed))
+    except TypeError:
+        raise GpuError(f"{VARIABLE} is {typed}. Use auto, true or false.") from None
+
+
+def _foreign_devices(host: HostPlan) -> list[str]:
+    foreign = (offer for offer in host.lines.staying(Route.PCI) if offer not in host.withdrawal.untouched)
+    return [offer.address for offer in foreign if offer.spec and not offer.spec.is_neutrons]
+
+
+def _has_devname(host: HostPlan) -> bool:
+    return any(spec.entry.get("devname") for spec in valid_specs(host.lines.settings.device_specs))
+
+
+def _reasons_against(view: View) -> Iterator[str]:
+    if not view.is_whole:
+        yield f"this run does not cover {listing([*view.unseen_computes, *view.unseen_controllers][:5])}"
+    if not any(survey.configs(Service.API) for survey in view.controllers):
+        yield "no controller in the inventory shows which aliases the cloud has"
+    for survey in (*view.controllers, *(host.survey for host in view.hosts)):
+        if not features.PCI_IN_PLACEMENT.is_in(survey.release):
+            yield f"{survey.name} runs Nova {survey.release}"
+    yield from _what_would_be_caught(view)
+
+
+def _what_would_be_caught(view: View) -> Iterator[str]:
+    ours = {entry.pool.alias for entry in view.pools}
+    on_computes = [alias for host in view.hosts for alias in named_aliases(host.lines.settings.aliases)]
+    for alias in (*view.api_aliases, *on_computes):
+        if alias["name"] not in ours:
+            yield f"it would change what the alias {alias['name']}, which is no pool's, can get"
+    for host in view.hosts:
+        if devices := _foreign_devices(host):
+            yield f"it would also report {devices[0]} on {host.survey.name}, which is in no pool"
+        if host.uses(Route.PCI) and _has_devname(host):
+            yield f"a device_spec on {host.survey.name} has a devname"
+    seen = {host.root.uuid for host in view.hosts if host.root}
+    strangers = [node.hostname for node in (view.cloud.hypervisors if view.cloud else ()) if node.uuid not in seen]
+    if strangers and view.api_aliases:
+        yield f"{strangers[0]} is not in the inventory, and may serve the alias {view.api_aliases[0]['name']}"

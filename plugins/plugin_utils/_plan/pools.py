@@ -1,0 +1,219 @@
+"""gpu_pools, checked and normalised. Nothing here knows any host."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import jmespath
+from jmespath.exceptions import JMESPathError
+
+from ...module_utils._model.address import is_address, parse_address
+from ...module_utils._model.errors import GpuError
+from .._nova.aliases import ALIAS_SPEC, NUMA_POLICIES, alias_requests
+from .._nova.names import STANDARD_GPU_CLASSES, custom_name, is_custom
+from .fields import Fields
+
+PASSTHROUGH = "passthrough"
+SRIOV = "sriov"
+CLASS_PREFIX = "CUSTOM_GPU_"
+
+_POOL_KEYS = (
+    *("name", "profile", "cards", "where", "max_cards", "per_card", "traits", "flavors", "state"),
+    *("alias", "resource_class", "numa_policy", "live_migratable", "one_time_use"),
+)
+_FLAVOR_KEYS = ("name", "gpus", "vcpus", "ram", "disk", "extra_specs", "projects")
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,199}")
+_STANDARD_TRAIT = re.compile(r"(COMPUTE|HW|MISC|STORAGE)_[A-Z0-9_]+")
+
+
+@dataclass(frozen=True)
+class PoolFlavor:
+    name: str
+    gpus: int
+    vcpus: int
+    ram: int
+    disk: int
+    extra_specs: dict[str, str] = field(default_factory=dict)
+    projects: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Pool:
+    name: str
+    profile: str
+    alias: str
+    resource_class: str
+    addresses: tuple[str, ...] = ()
+    pci_ids: tuple[str, ...] = ()
+    models: tuple[str, ...] = ()
+    where: str | None = None
+    max_cards: int | None = None
+    per_card: int | None = None
+    traits: tuple[str, ...] = ()
+    flavors: tuple[PoolFlavor, ...] = ()
+    numa_policy: str | None = None
+    live_migratable: bool | None = None
+    one_time_use: bool = False
+    absent: bool = False
+
+    @property
+    def is_vgpu(self) -> bool:
+        return self.profile not in (PASSTHROUGH, SRIOV)
+
+    @property
+    def names_cards(self) -> bool:
+        return bool(self.addresses or self.pci_ids or self.models)
+
+    @property
+    def own_name(self) -> str:
+        """Its class by default, and its trait where the class is one that others may have too."""
+        return default_class(self.name)
+
+
+def default_class(pool_name: str) -> str:
+    return custom_name(f"GPU_{pool_name}")
+
+
+def parse_pools(typed: object) -> tuple[Pool, ...]:
+    if not isinstance(typed, (list, tuple)):
+        raise GpuError("gpu_pools must be a list of pools, each starting with `- name:`.")
+    pools = tuple(_pool(entry, number) for number, entry in enumerate(typed, 1))
+    refuse_clashes(pools)
+    return pools
+
+
+def refuse_clashes(pools: Sequence[Pool]) -> None:
+    _refuse_shared(pools, "name", lambda pool: [pool.own_name])
+    present = [pool for pool in pools if not pool.absent]
+    _refuse_shared(pools, "alias", lambda pool: [pool.alias])
+    _refuse_shared(present, "resource class", lambda pool: {pool.resource_class} - {"VGPU"})
+    _refuse_shared(present, "flavor", lambda pool: [flavor.name for flavor in pool.flavors])
+
+
+def _refuse_shared(pools: Sequence[Pool], what: str, names_of: Callable[[Pool], Iterable[str]]) -> None:
+    owners: dict[str, Pool] = {}
+    for pool in pools:
+        for name in names_of(pool):
+            # Nova's database compares names in any case.
+            if first := owners.get(name.lower()):
+                who = f"pool {pool.name} has" if first is pool else f"pools {first.name} and {pool.name} have"
+                raise GpuError(f"{who} a clashing {what}: both come to {name}. Rename one.")
+            owners[name.lower()] = pool
+
+
+def _label(kind: str, typed: object, number: int) -> str:
+    return f"{kind} {typed.get('name', number) if isinstance(typed, Mapping) else number}"
+
+
+def _pool(typed: object, number: int) -> Pool:
+    fields = Fields(typed, _label("pool", typed, number), _POOL_KEYS)
+    absent = fields.choice("state", ("present", "absent")) == "absent"
+    fields.require("name", *([] if absent else ["profile"]))
+    name = _name(fields, "name")
+    profile = fields.text("profile") or ""
+    selectors = [_selector(fields, item) for item in fields.items("cards")]
+    if not selectors and fields.raw("cards") is not None:
+        raise fields.error("has an empty `cards`. Name some, or leave the key out.")
+    pool = Pool(
+        name=name,
+        profile=profile.lower() if profile.lower() in (PASSTHROUGH, SRIOV) else profile,
+        alias=_name(fields, "alias") if fields.text("alias") else name,
+        resource_class=_resource_class(fields) or default_class(name),
+        addresses=tuple(value for kind, value in selectors if kind == "address"),
+        pci_ids=tuple(value for kind, value in selectors if kind == "id"),
+        models=tuple(value for kind, value in selectors if kind == "model"),
+        where=_where(fields),
+        max_cards=fields.number("max_cards"),
+        per_card=fields.number("per_card"),
+        traits=tuple(sorted({_trait(fields, str(trait)) for trait in fields.items("traits")})),
+        flavors=tuple(_flavor(name, *entry) for entry in enumerate(fields.items("flavors"), 1)),
+        numa_policy=fields.choice("numa_policy", NUMA_POLICIES),
+        live_migratable=fields.flag("live_migratable"),
+        one_time_use=bool(fields.flag("one_time_use")),
+        absent=absent,
+    )
+    _check_sense(fields, pool)
+    return pool
+
+
+def _check_sense(fields: Fields, pool: Pool) -> None:
+    if not pool.is_vgpu and not pool.names_cards and not pool.absent:
+        raise fields.error(f"is {pool.profile}, so it needs `cards`: a model, an id such as 10de:20f1, or addresses.")
+    if pool.profile == PASSTHROUGH and pool.per_card not in (None, 1):
+        raise fields.error("passes whole cards through, so per_card has no meaning. Did you mean max_cards?")
+    for flavor in pool.flavors:
+        for key, value in flavor.extra_specs.items():
+            asks_class = re.fullmatch(rf"resources[^:]*:{pool.resource_class}", key)
+            if asks_class or (key == ALIAS_SPEC and pool.alias in dict(alias_requests(value))):
+                raise fields.error(f"would ask for its GPUs twice in flavor {flavor.name}. Drop {key}, and use `gpus`.")
+
+
+def _name(fields: Fields, key: str) -> str:
+    name = fields.text(key) or ""
+    if not _NAME.fullmatch(name):
+        cleaned = re.sub(r"[^A-Za-z0-9._-]+", "-", name).strip("._-")[:40] or "a100-10c"
+        raise fields.error(f"has the {key} {name!r}. Use up to 200 letters, digits, dots and dashes, as in {cleaned}.")
+    return name
+
+
+def _selector(fields: Fields, typed: object) -> tuple[str, str]:
+    text = str(typed).strip()
+    if pci_id := re.fullmatch(r"\[?(?:0x)?([0-9a-f]{4}):(?:0x)?([0-9a-f]{4})\]?", text.lower()):
+        return "id", f"{pci_id[1]}:{pci_id[2]}"
+    if isinstance(typed, (bool, list, Mapping)) or not text:
+        raise fields.error(f"has {typed!r} in `cards`. Give a model, an id such as 10de:20f1, or an address.")
+    if is_address(text) or ":" in text or re.fullmatch(r"\d+\.\d+", text):
+        try:
+            return "address", parse_address(text)
+        except GpuError as error:
+            raise fields.error(f"has a bad entry in `cards`. {error}") from None
+    return "model", text
+
+
+def _where(fields: Fields) -> str | None:
+    expression = fields.text("where")
+    try:
+        return jmespath.compile(expression).expression if expression else None
+    except JMESPathError as error:
+        reason = str(error).splitlines()[0].rstrip(":")
+        raise fields.error(f"has a `where` that is no JMESPath ({reason}). Write it as numa_node == `0`.") from None
+
+
+def _resource_class(fields: Fields) -> str | None:
+    name = (fields.text("resource_class") or "").upper()
+    if name and name not in STANDARD_GPU_CLASSES and not is_custom(name):
+        raise fields.error(f"has the resource_class {name}, which Placement refuses. Use {_as_custom(name)}.")
+    return name or None
+
+
+def _trait(fields: Fields, typed: str) -> str:
+    name = typed.strip().upper()
+    if not is_custom(name) and not _STANDARD_TRAIT.fullmatch(name):
+        raise fields.error(f"has the trait {typed!r}, which Placement refuses. Use {_as_custom(name)}.")
+    return name
+
+
+def _as_custom(name: str) -> str:
+    return custom_name(name.removeprefix("CUSTOM_"))[:60]
+
+
+def _flavor(pool_name: str, number: int, typed: object) -> PoolFlavor:
+    fields = Fields(typed, f"pool {pool_name}: {_label('flavor', typed, number)}", _FLAVOR_KEYS)
+    fields.require("name", "vcpus", "ram", "disk")
+    extra_specs = fields.raw("extra_specs") or {}
+    if not isinstance(extra_specs, Mapping):
+        raise fields.error("has extra_specs that are no mapping.")
+    return PoolFlavor(
+        name=fields.text("name") or "",
+        gpus=fields.number("gpus") or 1,
+        vcpus=fields.number("vcpus") or 0,
+        ram=fields.number("ram") or 0,
+        disk=fields.number("disk", least=0) or 0,
+        extra_specs={
+            str(key).strip(): str(value).lower() if isinstance(value, bool) else str(value)
+            for key, value in extra_specs.items()
+        },
+        projects=tuple(map(str, fields.items("projects"))),
+    )

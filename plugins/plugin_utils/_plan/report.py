@@ -1,0 +1,48 @@
+"""The settings that a plan leaves in the report folder."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ...module_utils._model.nova import NovaChange, Service
+from ...module_utils._nova_conf.render import render, render_placement_limits
+from .fleet import FleetPlan
+from .orders import waits_to_withdraw
+from .survey import Survey
+from .view import about
+
+_HEADER = "# The Nova settings of the GPU pools on {}, from gpufleet.compute.\n"
+
+
+def report_files(plan: FleetPlan) -> dict[str, str | None]:
+    """Text by relative path, or None for a file that an earlier run may have left and that no longer holds."""
+    files: dict[str, str | None] = {}
+    for survey in plan.view.controllers:
+        change = plan.controller_changes[survey.name]
+        files[f"nova/{survey.name}.conf"] = _render(survey, change, Service.API)
+        if plan.view.is_whole or change.placement_limits:
+            files["placement.conf"] = render_placement_limits() if change.placement_limits else None
+    for host in plan.view.hosts:
+        survey, change = host.survey, plan.compute_changes[host.survey.name]
+        if control := plan.controller_changes.get(survey.name):
+            change = replace(
+                change,
+                aliases=control.aliases,
+                remove_aliases=control.remove_aliases,
+                pci_in_placement=control.pci_in_placement,
+                filters=control.filters,
+            )
+        notes = "# Provisional: cards that do not show their vGPU types yet are left out.\n" * host.provisional
+        first = None
+        if waits_to_withdraw(host):
+            notes += f"# Not yet: apply {survey.name}.first.conf, and run again.\n"
+            first = _render(survey, host.interim, Service.COMPUTE)
+        files[f"nova/{survey.name}.conf"] = _render(survey, change, Service.COMPUTE, notes)
+        files[f"nova/{survey.name}.first.conf"] = first
+    return files
+
+
+def _render(survey: Survey, change: NovaChange, service: Service, notes: str = "") -> str:
+    with about(survey.name):
+        current = replace(survey.settings(service), enabled_filters=survey.settings(Service.SCHEDULER).enabled_filters)
+        return f"{_HEADER.format(survey.name)}{notes}\n{render(change, current, survey.release.major)}"

@@ -1,0 +1,13 @@
+---
+# A card shows its VFs only on NVIDIA's driver, and its types only once those are on: three rounds at most.
+- name: Change the cards
+  ansible.builtin.include_tasks: change.yml
+  when: gpu_plan_orders.changes_cards
+
+- name: Change the cards that now show more
+  ansible.builtin.include_tasks: change.yml
+  when: gpu_plan_orders.changes_cards and not ansible_check_mode
+
+- name: Change the cards that only now show their types
+  ansible.builtin.include_tasks: change.yml
+  when: gpu_plan_orders.changes_cards and not ansible_check_mode

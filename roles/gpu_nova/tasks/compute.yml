@@ -1,0 +1,11 @@
+---
+- name: Refuse to offer cards that are not set up
+  ansible.builtin.fail:
+    msg: The cards of {{ inventory_hostname }} are not as planned. Run the gpu_host role before gpu_nova.
+  when: gpu_plan_orders.changes_cards and not ansible_check_mode
+
+- name: Offer the pools
+  ansible.builtin.include_tasks: set_compute.yml
+  vars:
+    gpu_nova_change: "{{ gpu_plan_orders.compute }}"
+  when: gpu_plan_orders.compute is truthy

@@ -1,0 +1,7 @@
+---
+- name: Bring Placement to the plan
+  ansible.builtin.include_tasks: providers.yml
+  vars:
+    gpu_placement_action: Await and tag
+    gpu_placement_providers: "{{ gpu_plan_orders.placement }}"
+  when: gpu_plan_orders.placement is truthy

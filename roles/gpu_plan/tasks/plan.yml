@@ -1,0 +1,62 @@
+---
+- name: Probe the GPUs
+  gpufleet.compute.gpu_facts:
+    libvirt_uri: "{{ gpu_libvirt_uri | default(omit) }}"
+  when: inventory_hostname in gpu_plan_computes
+
+- name: Read Nova's GPU settings
+  gpufleet.compute.nova_gpu_config_info:
+    services: >-
+      {{ (['compute'] if inventory_hostname in gpu_plan_computes else [])
+         + (['api', 'scheduler', 'conductor', 'placement'] if inventory_hostname in gpu_plan_controllers else []) }}
+    config_files: "{{ gpu_nova_config_files | default(omit) }}"
+    nova_version: "{{ gpu_nova_version | default(omit) }}"
+  register: gpu_plan_nova
+
+- name: Keep the survey
+  ansible.builtin.set_fact:
+    gpu_plan_survey:
+      name: "{{ inventory_hostname }}"
+      pools: "{{ gpu_pools if inventory_hostname in gpu_plan_computes else [] }}"
+      facts: "{{ ansible_facts.gpu if inventory_hostname in gpu_plan_computes else omit }}"
+      nova: "{{ gpu_plan_nova.nova }}"
+      deployer: "{{ gpu_nova_deployer | default('') }}"
+
+- name: Plan for all hosts at once
+  run_once: true
+  any_errors_fatal: true
+  block:
+    - name: Read the cloud
+      gpufleet.compute.gpu_cloud_info:
+        cloud: "{{ gpu_cloud }}"
+        gather: [providers, hypervisors, flavors, standard_traits]
+      delegate_to: localhost
+      vars:
+        ansible_become: false
+        ansible_python_interpreter: "{{ ansible_playbook_python }}"
+      when: gpu_cloud | default(none) is truthy
+      register: gpu_plan_cloud
+
+    - name: Work out the plan
+      gpufleet.compute._plan:
+        computes: "{{ gpu_plan_computes }}"
+        controllers: "{{ gpu_plan_controllers }}"
+        cloud_facts: "{{ gpu_plan_cloud.cloud_facts | default(omit) }}"
+        pci_in_placement: "{{ gpu_nova_pci_in_placement | default('auto') }}"
+        configures_nova: "{{ not gpu_plan_cards_only | default(false) }}"
+        report_dir: "{{ gpu_report_dir | default('gpu-report') }}"
+      register: gpu_plan_fleet
+
+    - name: Give each host its orders
+      ansible.builtin.set_fact:
+        gpu_plan_orders: "{{ item.value }}"
+      delegate_to: "{{ item.key }}"
+      delegate_facts: true
+      loop: "{{ gpu_plan_fleet.orders | dict2items }}"
+      loop_control:
+        label: "{{ item.key }}"
+
+- name: Show the plan
+  ansible.builtin.debug:
+    msg: "{{ gpu_plan_orders.table }}"
+  when: gpu_plan_orders.table is truthy
