@@ -27,7 +27,7 @@ options:
     type: raw
   nova_version:
     description:
-      - The version of Nova, such as V(31.1.0), which decides the option names that are read.
+      - The version of Nova, such as V(31.1.0), V(2025.1) or V(epoxy). It decides the option names that are read.
       - By default it is detected. Where that fails, the newest release is assumed.
     type: str
 extends_documentation_fragment:

@@ -11,6 +11,7 @@ from typing import Any
 
 from .._model.errors import GpuError
 from .._model.nova import NovaHost, Service, ServiceConfig
+from .._model.release import parse_release
 from .._system import Runner
 from .discovery import Installed, discover, parse_config_files, parse_service
 from .ini import Document, read_text
@@ -20,7 +21,7 @@ from .merge import fingerprint
 from .reader import Reader
 from .state import State
 from .systemd import process_identity
-from .version import detect_version, major_of, parse_version
+from .version import detect_version, major_of
 
 SELECTION_ARGUMENTS = {
     "services": {"type": "list", "elements": "str", "default": [service.value for service in Service]},
@@ -40,7 +41,7 @@ class Selection:
     @classmethod
     def from_arguments(cls, arguments: Mapping[str, Any]) -> Selection:
         services = tuple(map(parse_service, arguments["services"]))
-        version = parse_version(arguments["nova_version"]) if arguments["nova_version"] else None
+        version = str(parse_release(arguments["nova_version"])) if arguments["nova_version"] else None
         return cls(services, parse_config_files(arguments["config_files"], services), version)
 
 

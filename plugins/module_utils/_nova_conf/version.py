@@ -8,22 +8,16 @@ from pathlib import Path
 
 from .._model.errors import GpuError
 from .._model.nova import Service
+from .._model.release import NEWEST, parse_release
 from .._system import Runner, find_tool
 from .discovery import Installed
-from .options import NEWEST
 
 _VERSION = re.compile(r"(?m)^(?:\d+:)?(\d{1,2}(?:\.\d+){1,2})(?!\d)")
 _METADATA = "lib*/python*/*-packages/nova-[0-9]*-info"
 
 
-def parse_version(text: str) -> str:
-    if not (match := re.fullmatch(r"(?:\d+:)?(\d{1,2}(?:\.\d+){0,2})(?:[-+~.].*)?", text.strip())):
-        raise GpuError(f"{text!r} is no version of Nova. Give a dotted number, such as 31.1.0.")
-    return match[1]
-
-
 def major_of(version: str | None) -> int:
-    return int(version.partition(".")[0]) if version else NEWEST
+    return (parse_release(version) if version else NEWEST).major
 
 
 def detect_version(run: Runner, services: Sequence[Installed]) -> str | None:

@@ -95,8 +95,3 @@ def test_the_version_comes_from_the_metadata_beside_the_program(tmp_path, folder
     (tmp_path / "lib/python3.9/site-packages" / folder).mkdir(parents=True)
     installed = Installed(launch.Launch(Service.COMPUTE, (f"{tmp_path}/bin/nova-compute",)), ())
     assert version.detect_version(run_command, [installed]) == "27.5.1"
-
-
-def test_refuses_a_release_name_as_a_version():
-    with pytest.raises(GpuError, match="dotted number"):
-        version.parse_version("2025.1")
