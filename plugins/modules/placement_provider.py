@@ -17,7 +17,8 @@ notes:
   - The fence of a PCI provider reserves everything, and is marked by the aggregate
     C(0f6d5c0e-2b87-4c0b-8a57-000000000000). It ends when Nova changes that provider's total or class.
   - The fence of any other provider is an allocation of everything to the project C(gpufleet.compute). Lift it before
-    Nova is told to change the provider's class, since Placement keeps a class that is allocated.
+    Nova changes the provider's class or finds it empty, since Placement keeps what is allocated and Nova's update of
+    the host then fails.
 author: The gpufleet.compute contributors
 extends_documentation_fragment:
   - gpufleet.compute._attributes
