@@ -17,6 +17,7 @@ MATCHING_KEYS = ("vendor_id", "product_id", "address", "devname")
 LARGEST_DOMAIN = 0xFFFF
 
 _ANY = ".*"
+_TRUE, _FALSE = ("1", "t", "true", "on", "y", "yes"), ("0", "f", "false", "off", "n", "no")
 _FIELDS = {"domain": (LARGEST_DOMAIN, 4), "bus": (0xFF, 2), "slot": (0x1F, 2), "function": (7, 1)}  # maximum, width
 
 
@@ -60,6 +61,12 @@ def is_visible_to_nova(address: str) -> bool:
 def device_type(function: Function) -> str:
     """The SR-IOV capability alone makes a type-PF, even with no VF on."""
     return "type-VF" if function.physfn else "type-PF" if function.total_vfs else "type-PCI"
+
+
+def as_boolean(value: object) -> bool | None:
+    """None for what Nova takes as neither."""
+    text = str(value).strip().lower()
+    return True if text in _TRUE else False if text in _FALSE else None
 
 
 def parse_line(line: str) -> list[DeviceSpec]:

@@ -13,6 +13,7 @@ STANDARD_GPU_CLASSES = (VGPU, "PGPU")
 LONGEST_NAME = 255
 
 _OTHER_DEVICE_CLASSES = ("PCI_DEVICE", "SRIOV_NET_VF", "FPGA")
+_STANDARD_TRAIT = r"(COMPUTE|HW|MISC|OWNER|STORAGE)_[A-Z0-9_]+"
 
 
 class Route(Enum):
@@ -35,6 +36,16 @@ def pci_class(requested: str | None, vendor_id: str, product_id: str) -> str:
     name = (requested or f"CUSTOM_PCI_{vendor_id}_{product_id}").upper()
     kept = name in (*STANDARD_GPU_CLASSES, *_OTHER_DEVICE_CLASSES) or name.startswith("CUSTOM_")
     return name if kept else custom_name(name)
+
+
+def pci_traits(typed: object) -> set[str]:
+    """The traits of a device_spec or an alias. Nova does not trim them, and knows standard ones in capitals only."""
+    names = [name for name in str(typed or "").split(",") if name]
+    return {name.upper() if _is_kept_trait(name) else custom_name(name) for name in names}
+
+
+def _is_kept_trait(name: str) -> bool:
+    return name.upper().startswith("CUSTOM_") or re.fullmatch(_STANDARD_TRAIT, name) is not None
 
 
 def provider_name(root: str, route: Route, address: str) -> str:

@@ -10,7 +10,7 @@ from ...module_utils._model.hardware import HostFacts
 from ...module_utils._model.nova import MdevSection, Settings
 from ...module_utils._model.release import Release
 from . import features
-from .device_spec import DeviceSpec, valid_specs
+from .device_spec import DeviceSpec, as_boolean, valid_specs
 from .names import VGPU, Route, pci_class
 
 _KERNEL_SPELLING = re.compile(r"[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
@@ -23,6 +23,10 @@ class Offer:
     resource_class: str
     mdev_type: str | None = None
     spec: DeviceSpec | None = None  # on the PCI route, the entry that supplies its tags
+
+    def flag(self, tag: str) -> bool | None:
+        """None where the tag is not set."""
+        return as_boolean(self.spec.entry.get(tag)) if self.spec else None
 
 
 def offers_of(settings: Settings, facts: HostFacts, release: Release) -> list[Offer]:

@@ -1,0 +1,91 @@
+"""The cloud's side of a snapshot, indexed once so that no rule searches it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from ....module_utils._model.cloud import CloudFacts, Flavor, Hypervisor, Provider, Server, find_root
+from ....module_utils._model.errors import GpuError
+from ..findings import Unknown
+
+_UNDER_WAY = ("BUILD", "MIGRATING", "RESIZE", "VERIFY_RESIZE", "REVERT_RESIZE", "REBUILD", "REBOOT", "HARD_REBOOT")
+
+
+class Cloud:
+    def __init__(self, facts: CloudFacts | None, in_flux: Collection[str]) -> None:
+        self._given = facts is not None
+        self._facts = facts or CloudFacts()
+        migrations = self._facts.migrations
+        self._in_flux = {*in_flux, *(move.uuid for move in migrations), *(move.server_id for move in migrations)}
+        self._in_flux |= {each.id for each in self._facts.servers if each.task_state or each.status in _UNDER_WAY}
+
+    def knows(self, part: str) -> bool:
+        return self._given and part not in self._facts.unread
+
+    def require(self, *parts: str) -> None:
+        if not self._given:
+            raise Unknown("gpu_cloud is not set.")
+        for part in parts:
+            if not self.knows(part):
+                raise Unknown(f"The cloud's {part} could not be read. {self._facts.unread[part]}")
+
+    def is_in_flux(self, consumer: str) -> bool:
+        """Whether this server or migration was changing, so that hosts and cloud may tell of different moments."""
+        return consumer in self._in_flux
+
+    @property
+    def flavors(self) -> tuple[Flavor, ...]:
+        self.require("flavors")
+        return self._facts.flavors
+
+    @cached_property
+    def servers(self) -> dict[str, Server]:
+        self.require("servers", "migrations")
+        return {server.id: server for server in self._facts.servers}
+
+    @cached_property
+    def hypervisors(self) -> dict[str, Hypervisor]:
+        """By the UUID of the root provider. They only refine what Placement says, so they may be missing."""
+        return {hypervisor.uuid: hypervisor for hypervisor in self._facts.hypervisors}
+
+    @cached_property
+    def roots(self) -> dict[str, Provider]:
+        self.require("providers")
+        return {provider.uuid: provider for provider in self._facts.providers if not provider.parent_uuid}
+
+    @cached_property
+    def children(self) -> dict[str, list[Provider]]:
+        """By the UUID of their root."""
+        children: dict[str, list[Provider]] = {uuid: [] for uuid in self.roots}
+        for provider in self._facts.providers:
+            if provider.parent_uuid:
+                children.setdefault(provider.root_uuid, []).append(provider)
+        return children
+
+    def root_of(self, compute_id: str | None, names: Sequence[str]) -> Provider | None:
+        if compute_id in self.roots:
+            return self.roots[compute_id]
+        alike = {root.uuid: root for name in names for root in self._roots_by_label.get(_first_label(name), ())}
+        hypervisors = tuple(self.hypervisors[uuid] for uuid in alike if uuid in self.hypervisors)
+        try:
+            return find_root(
+                replace(self._facts, providers=tuple(alike.values()), hypervisors=hypervisors), None, names
+            )
+        except GpuError as error:
+            raise Unknown(str(error)) from error
+
+    @cached_property
+    def _roots_by_label(self) -> dict[str, list[Provider]]:
+        found = defaultdict(list)
+        for root in self.roots.values():
+            found[_first_label(root.name)].append(root)
+            if hypervisor := self.hypervisors.get(root.uuid):
+                found[_first_label(hypervisor.service_host)].append(root)
+        return found
+
+
+def _first_label(name: str) -> str:
+    return name.lower().partition(".")[0]

@@ -1,0 +1,196 @@
+"""A compute host, with its hardware, Nova's offers, its providers and its guests joined."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from functools import cached_property
+
+from ....module_utils._model.cloud import Provider
+from ....module_utils._model.hardware import Card, Domain, Function, HostFacts, LibvirtState, VgpuType
+from ....module_utils._model.layout import Mdev
+from ....module_utils._model.nova import Service, ServiceConfig, Settings
+from ..._nova import features
+from ..._nova.aliases import alias_matches, alias_selects
+from ..._nova.names import VGPU, Route, provider_device
+from ..._nova.offers import Offer, offers_of
+from ..findings import Unknown
+from .guest import Guest, HeldGpu
+from .host import Host
+from .wants import Want
+
+# Nova detaches the devices of a suspended server, and one in error may be half moved.
+_AT_REST = ("ACTIVE", "SHUTOFF", "PAUSED", "RESCUE")
+
+
+class Compute(Host):
+    @property
+    def facts(self) -> HostFacts:
+        if self.record.facts is None:
+            raise self._unread()
+        return self.record.facts
+
+    @cached_property
+    def functions(self) -> dict[str, Function]:
+        return {function.address: function for function in self.facts.functions}
+
+    @cached_property
+    def mdevs(self) -> dict[str, Mdev]:
+        return {mdev.uuid: mdev for card in self.facts.cards for mdev in card.mdevs}
+
+    def card_at(self, address: str) -> Card | None:
+        """The card that is this function or has it as a VF. A VF that is gone is known by its bus."""
+        if address in self.functions:
+            return self._cards.get(self.functions[address].physfn or address)
+        bus = address.rpartition(":")[0]
+        return next((card for card in self.facts.cards if card.total_vfs and card.address.startswith(f"{bus}:")), None)
+
+    def vgpu_type(self, card: Card, type_id: str | None) -> VgpuType | None:
+        return next((kind for kind in card.vgpu_types if kind.id == type_id), None)
+
+    @cached_property
+    def _cards(self) -> dict[str, Card]:
+        return {card.address: card for card in self.facts.cards}
+
+    # Nova's settings
+
+    @cached_property
+    def service(self) -> ServiceConfig:
+        if config := self.config(Service.COMPUTE):
+            return config
+        raise Unknown("nova-compute was not found. Name its files in gpu_nova_config_files.")
+
+    @property
+    def settings(self) -> Settings:
+        return self.service.settings
+
+    @cached_property
+    def all_offers(self) -> list[Offer]:
+        """With devices that are no GPUs."""
+        return offers_of(self.settings, self.facts, self.release)
+
+    @cached_property
+    def offers(self) -> dict[tuple[Route, str], Offer]:
+        """Of GPUs, and of functions that are gone and may have been GPUs."""
+        return {
+            (offer.route, offer.address): offer
+            for offer in reversed(self.all_offers)
+            if not (offer.spec and offer.spec.is_neutrons)
+            and (self.card_at(offer.address) or offer.address not in self.functions)
+        }
+
+    def offers_on(self, card: Card, route: Route | None = None) -> list[Offer]:
+        return [offer for offer in self._offers_by_card.get(card.address, ()) if route in (None, offer.route)]
+
+    @property
+    def offered_cards(self) -> list[Card]:
+        return [card for card in self.facts.cards if card.address in self._offers_by_card]
+
+    @cached_property
+    def _offers_by_card(self) -> dict[str, list[Offer]]:
+        found = defaultdict(list)
+        for offer in sorted(self.offers.values(), key=lambda offer: offer.address):
+            if card := self.card_at(offer.address):
+                found[card.address].append(offer)
+        return found
+
+    def satisfies(self, want: Want, offer: Offer) -> bool:
+        """Whether this is what the flavor's author meant, enforced by Nova or not."""
+        if offer.route is not want.route:
+            return False
+        if offer.route is Route.MDEV:
+            traits = self.traits_of(offer) if want.required or want.forbidden else set()
+            return offer.resource_class == want.name and want.required <= traits and not want.forbidden & traits
+        function, placed = self.functions.get(offer.address), self.fleet.pci_in_placement
+        return function is not None and any(
+            alias_matches(alias, function, offer) and alias_selects(alias, offer, placed) for alias in want.aliases
+        )
+
+    # Placement
+
+    @cached_property
+    def root(self) -> Provider:
+        names = [name for name in (self.facts.libvirt.hostname, self.facts.hostname) if name]
+        if root := self.cloud.root_of(self.record.nova.compute_id if self.record.nova else None, names):
+            return root
+        raise Unknown("Placement has no compute node of the host's name. Check that gpu_cloud is its cloud.")
+
+    @cached_property
+    def providers(self) -> dict[tuple[Route, str], Provider]:
+        """Nova's providers for GPUs, and for functions that are gone."""
+        devices = ((provider_device(child), child) for child in self.cloud.children[self.root.uuid])
+        return {
+            device: child
+            for device, child in devices
+            if device and (self.card_at(device[1]) or device[1] not in self.functions)
+        }
+
+    def provider_key(self, route: Route, address: str) -> tuple[Route, str]:
+        """On the PCI route, VFs are pooled under their PF."""
+        card = self.card_at(address) if route is Route.PCI else None
+        return route, card.address if card else address
+
+    def traits_of(self, offer: Offer) -> set[str]:
+        """With those of the root, which a flavor may name beside the provider's own."""
+        provider = self.providers.get(self.provider_key(offer.route, offer.address))
+        return {*self.root.traits, *(provider.traits if provider else ())}
+
+    def has_own_providers(self, route: Route) -> bool:
+        if route is Route.PCI:
+            return self.settings.report_in_placement
+        return features.MDEV_CHILD_PROVIDERS.is_in(self.release)
+
+    @cached_property
+    def mdev_classes(self) -> set[str]:
+        return {VGPU, *(section.mdev_class for section in self.settings.mdev_types if section.mdev_class)}
+
+    # Domains
+
+    @property
+    def domains(self) -> tuple[Domain, ...]:
+        libvirt = self.facts.libvirt
+        if libvirt.state is not LibvirtState.ANSWERED:
+            raise Unknown(f"libvirt could not be asked. {libvirt.error or 'It is not installed.'}")
+        return libvirt.domains
+
+    @cached_property
+    def holders(self) -> dict[str, list[Domain]]:
+        """By address or mdev UUID."""
+        found = defaultdict(list)
+        for domain in self.domains:
+            for device in (*domain.pci_devices, *domain.mdevs):
+                found[device].append(domain)
+        return dict(found)
+
+    @cached_property
+    def guests(self) -> list[Guest]:
+        servers, node = self.cloud.servers, self.root.name
+        return [
+            Guest(self, server, domain)
+            for domain in self.domains
+            if (server := servers.get(domain.uuid))
+            and server.status in _AT_REST
+            and server.hypervisor_hostname in (node, None)
+            and not self.cloud.is_in_flux(server.id)
+        ]
+
+    def name_of(self, domain: Domain) -> str:
+        """Nova's metadata keeps the name from before a rename, so the cloud's is preferred."""
+        known = self.cloud.knows("servers") and self.cloud.knows("migrations") and self.cloud.servers.get(domain.uuid)
+        return known.name if known else domain.server_name or domain.name
+
+    def gpus_in(self, domain: Domain) -> list[HeldGpu]:
+        functions = (self._held_function(address) for address in domain.pci_devices)
+        return [*filter(None, functions), *map(self._held_mdev, domain.mdevs)]
+
+    def _held_function(self, address: str) -> HeldGpu | None:
+        card, offer = self.card_at(address), self.offers.get((Route.PCI, address))
+        if not card:
+            return HeldGpu(address, Route.PCI, address, offer=offer) if offer else None
+        type_id = next((vgpu.type for vgpu in card.vendor_vgpus if vgpu.address == address), None)
+        return HeldGpu(address, Route.PCI, address, card, self.vgpu_type(card, type_id), offer)
+
+    def _held_mdev(self, uuid: str) -> HeldGpu:
+        if not (mdev := self.mdevs.get(uuid)) or not (card := self.card_at(mdev.parent)):
+            return HeldGpu(uuid, Route.MDEV)
+        offer = self.offers.get((Route.MDEV, mdev.parent))
+        return HeldGpu(uuid, Route.MDEV, mdev.parent, card, self.vgpu_type(card, mdev.type), offer)

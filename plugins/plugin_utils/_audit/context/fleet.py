@@ -1,0 +1,122 @@
+"""A whole snapshot, joined. Whatever a rule asks for and the snapshot lacks raises Unknown."""
+
+from __future__ import annotations
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+
+from ....module_utils._model.cloud import Flavor
+from ....module_utils._model.nova import Service, ServiceConfig
+from ..._nova.aliases import Alias, alias_matches, alias_selects, named_aliases
+from ..._nova.extra_specs import alias_counts, request_groups
+from ..._nova.names import VGPU, Route, provider_device
+from ..findings import Unknown
+from ..snapshot import Snapshot
+from .cloud import Cloud
+from .compute import Compute
+from .host import Host
+from .wants import Want
+
+_GPU_VENDORS = ("10de", "1002")
+
+
+class Fleet:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.cloud = Cloud(snapshot.cloud, snapshot.in_flux)
+        self.hosts = [(Compute if record.is_compute else Host)(record, self) for record in snapshot.hosts]
+        self.computes = [host for host in self.hosts if isinstance(host, Compute)]
+        self.controllers = [host for host in self.hosts if host.record.is_controller]
+        self._wants: dict[tuple[tuple[str, str], ...], list[Want]] = {}
+
+    @cached_property
+    def seen_computes(self) -> list[Compute]:
+        """Those whose hardware and settings are both known."""
+        seen = []
+        for host in self.computes:
+            with contextlib.suppress(Unknown):
+                host.offers  # noqa: B018
+                seen.append(host)
+        return seen
+
+    def configs(self, service: Service) -> list[tuple[Host, ServiceConfig]]:
+        """The service on each controller that could be read."""
+        found = [
+            (host, config)
+            for host in self.controllers
+            if host.record.nova and (config := host.nova.config(service)) and not config.error
+        ]
+        if not found:
+            raise Unknown(f"The settings of no controller's {service.value} service could be read.")
+        return found
+
+    @cached_property
+    def pci_in_placement(self) -> bool:
+        """False where that is not known."""
+        with contextlib.suppress(Unknown):
+            return all(config.settings.pci_in_placement for _, config in self.configs(Service.API))
+        return False
+
+    @cached_property
+    def aliases(self) -> dict[str, tuple[Alias, ...]]:
+        """By name. The API's definition is the one that boots a server, so a compute's counts only without one."""
+        found: dict[str, tuple[Alias, ...]] = {}
+        for service in (Service.API, Service.COMPUTE):
+            configs = (host.nova.config(service) for host in self.hosts if host.record.nova)
+            for lines in dict.fromkeys(config.settings.aliases for config in configs if config):
+                found = aliases_by_name(lines) | found
+        return found
+
+    def wants(self, flavor: Flavor) -> list[Want]:
+        key = tuple(sorted(flavor.extra_specs.items()))
+        if key not in self._wants:
+            self._wants[key] = list(self._parse_wants(flavor.extra_specs))
+        return self._wants[key]
+
+    def _parse_wants(self, extra_specs: dict[str, str]) -> Iterator[Want]:
+        for name, count in alias_counts(extra_specs):
+            if name not in self._other_aliases:
+                yield Want(Route.PCI, name, 1 if count is None else count, self.aliases.get(name, ()))
+        for group in request_groups(extra_specs).values():
+            for name, count in group.resources.items():
+                if name in self.mdev_classes:
+                    yield Want(Route.MDEV, name, count, (), frozenset(group.required), frozenset(group.forbidden))
+
+    @cached_property
+    def mdev_classes(self) -> set[str]:
+        classes = {VGPU, *(name for host in self.seen_computes for name in host.mdev_classes)}
+        trees = self.cloud.children.values() if self.cloud.knows("providers") else ()
+        for provider in (provider for tree in trees for provider in tree):
+            if not classes.issuperset(provider.inventories) and Route.MDEV in (provider_device(provider) or ()):
+                classes.update(provider.inventories)
+        return classes
+
+    @cached_property
+    def _other_aliases(self) -> set[str]:
+        """Those for NICs, disks, a card's audio function and the like."""
+        return {name for name, aliases in self.aliases.items() if not any(map(self._is_for_gpus, aliases))}
+
+    def _is_for_gpus(self, alias: Alias) -> bool:
+        found_other = False
+        for host in self.seen_computes:
+            for offer in host.all_offers:
+                function = host.functions.get(offer.address)
+                if function and alias_matches(alias, function, offer) and alias_selects(alias, offer, False):
+                    if host.card_at(offer.address):
+                        return True
+                    found_other = True
+        vendor = str(alias.get("vendor_id", _GPU_VENDORS[0])).lower()
+        return not found_other and vendor in self._gpu_vendors
+
+    @cached_property
+    def _gpu_vendors(self) -> set[str]:
+        return {*_GPU_VENDORS, *(card.vendor_id for host in self.seen_computes for card in host.facts.cards)}
+
+
+def aliases_by_name(lines: tuple[str, ...]) -> dict[str, tuple[Alias, ...]]:
+    found: dict[str, tuple[Alias, ...]] = defaultdict(tuple)
+    for alias in named_aliases(lines):
+        found[alias["name"]] += (alias,)
+    return dict(found)

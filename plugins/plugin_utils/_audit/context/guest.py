@@ -1,0 +1,43 @@
+"""A server at rest, joined to its domain and to the GPUs that the domain names."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ....module_utils._model.cloud import Server
+from ....module_utils._model.hardware import Card, Domain, VgpuType
+from ..._nova.names import Route
+from ..._nova.offers import Offer
+from .wants import Want
+
+if TYPE_CHECKING:
+    from .compute import Compute
+
+
+@dataclass(frozen=True)
+class HeldGpu:
+    """A whole card, a VF or an mdev in a domain. A card's audio function and Neutron's ports are none."""
+
+    device: str  # as the domain names it: an address or an mdev's UUID
+    route: Route
+    address: str | None = None  # its function, or an mdev's parent; None for an mdev that does not exist
+    card: Card | None = None  # None where the device is gone
+    vgpu_type: VgpuType | None = None
+    offer: Offer | None = None  # None where Nova's settings do not offer it
+
+
+@dataclass(frozen=True)
+class Guest:
+    host: Compute
+    server: Server
+    domain: Domain
+
+    @property
+    def gpus(self) -> list[HeldGpu]:
+        return self.host.gpus_in(self.domain)
+
+    @property
+    def wants(self) -> list[Want]:
+        """From the server's own copy of its flavor. Aliases for other devices than GPUs are left out."""
+        return self.host.fleet.wants(self.server.flavor)

@@ -1,0 +1,41 @@
+"""Any host of the inventory, as far as Nova's settings go."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ....module_utils._model.nova import NovaHost, Service, ServiceConfig
+from ....module_utils._model.release import NEWEST, Release, parse_release
+from ..findings import Unknown
+from ..snapshot import HostRecord
+
+if TYPE_CHECKING:
+    from .fleet import Fleet
+
+
+class Host:
+    def __init__(self, record: HostRecord, fleet: Fleet) -> None:
+        self.record, self.name = record, record.name
+        self.fleet, self.cloud = fleet, fleet.cloud
+
+    @property
+    def nova(self) -> NovaHost:
+        if self.record.nova is None:
+            raise self._unread()
+        return self.record.nova
+
+    @cached_property
+    def release(self) -> Release:
+        """The newest where it is not known, as in the planner."""
+        return parse_release(self.nova.version) if self.nova.version else NEWEST
+
+    def config(self, service: Service) -> ServiceConfig | None:
+        """None where the service is not installed."""
+        config = self.nova.config(service)
+        if config and config.error:
+            raise Unknown(f"Nova's settings could not be read. {config.error}")
+        return config
+
+    def _unread(self) -> Unknown:
+        return Unknown("The host could not be read." if self.record.in_run else "The host is outside this run.")

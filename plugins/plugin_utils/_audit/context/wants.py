@@ -1,0 +1,23 @@
+"""The GPUs that a flavor asks for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..._nova.aliases import Alias
+from ..._nova.names import Route
+
+
+@dataclass(frozen=True)
+class Want:
+    """One alias, or one class of one request group."""
+
+    route: Route
+    name: str  # of the alias or the class
+    count: int
+    aliases: tuple[Alias, ...] = ()  # on the PCI route, its definitions, any of which will do; none if undefined
+    required: frozenset[str] = frozenset()  # on the mdev route, traits
+    forbidden: frozenset[str] = frozenset()
+
+    def __str__(self) -> str:
+        return f"{self.count} of {'the alias ' * (self.route is Route.PCI)}{self.name}"
