@@ -31,6 +31,7 @@ class Share:
     capacity: int | None  # None while the card hides its types
     functions: tuple[str, ...] = ()  # those that Nova is told of
     kind: VgpuType | None = None
+    per_function: int = 1  # more only for mdevs on a PF
     pci_id: str | None = None  # on the PCI route, what its alias must say
     device_type: str | None = None
 
@@ -61,7 +62,15 @@ def plan_card(now: Standing, address: str, pools: Sequence[Pool]) -> CardPlan:
     layout = CardLayout(address, use, card.pci_id, names)
     if use is Use.PASSTHROUGH:
         _require_isolation(facts, card)
-        share = Share(pools[0], Route.PCI, pools[0].resource_class, 1, (address,), None, card.pci_id, device_type(card))
+        share = Share(
+            pools[0],
+            Route.PCI,
+            pools[0].resource_class,
+            1,
+            (address,),
+            pci_id=card.pci_id,
+            device_type=device_type(card),
+        )
         return CardPlan(layout, (share,))
     _refuse_unsupported(facts, card, pools)
     features.MDEV_ADDRESSES.require(release)
@@ -137,7 +146,9 @@ def _mdev_plan(now: Standing, card: Card, layout: CardLayout, pools: Sequence[Po
         parents.sort(key=card.mdev_parents.index)
         free = [parent for parent in free if parent not in parents]
         mdevs += [mdev for parent in parents for mdev in mdevs_for(facts, card, parent, kind.id, count // len(parents))]
-        shares.append(Share(pool, Route.MDEV, _mdev_class(pool, release), count, tuple(parents), kind))
+        shares.append(
+            Share(pool, Route.MDEV, _mdev_class(pool, release), count, tuple(parents), kind, count // len(parents))
+        )
     return CardPlan(replace(layout, sriov=card.mechanism is Mechanism.SRIOV_MDEV, mdevs=tuple(mdevs)), tuple(shares))
 
 

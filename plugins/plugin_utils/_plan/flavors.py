@@ -56,8 +56,7 @@ def _gpu_specs(view: View, entry: FleetPool, flavor: PoolFlavor) -> dict[str, st
     if share.route is Route.PCI:
         # Nothing else: the alias already asks Placement for the class.
         return {ALIAS_SPEC: f"{entry.pool.alias}:{flavor.gpus}"}
-    settled = [each for each in entry.shares if each.functions]
-    from_one_parent = all((each.capacity or 0) // len(each.functions) >= flavor.gpus for each in settled)
+    from_one_parent = all(each.per_function >= flavor.gpus for each in entry.shares)
     groups = {"": flavor.gpus} if from_one_parent else {str(number): 1 for number in range(1, flavor.gpus + 1)}
     specs = {f"resources{group}:{share.resource_class}": str(count) for group, count in groups.items()}
     if share.resource_class == VGPU:

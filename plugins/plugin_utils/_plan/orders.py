@@ -97,7 +97,7 @@ def _placement(plan: FleetPlan, host: HostPlan) -> list[dict[str, Any]] | None:
     providers, settled = [], True
     for share in (share for share in host.shares if share.route is Route.MDEV or reports_pci):
         for address in share.functions:
-            inventories = {share.resource_class: (share.capacity or 0) // len(share.functions)}
+            inventories = {share.resource_class: share.per_function}
             traits = provider_traits(share)
             name = provider_name(host.root.name, share.route, address)
             providers.append(

@@ -1,0 +1,4 @@
+---
+# Eight whole cards, in guests of one to eight.
+scenario:
+  name: passthrough

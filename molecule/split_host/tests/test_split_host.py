@@ -1,0 +1,43 @@
+import pytest
+
+WHOLE, SPLIT = "0000:3b:00.0", "0000:d8:00.0"
+
+
+def test_identical_cards_are_on_different_drivers(site):
+    gpu1 = site.host("gpu1").testinfra
+    assert "in use: vfio-pci" in gpu1.check_output(f"lspci -k -s {WHOLE}")
+    assert "in use: nvidia" in gpu1.check_output(f"lspci -k -s {SPLIT}")
+
+
+def test_both_flavors_boot(site):
+    assert [(gpu.address, gpu.type) for gpu in site.gpus(site.boot("t4.whole"))] == [(WHOLE, None)]
+    assert [(gpu.address, gpu.type) for gpu in site.gpus(site.boot("t4.quarter"))] == [(SPLIT, "nvidia-232")]
+
+
+@pytest.mark.parametrize("state", ["running", "stopped"])
+@pytest.mark.parametrize(
+    ("flavor", "pool", "edit"), [("t4.whole", 0, {"state": "absent"}), ("t4.quarter", 1, {"profile": "T4-8Q"})]
+)
+def test_a_guest_keeps_its_device(site, pools, provision, footprint, flavor, pool, edit, state):
+    guest = site.boot(flavor, name="paying-tenant")
+    if state == "stopped":
+        site.stop(guest)
+    before = footprint()
+    pools[pool] |= edit
+
+    assert f"{state} guest 'paying-tenant'" in provision(fails=True).output
+    assert footprint() == before
+
+
+def test_a_removed_pool_leaves_nothing_behind_and_its_card_moves_on(site, pools, provision, offered):
+    pools[0]["state"] = "absent"
+    pools[1]["cards"] = "T4"
+
+    provision()
+
+    assert offered() == {f"gpu1.lab.test_pci_0000_{bus}_00_0": {"CUSTOM_GPU_T4_4Q": 4} for bus in ("3b", "d8")}
+    config = site.host("gpu1").testinfra.file("/etc/nova/nova.conf").content_string
+    assert "device_spec" not in config
+    assert "alias" not in config
+    assert [flavor.name for flavor in site.cloud.compute.flavors()] == ["t4.quarter"]
+    assert provision().changed == {"gpu1": 0}
