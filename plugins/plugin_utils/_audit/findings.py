@@ -53,8 +53,8 @@ CATALOGUE = {
     "guest-count-mismatch": ERROR,
     "guest-profile-mismatch": ERROR,
     "guest-cannot-see-gpu": ERROR,
-    "guest-driver-missing": ERROR,
-    "guest-unlicensed": ERROR,
+    "guest-driver-missing": WARNING,
+    "guest-unlicensed": WARNING,
 }
 
 

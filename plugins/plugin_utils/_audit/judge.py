@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
+from . import guests  # noqa: F401 (importing a file of rules registers them)
 from .context.compute import Compute
 from .context.fleet import Fleet
 from .findings import CATALOGUE, ERROR, Finding, Problem, Skipped, Unknown

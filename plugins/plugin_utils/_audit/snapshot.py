@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ...module_utils._model.cloud import CloudFacts
+from ...module_utils._model.guest import GuestView
 from ...module_utils._model.hardware import HostFacts
 from ...module_utils._model.nova import NovaHost
 
@@ -31,3 +32,4 @@ class Snapshot:
     hosts: tuple[HostRecord, ...] = ()
     cloud: CloudFacts | None = None  # None without gpu_cloud
     in_flux: tuple[str, ...] = ()  # the servers and other consumers that changed while the hosts were read
+    guests: dict[str, GuestView] = field(default_factory=dict)  # by server id, for those that verify entered
