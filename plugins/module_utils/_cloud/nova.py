@@ -55,7 +55,7 @@ def read_servers(nova: Api) -> Iterator[Server]:
     silent = 0
     for row in nova.pages("/servers/detail", "servers", all_tenants="1"):
         if "name" in row:
-            yield _to_server(row)
+            yield to_server(row)
         else:
             silent += 1
     # Nova lists stubs for such a cell only while the first page has room, but always marks the cell's services.
@@ -93,7 +93,7 @@ def _name_server(nova: Api, server_id: str) -> str | None:
     return f"server {found['server'].get('name', 'without a name')} ({server_id})" if found else None
 
 
-def _to_server(row: Json) -> Server:
+def to_server(row: Json) -> Server:
     flavor = row["flavor"]
     return Server(
         row["id"],

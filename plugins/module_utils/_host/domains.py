@@ -38,9 +38,18 @@ def read_libvirt(uri: str, run: Runner) -> Libvirt:
         return Libvirt(LibvirtState.UNREACHABLE, error=str(error))
 
 
+def virsh_command() -> list[str]:
+    return _virsh_in_container() or [find_tool("virsh") or "virsh"]
+
+
+def _virsh_in_container() -> list[str] | None:
+    engine = (find_tool("docker") or find_tool("podman")) if _KOLLA.exists() else None
+    return [engine, "exec", "nova_libvirt", "virsh"] if engine else None
+
+
 def _ask(uri: str, run: Runner) -> _Answer | None:
-    if _KOLLA.exists() and (engine := find_tool("docker") or find_tool("podman")):
-        return _ask_virsh([engine, "exec", "nova_libvirt", "virsh"], uri, run)
+    if contained := _virsh_in_container():
+        return _ask_virsh(contained, uri, run)
     if importlib.util.find_spec("libvirt"):
         return _ask_binding_in_time(uri)
     if virsh := find_tool("virsh"):
