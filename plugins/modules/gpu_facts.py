@@ -69,6 +69,8 @@ ansible_facts:
               mdevs:
                 - {uuid: 6f1c7a52-0d0e-5b8e-9c43-7d0c1f5a2e90, type: nvidia-471, parent: "0000:41:00.4"}
               vendor_vgpus: []
+              mig: {enabled: false, pending: false, profiles: [], instances: []}
+              mixed_sizes: null
         functions:
           description: Every PCI function, with its ids, class, driver, IOMMU group and PF.
           type: list

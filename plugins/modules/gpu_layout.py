@@ -8,7 +8,7 @@ DOCUMENTATION = r"""
 module: gpu_layout
 short_description: Bring all of a host's GPUs into a layout, and save it
 description:
-  - Binds drivers, turns VFs on and off, and creates and removes mdevs, until each listed card is as described.
+  - Binds drivers, and sets VFs, modes and vGPUs, until each listed card is as described.
   - The layout is saved in C(/etc/gpufleet/layout.json). Cards that are not listed stay as they are, there too.
   - A card that is dead, missing or replaced by another model keeps its place in the layout, with a warning.
 author: The gpufleet.compute contributors
@@ -33,9 +33,10 @@ options:
         type: str
         required: true
         choices:
-          passthrough: The card and its other functions are on C(vfio-pci), with no VFs and no mdevs.
-          vgpu: The card is on its host driver, with exactly the mdevs in O(cards[].mdevs).
-          released: The card loses its mdevs, leaves C(vfio-pci), and is dropped from the saved layout.
+          passthrough: The card and its other functions are on C(vfio-pci), with no VFs and no vGPUs.
+          vgpu: The card is on its host driver, with exactly the listed vGPUs.
+          sriov: The card is on its host driver, with plain VFs.
+          released: The card loses its vGPUs, leaves C(vfio-pci), and is dropped from the saved layout.
       pci_id:
         description: The vendor and product that the card must have, as in V(10de:20f1). By default, what it has.
         type: str
@@ -45,7 +46,7 @@ options:
         elements: str
         default: []
       sriov:
-        description: Whether to turn its VFs on.
+        description: For V(vgpu), whether to turn its VFs on.
         type: bool
         default: false
       mdevs:
@@ -70,6 +71,37 @@ options:
           count:
             description: How many of them, where no O(cards[].mdevs[].uuid) is given. One by default.
             type: int
+      vendor_vgpus:
+        description: The card's vGPUs where its driver uses vendor-specific VFIO. Any other is cleared.
+        type: list
+        elements: dict
+        default: []
+        suboptions:
+          address:
+            description: The address of one of its VFs.
+            type: str
+            required: true
+          type:
+            description: As O(cards[].mdevs[].type).
+            type: str
+            required: true
+      mig_instances:
+        description: The card's GPU instances, such as V(2g.10gb). Without any, MIG mode is turned off.
+        type: list
+        elements: str
+        default: []
+      mixed_sizes:
+        description: Whether time-sliced vGPUs of several sizes may share the card, which lowers how many fit.
+        type: bool
+        default: false
+      vf_count:
+        description: For V(sriov), how many VFs the card has at least. By default those that are on, or else all.
+        type: int
+      vfio_vfs:
+        description: For V(sriov), the VFs to bind to C(vfio-pci).
+        type: list
+        elements: str
+        default: []
 """
 
 EXAMPLES = r"""
@@ -105,7 +137,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._host.module import HOST_ARGUMENTS, change_cards
 from ..module_utils._host.reconcile import Work, work_for_layout
-from ..module_utils._host.requests import card_layouts
+from ..module_utils._host.requests.layouts import card_layouts
 from ..module_utils._model.hardware import HostFacts
 from ..module_utils._model.layout import CardLayout
 from ..module_utils._module import run_module
@@ -116,12 +148,18 @@ MDEV = {
     "uuid": {"type": "str"},
     "count": {"type": "int"},
 }
+VENDOR_VGPU = {"address": {"type": "str", "required": True}, "type": {"type": "str", "required": True}}
 CARD = {
     "address": {"type": "str", "required": True},
-    "use": {"type": "str", "required": True, "choices": ["passthrough", "vgpu", "released"]},
+    "use": {"type": "str", "required": True, "choices": ["passthrough", "vgpu", "sriov", "released"]},
     "pci_id": {"type": "str"},
     "pools": {"type": "list", "elements": "str", "default": []},
     "sriov": {"type": "bool", "default": False},
+    "vendor_vgpus": {"type": "list", "elements": "dict", "default": [], "options": VENDOR_VGPU},
+    "mig_instances": {"type": "list", "elements": "str", "default": []},
+    "mixed_sizes": {"type": "bool", "default": False},
+    "vf_count": {"type": "int"},
+    "vfio_vfs": {"type": "list", "elements": "str", "default": []},
     "mdevs": {
         "type": "list",
         "elements": "dict",

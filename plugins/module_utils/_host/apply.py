@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from .._model.errors import GpuError
 from .._model.hardware import HostFacts, is_vfio_driver
+from .._model.layout import Mdev
 from .._system import Runner, find_tool, wait_until
-from . import mdevs, nvidia, pci, sysfs, vendor_vfio
+from . import mdevs, mig, nvidia, pci, sysfs, vendor_vfio
 from .guard import check_steps, takes_away
 from .probe import probe_users_again
 from .reconcile import Work
-from .steps import VFIO_PCI, Bind, CreateMdev, SetVfs, Step
+from .steps import VFIO_PCI, Bind, CreateInstances, CreateVgpu, DestroyInstance, SetMigMode, SetMixedSizes, SetVfs, Step
 from .sysfs import PCI_BUS, PCI_DEVICES
 
 _BIND_SECONDS = 10
 _VFS_SECONDS = 30
 
 
-def carry_out(work: Work, facts: HostFacts, libvirt_uri: str, run: Runner) -> dict[str, str]:
+def carry_out(work: Work, facts: HostFacts, libvirt_uri: str, run: Runner) -> dict[str, GpuError]:
     """A card that fails blocks only itself. Returns those cards' errors by address."""
     failures = {}
     for card in facts.cards:
@@ -28,7 +29,7 @@ def carry_out(work: Work, facts: HostFacts, libvirt_uri: str, run: Runner) -> di
             for step in steps:
                 _take(step, run)
         except GpuError as error:
-            failures[card.address] = str(error)
+            failures[card.address] = error
     return failures
 
 
@@ -37,10 +38,18 @@ def _take(step: Step, run: Runner) -> None:
         _bind(step, run)
     elif isinstance(step, SetVfs):
         _set_vfs(step, run)
-    elif isinstance(step, CreateMdev):
-        mdevs.create(step.mdev)
+    elif isinstance(step, SetMigMode):
+        mig.set_mode(step.address, step.enabled, run)
+    elif isinstance(step, SetMixedSizes):
+        nvidia.set_mixed_sizes(step.address, step.enabled, run)
+    elif isinstance(step, CreateInstances):
+        mig.create_instances(step.address, step.profiles, run)
+    elif isinstance(step, DestroyInstance):
+        mig.destroy_instance(step.address, step.instance, run)
+    elif isinstance(step.vgpu, Mdev):
+        (mdevs.create if isinstance(step, CreateVgpu) else mdevs.remove)(step.vgpu)
     else:
-        mdevs.remove(step.mdev)
+        (vendor_vfio.create if isinstance(step, CreateVgpu) else vendor_vfio.remove)(step.vgpu)
 
 
 def _bind(step: Bind, run: Runner) -> None:
@@ -78,7 +87,7 @@ def _set_vfs(step: SetVfs, run: Runner) -> None:
     address = step.address
     by_nvidia = pci.driver_of(address) == nvidia.DRIVER
     if by_nvidia:
-        nvidia.manage_vfs(address, bool(step.count), run)
+        _manage_vfs(step, run)
     else:
         sysfs.write(PCI_DEVICES / address / "sriov_numvfs", str(step.count))
     if not wait_until(lambda: len(pci.vfs_of(address)) == step.count, _VFS_SECONDS):
@@ -92,3 +101,12 @@ def _set_vfs(step: SetVfs, run: Runner) -> None:
 
     if by_nvidia and not wait_until(have_types, _VFS_SECONDS):
         raise GpuError(f"The VFs of {address} offer no vGPU types. Check nvidia-vgpud and nvidia-vgpu-mgr.")
+
+
+def _manage_vfs(step: SetVfs, run: Runner) -> None:
+    """sriov-manage can stop halfway and leave the card off its driver, where every later try would fail."""
+    try:
+        nvidia.manage_vfs(step.address, bool(step.count), run)
+    finally:
+        if pci.driver_of(step.address) != nvidia.DRIVER:
+            _bind(Bind(step.address, nvidia.DRIVER), run)

@@ -8,7 +8,7 @@ from .._model.errors import GpuError
 from .._model.hardware import Card, HostFacts, LibvirtState, is_vfio_driver
 from .._model.wording import listing
 from .nvidia import DRIVER as NVIDIA_DRIVER
-from .steps import VFIO_PCI, Bind, CreateMdev, RemoveMdev, SetVfs, Step
+from .steps import VFIO_PCI, Bind, CreateVgpu, RemoveVgpu, SetMigMode, SetVfs, Step
 
 
 def check_steps(facts: HostFacts, card: Card, steps: Sequence[Step]) -> None:
@@ -29,16 +29,17 @@ def objection_to_taking(facts: HostFacts, *devices: str) -> str | None:
 def takes_away(facts: HostFacts, card: Card, step: Step) -> tuple[str, ...]:
     """The addresses and mdev UUIDs that a guest could no longer have after the step."""
     slices = (*card.vfs, *(mdev.uuid for mdev in card.mdevs))
-    if isinstance(step, RemoveMdev):
-        return (step.mdev.uuid,)
+    if isinstance(step, RemoveVgpu):
+        return (step.vgpu.device,)
     if isinstance(step, SetVfs):
         return slices
-    if isinstance(step, Bind) and step.address in card.vfs:
-        return (step.address, *(mdev.uuid for mdev in card.mdevs if mdev.parent == step.address))
     if isinstance(step, Bind):
-        # Binding to vfio-pci takes nothing from a stopped guest that names the card: it needs just that.
-        leaves_vfio = is_vfio_driver(facts.function(step.address).driver)
+        # Binding to vfio-pci takes nothing from a stopped guest that names the function: it needs just that.
+        leaves_vfio = is_vfio_driver(facts.driver_of(step.address))
+        if step.address not in (card.address, *card.siblings):
+            return (step.address,) * leaves_vfio
         return (*slices, card.address, *card.siblings) if leaves_vfio else slices
+    # Modes and instances change only after the steps that remove the vGPUs which depend on them.
     return ()
 
 
@@ -46,20 +47,20 @@ def _objections(facts: HostFacts, card: Card, step: Step) -> Iterator[str]:
     taken = takes_away(facts, card, step)
     if taken and (objection := objection_to_taking(facts, *taken)):
         yield objection
-    if isinstance(step, (Bind, SetVfs)):
+    if isinstance(step, (Bind, SetVfs, SetMigMode)):
         if holders := [process for process in facts.processes if step.address in process.devices]:
             yield f"{listing(holders)} has it open. Stop that first."
         if isinstance(step, Bind) and step.driver == VFIO_PCI:
-            yield from _objections_to_passthrough(facts, card, step.address)
-    slices_card = isinstance(step, CreateMdev) or (isinstance(step, SetVfs) and step.count)
+            yield from _objections_to_passthrough(card, step.address)
+    slices_card = isinstance(step, CreateVgpu) or (isinstance(step, SetVfs) and step.count)
     if slices_card and (guests := [guest for guest in facts.libvirt.domains if card.address in guest.pci_devices]):
         yield f"the whole card belongs to {listing(guests)}. Delete or move that first."
     if isinstance(step, Bind) and step.driver == NVIDIA_DRIVER and not facts.vgpu_driver:
         yield "NVIDIA's vGPU host driver is not loaded. Install it, and run again."
 
 
-def _objections_to_passthrough(facts: HostFacts, card: Card, address: str) -> Iterator[str]:
-    if facts.function(address).iommu_group is None:
+def _objections_to_passthrough(card: Card, address: str) -> Iterator[str]:
+    if card.iommu_group is None:
         yield "it has no IOMMU group. Turn the IOMMU on in the firmware and the kernel."
     if card.holds_console and address == card.address:
         yield "the host's console is on it. Make another display the primary one in the firmware."

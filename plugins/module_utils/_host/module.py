@@ -15,6 +15,7 @@ from .._system import run_command
 from . import store
 from .apply import carry_out
 from .domains import DEFAULT_URI
+from .mig import ResetNeededError
 from .probe import probe
 from .reconcile import Work, layout_after
 
@@ -34,7 +35,10 @@ def change_cards(module: AnsibleModule, decide: Decide) -> dict[str, Any]:
         before = facts.saved_layout or Layout()
         steps = work.described() + [f"save {store.LAYOUT_FILE}"] * (layout_after(before, layouts) != before)
         if steps and not module.check_mode:
-            failures = carry_out(work, facts, uri, run_command)
+            stopped = carry_out(work, facts, uri, run_command)
+            failures = {card: str(why) for card, why in stopped.items() if not isinstance(why, ResetNeededError)}
+            for card in stopped.keys() - failures.keys():
+                module.warn(str(stopped[card]))
             after = layout_after(before, (layout for layout in layouts if layout.address not in failures))
             if after != before:
                 store.save_layout(after)

@@ -2,20 +2,29 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from .._model.address import parse_address
 from .._model.errors import GpuError
 from .._model.hardware import VgpuType
-from .._system import Runner, find_tool
+from .._model.mig import instance_profile
+from .._system import Completed, Runner, find_tool
 from . import sysfs
 
 DRIVER = "nvidia"
 
 _GPUS = Path("/proc/driver/nvidia/gpus")
 _SRIOV_MANAGE_SECONDS = 180
+
+
+class Modes(NamedTuple):
+    """Each is None where the card does not have it."""
+
+    mig: bool | None
+    mig_pending: bool | None
+    mixed_sizes: bool | None
 
 
 def find_sriov_manage() -> str | None:
@@ -29,24 +38,53 @@ def vgpu_driver_version() -> str | None:
 
 
 def is_mig_backed(type_name: str) -> bool:
-    """Those names hold the slices as well as the size, as in A100-2-10C."""
-    return re.search(r"-\d-\d+[A-Z]+$", type_name) is not None
+    return instance_profile(type_name) is not None
+
+
+def smi(run: Runner, *arguments: str) -> Completed:
+    tool = find_tool("nvidia-smi")
+    if not tool:
+        raise GpuError("nvidia-smi is missing. It comes with NVIDIA's vGPU host driver.")
+    return run([tool, *arguments])
+
+
+def _by_card(output: str) -> dict[str, str]:
+    _, *parts = re.split(r"^GPU ([0-9A-Fa-f]+:[0-9A-Fa-f]{2}:[01][0-9A-Fa-f]\.[0-7])\s*$", output, flags=re.MULTILINE)
+    return {parse_address(address): text for address, text in zip(parts[::2], parts[1::2])}
+
+
+def read_modes(run: Runner, address: str | None = None) -> dict[str, Modes]:
+    return parse_modes(smi(run, "-q", *(["-i", address] if address else [])).stdout)
+
+
+def parse_modes(output: str) -> dict[str, Modes]:
+    def state(label: str, text: str) -> bool | None:
+        found = re.search(rf"{label}\s*: (Enabled|Disabled)", text)
+        return found[1] == "Enabled" if found else None
+
+    def modes(text: str) -> Modes:
+        unsupported = re.search(r"Heterogeneous Time-Slice Sizes\s*: Not", text)
+        mixed = None if unsupported else state("vGPU Heterogeneous Mode", text)
+        return Modes(state(r"MIG Mode\s+Current", text), state(r"MIG Mode\s+Current.*\s+Pending", text), mixed)
+
+    return {address: modes(text) for address, text in _by_card(output).items()}
+
+
+def set_mixed_sizes(address: str, enabled: bool, run: Runner) -> None:
+    done = smi(run, "vgpu", "-i", address, "-shm", str(int(enabled)))
+    modes = read_modes(run, address).get(address)
+    if not modes or modes.mixed_sizes != enabled:
+        raise GpuError(f"Could not turn mixed vGPU sizes {'on' if enabled else 'off'} for {address}: {done.complaint}")
 
 
 def supported_types(run: Runner) -> dict[str, tuple[VgpuType, ...]]:
-    """Each card's types by its address, or nothing where nvidia-smi is missing or fails."""
-    tool = find_tool("nvidia-smi")
-    if tool:
-        with contextlib.suppress(GpuError):
-            return parse_supported_types(run([tool, "vgpu", "-s", "-v"]).stdout)
-    return {}
+    return parse_supported_types(smi(run, "vgpu", "-s", "-v").stdout)
 
 
 def parse_supported_types(output: str) -> dict[str, tuple[VgpuType, ...]]:
-    _, *parts = re.split(r"^GPU ([0-9A-Fa-f:.]+)\s*$", output, flags=re.MULTILINE)
     return {
-        parse_address(address): tuple(filter(None, map(_parse_type, re.split(r"(?=vGPU Type ID)", listing))))
-        for address, listing in zip(parts[::2], parts[1::2])
+        address: tuple(filter(None, map(_parse_type, re.split(r"(?=vGPU Type ID)", text))))
+        for address, text in _by_card(output).items()
     }
 
 

@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
+import contextlib
 import socket
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from functools import cache
 
+from .._model.errors import GpuError
 from .._model.hardware import Card, Function, HostFacts, Mechanism, VgpuType
 from .._model.layout import Mdev
 from .._system import Runner, find_tool
-from . import domains, mdevs, models, nvidia, pci, processes, store, vendor_vfio
+from . import domains, mdevs, mig, models, nvidia, pci, processes, store, vendor_vfio
 
 
 def probe(libvirt_uri: str, run: Runner) -> HostFacts:
     functions = pci.read_functions()
     all_mdevs = mdevs.read_mdevs()
     vgpu_driver = nvidia.vgpu_driver_version()
-    # nvidia-smi is slow, and hangs on a sick card, so it runs only if sysfs does not say enough.
-    supported = cache(lambda: nvidia.supported_types(run))
+    # nvidia-smi is slow, so it lists types only where sysfs does not.
+    supported = cache(lambda: _supported_types(run))
     cards = [_read_card(function, functions, all_mdevs) for function in functions if models.is_card(function)]
-    cards = [_with_types(card, bool(vgpu_driver), supported) for card in cards]
+    cards = _with_modes([_with_types(card, bool(vgpu_driver), supported) for card in cards], run)
     tools = {name: find_tool(name) for name in ("modprobe", "nvidia-smi")} | {
         "sriov-manage": nvidia.find_sriov_manage()
     }
@@ -76,3 +78,23 @@ def _with_types(card: Card, vgpu_driver: bool, supported: Callable[[], dict[str,
     if vgpu_driver and card.driver == nvidia.DRIVER and card.total_vfs and not card.vfs and not card.dead:
         return replace(card, mechanism=Mechanism.HIDDEN, vgpu_types=supported().get(card.address, ()))
     return card
+
+
+def _supported_types(run: Runner) -> dict[str, tuple[VgpuType, ...]]:
+    try:
+        return nvidia.supported_types(run)
+    except GpuError:  # missing, or hanging on a sick card
+        return {}
+
+
+def _with_modes(cards: list[Card], run: Runner) -> list[Card]:
+    """What nvidia-smi does not answer stays unknown."""
+    by_address = {card.address: card for card in cards}
+    sliced = [card for card in cards if card.mechanism not in (Mechanism.NONE, Mechanism.PF_MDEV) and not card.dead]
+    with contextlib.suppress(GpuError):
+        all_modes = nvidia.read_modes(run) if sliced else {}
+        for card in (card for card in sliced if card.address in all_modes):
+            enabled, pending, mixed_sizes = all_modes[card.address]
+            state = None if enabled is None else mig.read_mig(card.address, enabled, bool(pending), run)
+            by_address[card.address] = replace(card, mig=state, mixed_sizes=mixed_sizes)
+    return list(by_address.values())

@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 
 from .._model.address import address_fields
 from .._model.errors import GpuError
-from .._model.hardware import NVIDIA, Card, HostFacts, is_vfio_driver
+from .._model.hardware import Card, HostFacts, is_vfio_driver
 from .._model.layout import CardLayout, Layout, Mdev, Use, stable_mdev_uuid
 from .._model.wording import listing
 from .guard import check_steps, objection_to_taking
-from .nvidia import DRIVER as NVIDIA_DRIVER
-from .steps import VFIO_PCI, Bind, CreateMdev, RemoveMdev, SetVfs, Step
+from .mig import reset_advice
+from .sriov_steps import sriov_steps
+from .steps import VFIO_PCI, Bind, RemoveVgpu, SetVfs, Step
+from .vgpu_steps import vgpu_steps
 
 
 @dataclass
@@ -36,19 +38,26 @@ def trouble_with(facts: HostFacts, wanted: CardLayout) -> str | None:
         return f"{wanted.address} is missing"
     if wanted.pci_id not in (None, card.pci_id):
         return f"{wanted.address} is a {card.pci_id} where a {wanted.pci_id} was"
-    return f"{wanted.address} is dead (its config space reads all ff)" if card.dead else None
+    if card.dead:
+        return f"{wanted.address} is dead (its config space reads all ff)"
+    return reset_advice(card.address) if waits_for_reset(card, wanted) else None
+
+
+def waits_for_reset(card: Card, wanted: CardLayout) -> bool:
+    wants_mig = bool(wanted.mig_instances)
+    return wanted.use is Use.VGPU and card.mig is not None and card.mig.enabled != card.mig.pending == wants_mig
 
 
 def work_for_layout(facts: HostFacts, cards: Sequence[CardLayout]) -> Work:
     """Raises if any step is unsafe, so that nothing is begun that cannot be finished."""
     work = Work()
     for wanted in cards:
-        _check_forgotten_mdevs(facts, wanted)
+        _check_forgotten(facts, wanted)
         card = facts.card(wanted.address)
         if trouble := trouble_with(facts, wanted):
-            work.warnings.append(f"{trouble}, so it is left out.")
+            work.warnings.append(f"{trouble}. It is left out.")
         elif card:
-            steps = _STEPS_BY_USE[wanted.use](facts, card, wanted)
+            steps = _steps(facts, card, wanted)
             check_steps(facts, card, steps)
             work.add(card, steps)
     return work
@@ -88,47 +97,36 @@ def steps_to_vfio(facts: HostFacts, card: Card) -> list[Step]:
             f"{listing(strangers)}, and a guest needs the whole group. "
             "Move the card to another slot, or turn on ACS in the firmware."
         )
-    unbound = [
-        address for address in (card.address, *card.siblings) if not is_vfio_driver(facts.function(address).driver)
-    ]
+    unbound = [address for address in (card.address, *card.siblings) if not is_vfio_driver(facts.driver_of(address))]
     return [*_steps_to_empty(card), *(Bind(address, VFIO_PCI) for address in unbound)]
 
 
 def steps_to_host(facts: HostFacts, card: Card) -> list[Step]:
-    bound = [address for address in (card.address, *card.siblings) if is_vfio_driver(facts.function(address).driver)]
+    bound = [address for address in (card.address, *card.siblings) if is_vfio_driver(facts.driver_of(address))]
     return [Bind(address, None) for address in bound]
 
 
 def _steps_to_empty(card: Card) -> list[Step]:
-    return [*map(RemoveMdev, card.mdevs), *([SetVfs(card.address, 0)] if card.vfs else [])]
+    return [*map(RemoveVgpu, card.vgpus), *([SetVfs(card.address, 0)] if card.vfs else [])]
 
 
-def _passthrough_steps(facts: HostFacts, card: Card, wanted: CardLayout) -> list[Step]:
-    return steps_to_vfio(facts, card)
+def _steps(facts: HostFacts, card: Card, wanted: CardLayout) -> list[Step]:
+    if wanted.use is Use.PASSTHROUGH:
+        return steps_to_vfio(facts, card)
+    if wanted.use is Use.VGPU:
+        return vgpu_steps(card, wanted)
+    if wanted.use is Use.SRIOV:
+        return sriov_steps(facts, card, wanted)
+    return [*map(RemoveVgpu, card.vgpus), *steps_to_host(facts, card)]
 
 
-def _released_steps(facts: HostFacts, card: Card, wanted: CardLayout) -> list[Step]:
-    return [*map(RemoveMdev, card.mdevs), *steps_to_host(facts, card)]
-
-
-def _vgpu_steps(facts: HostFacts, card: Card, wanted: CardLayout) -> list[Step]:
-    steps: list[Step] = [RemoveMdev(mdev) for mdev in card.mdevs if mdev not in wanted.mdevs]
-    if card.vendor_id == NVIDIA and card.driver != NVIDIA_DRIVER:
-        steps += [*([SetVfs(card.address, 0)] if card.vfs else []), Bind(card.address, NVIDIA_DRIVER)]
-    if wanted.sriov and (not card.vfs or SetVfs(card.address, 0) in steps):
-        if not card.total_vfs:
-            raise GpuError(f"{card.address} has no VFs to turn on. Check that the firmware enables SR-IOV.")
-        steps.append(SetVfs(card.address, card.total_vfs))
-    return steps + [CreateMdev(mdev) for mdev in wanted.mdevs if mdev not in card.mdevs]
-
-
-def _check_forgotten_mdevs(facts: HostFacts, wanted: CardLayout) -> None:
-    """After a reboot, the saved layout is all that can give a stopped guest its mdev back."""
+def _check_forgotten(facts: HostFacts, wanted: CardLayout) -> None:
+    """After a reboot, the saved layout is all that can give a stopped guest its vGPU or its VF back."""
     saved, card = facts.saved(wanted.address), facts.card(wanted.address)
-    for mdev in saved.mdevs if saved else ():
-        forgotten = mdev not in wanted.mdevs and not (card and mdev in card.mdevs)
-        if forgotten and (objection := objection_to_taking(facts, mdev.uuid)):
-            raise GpuError(f"Cannot give up {mdev.type} {mdev.uuid} on {mdev.parent}: {objection}")
-
-
-_STEPS_BY_USE = {Use.PASSTHROUGH: _passthrough_steps, Use.VGPU: _vgpu_steps, Use.RELEASED: _released_steps}
+    if saved is None:
+        return
+    kept = (*wanted.vgpus, *(card.vgpus if card else ()))  # the steps answer for those that exist
+    forgotten = [vgpu.device for vgpu in saved.vgpus if vgpu not in kept]
+    for device in forgotten + [vf for vf in saved.vfio_vfs if vf not in wanted.vfio_vfs]:
+        if objection := objection_to_taking(facts, device):
+            raise GpuError(f"Cannot give up {device} on {wanted.address}: {objection}")

@@ -5,7 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Union
 
-from .._model.layout import Mdev
+from .._model.layout import Mdev, VendorVgpu
+from .._model.mig import MigInstance
+from .._model.wording import listing
 
 VFIO_PCI = "vfio-pci"
 
@@ -29,19 +31,57 @@ class SetVfs:
 
 
 @dataclass(frozen=True)
-class CreateMdev:
-    mdev: Mdev
+class SetMigMode:
+    address: str
+    enabled: bool
 
     def __str__(self) -> str:
-        return f"create {self.mdev.type} on {self.mdev.parent} as {self.mdev.uuid}"
+        return f"turn {'on' if self.enabled else 'off'} MIG mode for {self.address}"
 
 
 @dataclass(frozen=True)
-class RemoveMdev:
-    mdev: Mdev
+class SetMixedSizes:
+    address: str
+    enabled: bool
 
     def __str__(self) -> str:
-        return f"remove {self.mdev.type} {self.mdev.uuid} from {self.mdev.parent}"
+        return f"turn {'on' if self.enabled else 'off'} mixed vGPU sizes for {self.address}"
 
 
-Step = Union[Bind, SetVfs, CreateMdev, RemoveMdev]
+@dataclass(frozen=True)
+class CreateInstances:
+    address: str
+    profiles: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return f"create GPU instances {listing(self.profiles)} on {self.address}"
+
+
+@dataclass(frozen=True)
+class DestroyInstance:
+    address: str
+    instance: MigInstance
+
+    def __str__(self) -> str:
+        return f"destroy GPU instance {self.instance.id} ({self.instance.profile}) of {self.address}"
+
+
+@dataclass(frozen=True)
+class CreateVgpu:
+    vgpu: Mdev | VendorVgpu
+
+    def __str__(self) -> str:
+        name = f" as {self.vgpu.uuid}" if isinstance(self.vgpu, Mdev) else ""
+        return f"create {self.vgpu.type} on {self.vgpu.parent}{name}"
+
+
+@dataclass(frozen=True)
+class RemoveVgpu:
+    vgpu: Mdev | VendorVgpu
+
+    def __str__(self) -> str:
+        name = f" {self.vgpu.uuid}" if isinstance(self.vgpu, Mdev) else ""
+        return f"remove {self.vgpu.type}{name} from {self.vgpu.parent}"
+
+
+Step = Union[Bind, SetVfs, SetMigMode, SetMixedSizes, CreateInstances, DestroyInstance, CreateVgpu, RemoveVgpu]

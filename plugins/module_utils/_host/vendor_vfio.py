@@ -6,11 +6,16 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from .._model.hardware import VendorVgpu, VgpuType
+from .._model.errors import GpuError
+from .._model.hardware import VgpuType
+from .._model.layout import VendorVgpu
+from .._model.wording import listing
+from .._system import wait_until
 from . import nvidia, sysfs
 from .sysfs import PCI_DEVICES
 
 _MOST_PER_CARD = 32
+_APPEAR_SECONDS = 10
 
 
 def is_parent(address: str) -> bool:
@@ -22,10 +27,10 @@ def read_vgpus(vfs: Sequence[str]) -> tuple[VendorVgpu, ...]:
     return tuple(VendorVgpu(vf, f"nvidia-{number}") for vf, number in numbers.items() if number)
 
 
-def parse_creatable(listing: str) -> dict[str, str]:
+def parse_creatable(text: str) -> dict[str, str]:
     """Names by type. The driver prints the id first, and NVIDIA's guide shows it last."""
-    id_first = re.findall(r"^\s*(\d+)\s*:\s*(\S.*?)\s*$", listing, re.MULTILINE)
-    id_last = [(number, name) for name, number in re.findall(r"^\s*(\D.*?)[\s:]+(\d+)\s*$", listing, re.MULTILINE)]
+    id_first = re.findall(r"^\s*(\d+)\s*:\s*(\S.*?)\s*$", text, re.MULTILINE)
+    id_last = [(number, name) for name, number in re.findall(r"^\s*(\D.*?)[\s:]+(\d+)\s*$", text, re.MULTILINE)]
     return {f"nvidia-{number}": name for number, name in id_first or id_last}
 
 
@@ -35,7 +40,7 @@ def read_types(
     """sysfs lists only what still fits, so `supported`, from nvidia-smi, is preferred where there is one."""
     occupied = {vgpu.address for vgpu in present}
     emptiest = min(vfs, key=occupied.__contains__)
-    creatable = parse_creatable(sysfs.read(PCI_DEVICES / emptiest / "nvidia/creatable_vgpu_types") or "")
+    creatable = _creatable(emptiest)
     known = supported or _infer_types(creatable, Counter(vgpu.type for vgpu in present), memory_gb)
     return tuple(
         VgpuType(
@@ -60,3 +65,26 @@ def _infer_types(creatable: dict[str, str], present: Counter[str], memory_gb: in
         for key, size in sizes.items()
     ]
     return types + [VgpuType(key, key, count) for key, count in present.items() if key not in sizes]
+
+
+def _creatable(vf: str) -> dict[str, str]:
+    return parse_creatable(sysfs.read(PCI_DEVICES / vf / "nvidia/creatable_vgpu_types") or "")
+
+
+def create(vgpu: VendorVgpu) -> None:
+    if not wait_until(lambda: vgpu.type in _creatable(vgpu.address), _APPEAR_SECONDS):
+        raise GpuError(
+            f"{vgpu.address} has no room for {vgpu.type}. It can take {listing(_creatable(vgpu.address).values())}."
+        )
+    _set(vgpu.address, vgpu.type.removeprefix("nvidia-"))
+
+
+def remove(vgpu: VendorVgpu) -> None:
+    _set(vgpu.address, "0")
+
+
+def _set(vf: str, number: str) -> None:
+    current = PCI_DEVICES / vf / "nvidia/current_vgpu_type"
+    sysfs.write(current, number)
+    if sysfs.read(current) != number:
+        raise GpuError(f"{vf} accepted the vGPU type {number}, but has {sysfs.read(current)}. See the kernel's log.")

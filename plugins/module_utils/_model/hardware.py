@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
 from typing import Optional
 
-from .layout import CardLayout, Layout, Mdev
+from .layout import CardLayout, Layout, Mdev, VendorVgpu, Vgpu
+from .mig import Mig
 
 NVIDIA = "10de"
 
@@ -70,14 +72,6 @@ class VgpuType:
 
 
 @dataclass(frozen=True)
-class VendorVgpu:
-    """A vGPU that is set on a VF through vendor-specific VFIO."""
-
-    address: str
-    type: str  # nvidia-946
-
-
-@dataclass(frozen=True)
 class Card(Function):
     """A physical GPU that could be handed out. Its own address is that of the PF."""
 
@@ -94,6 +88,16 @@ class Card(Function):
     vgpu_types: tuple[VgpuType, ...] = ()  # under HIDDEN, from nvidia-smi where that answers
     mdevs: tuple[Mdev, ...] = ()
     vendor_vgpus: tuple[VendorVgpu, ...] = ()
+    mig: Optional[Mig] = None  # None where it has no MIG, or nvidia-smi does not say
+    mixed_sizes: Optional[bool] = None  # NVIDIA's heterogeneous mode; None likewise
+
+    @property
+    def vgpus(self) -> tuple[Vgpu, ...]:
+        return (*self.mdevs, *self.vendor_vgpus)
+
+    @property
+    def vgpu_parents(self) -> tuple[str, ...]:
+        return self.vfs if self.mechanism is Mechanism.VENDOR_VFIO else self.mdev_parents
 
     @property
     def addresses(self) -> tuple[str, ...]:
@@ -166,8 +170,15 @@ class HostFacts:
         """The card that has this function."""
         return next((card for card in self.cards if address in card.addresses), None)
 
+    @cached_property
+    def functions_by_address(self) -> dict[str, Function]:
+        return {function.address: function for function in self.functions}
+
     def function(self, address: str) -> Function:
-        return next(function for function in self.functions if function.address == address)
+        return self.functions_by_address[address]
+
+    def driver_of(self, address: str) -> str | None:
+        return self.function(address).driver if address in self.functions_by_address else None
 
     def saved(self, address: str) -> CardLayout | None:
         cards = self.saved_layout.cards if self.saved_layout else ()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import uuid
 from dataclasses import dataclass
 from enum import Enum
-from typing import Optional
+from typing import Optional, Union
 
 LAYOUT_FORMAT = 1
 
@@ -19,8 +19,9 @@ def stable_mdev_uuid(hostname: str, parent: str, mdev_type: str, index: int) -> 
 
 class Use(Enum):
     PASSTHROUGH = "passthrough"  # the card and its other functions on vfio-pci, with no VFs
-    VGPU = "vgpu"  # the card on its host driver, with exactly the listed mdevs
-    RELEASED = "released"  # emptied of mdevs, taken off vfio-pci, and then forgotten
+    VGPU = "vgpu"  # the card on its host driver, with exactly the listed vGPUs
+    SRIOV = "sriov"  # the card on its host driver, with plain VFs on vfio-pci
+    RELEASED = "released"  # emptied of vGPUs, taken off vfio-pci, and then forgotten
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,30 @@ class Mdev:
     uuid: str
     type: str
     parent: str
+
+    @property
+    def device(self) -> str:
+        """What a domain calls it."""
+        return self.uuid
+
+
+@dataclass(frozen=True)
+class VendorVgpu:
+    """A vGPU that is set on a VF through vendor-specific VFIO."""
+
+    address: str
+    type: str  # nvidia-946
+
+    @property
+    def parent(self) -> str:
+        return self.address
+
+    @property
+    def device(self) -> str:
+        return self.address
+
+
+Vgpu = Union[Mdev, VendorVgpu]
 
 
 @dataclass(frozen=True)
@@ -38,6 +63,15 @@ class CardLayout:
     pools: tuple[str, ...] = ()
     sriov: bool = False  # whether its VFs are on
     mdevs: tuple[Mdev, ...] = ()
+    vendor_vgpus: tuple[VendorVgpu, ...] = ()
+    mig_instances: tuple[str, ...] = ()  # profiles such as 2g.10gb; without any, MIG mode is off
+    mixed_sizes: bool = False  # NVIDIA's heterogeneous mode
+    vf_count: Optional[int] = None  # for plain VFs, how many at least; by default all
+    vfio_vfs: tuple[str, ...] = ()  # the plain VFs that are for guests
+
+    @property
+    def vgpus(self) -> tuple[Vgpu, ...]:
+        return (*self.mdevs, *self.vendor_vgpus)
 
 
 @dataclass(frozen=True)

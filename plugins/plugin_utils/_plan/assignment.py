@@ -132,15 +132,15 @@ def _obstacle(facts: HostFacts, card: Card, pool: Pool, others: Sequence[Pool]) 
 def _reluctance(facts: HostFacts, card: Card, pool: Pool) -> tuple[object, ...]:
     """With max_cards, a pool prefers the cards that need the least change."""
     kind = type_for(facts, card, pool)
-    ready = any(mdev.type == kind.id for mdev in card.mdevs) if kind else is_vfio_driver(card.driver)
+    ready = any(vgpu.type == kind.id for vgpu in card.vgpus) if kind else is_vfio_driver(card.driver)
     busy = _is_busy(facts, card.address)
     return (card.dead, not ready, busy != ready, address_fields(card.address))
 
 
 def _is_busy(facts: HostFacts, address: str) -> bool:
     card, saved = facts.card(address), facts.saved(address)
-    mdevs = (*(card.mdevs if card else ()), *(saved.mdevs if saved else ()))
-    return bool(facts.users_of(*(card.addresses if card else [address]), *(mdev.uuid for mdev in mdevs)))
+    vgpus = (*(card.vgpus if card else ()), *(saved.vgpus if saved else ()))
+    return bool(facts.users_of(*(card.addresses if card else [address]), *(vgpu.device for vgpu in vgpus)))
 
 
 def _settle_leftovers(pools: Sequence[Pool], saved: Sequence[CardLayout], result: Assignment) -> None:

@@ -14,7 +14,7 @@ from .._nova import features
 from .._nova.device_spec import DeviceSpec, parse_line
 from .._nova.names import VGPU, Route
 from .._nova.offers import Offer, honoured_sections
-from .cards import CardPlan, Share
+from .shares import CardPlan, Share
 from .standing import Standing
 from .withdrawal import owner_of
 
@@ -72,7 +72,7 @@ class DeviceLines:
 
     def _remainder(self, spec: DeviceSpec) -> list[dict[str, Any]]:
         """Entries for the other devices that a replaced one offered: by their ids where that leaves our cards out."""
-        functions = {function.address: function for function in self.now.facts.functions}
+        functions = self.now.facts.functions_by_address
         our_ids = {function.pci_id for function in functions.values() if self._is_ours(function.address)}
         entries = []
         for offer in self.staying(Route.PCI):
@@ -97,6 +97,8 @@ class DeviceLines:
             entry |= {"resource_class": share.resource_class} | (
                 {"traits": ",".join(pool.traits)} if pool.traits else {}
             )
+        if share.kind:
+            entry["managed"] = "no"  # libvirt would move the VF to vfio-pci, which breaks it
         if pool.live_migratable is not None:
             entry["live_migratable"] = "yes" if pool.live_migratable else "no"
         if pool.one_time_use:

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.wording import suggest
 from .._nova.names import VGPU, Route, is_custom, provider_device
-from .cards import Share
 from .matching import refuse_misspelling
 from .pools import refuse_clashes
+from .shares import Share
 from .view import FleetPool, View, about
 
 _MUST_AGREE: dict[str, Callable[[Share], object]] = {

@@ -1,23 +1,46 @@
-"""Whether the vGPUs that pools ask of one card fit on it."""
+"""Whether what pools ask of one card fits on it."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from fractions import Fraction
 
 from ...module_utils._model.hardware import Card, HostFacts, Mechanism, VgpuType
+from ...module_utils._model.mig import estimate_profiles, find_profile, instance_profile, place
 from ...module_utils._model.profiles import short_name
 from ...module_utils._model.wording import listing
 from .matching import type_for, types_of
 from .pools import Pool
+
+_OWN_CARDS = "Give each pool its own cards."
+
+Asked = Sequence[tuple[Pool, VgpuType]]
+
+
+def asked_of(facts: HostFacts, card: Card, pools: Sequence[Pool]) -> Asked:
+    """The vGPU pools whose type the card is known to have."""
+    return [(pool, kind) for pool in pools if pool.is_vgpu and (kind := type_for(facts, card, pool))]
 
 
 def count_for(pool: Pool, kind: VgpuType) -> int:
     return pool.per_card or kind.capacity
 
 
+def mig_instances(asked: Asked) -> tuple[str, ...]:
+    names = [(instance_profile(kind.name), count_for(pool, kind)) for pool, kind in asked]
+    return tuple(name for name, count in names if name for _ in range(count))
+
+
+def mixes_sizes(card: Card, asked: Asked) -> bool:
+    """Changing the mode empties the card, so one that is on stays on for as long as everything fits."""
+    if mig_instances(asked):
+        return False
+    return len({kind.framebuffer_mb for _, kind in asked}) > 1 or (bool(card.mixed_sizes) and _mixed_load(asked) <= 1)
+
+
 def misfit(facts: HostFacts, card: Card, pools: Sequence[Pool]) -> str | None:
     """Why these pools cannot have the card together, as far as its types are known."""
-    asked = [(pool, kind) for pool in pools if pool.is_vgpu and (kind := type_for(facts, card, pool))]
+    asked = asked_of(facts, card, pools)
     for pool, kind in asked:
         if count_for(pool, kind) > kind.capacity:
             return _too_many(pool, kind, card, types_of(facts, card))
@@ -27,15 +50,59 @@ def misfit(facts: HostFacts, card: Card, pools: Sequence[Pool]) -> str | None:
                 f"pool {pool.name} asks for {pool.per_card} on {card.address}, but on a card without VFs Nova offers "
                 f"all {kind.capacity} of {short_name(kind)}. Remove per_card."
             )
-    if len(pools) < 2:
-        return None
-    together = f"pools {listing(pool.name for pool in pools)} share {card.address}"
+    obstacle = _obstacle_to_sharing(facts, card, pools, asked) if len(pools) > 1 else None
+    return obstacle and f"pools {listing(pool.name for pool in pools)} share {card.address}, but {obstacle}"
+
+
+def _obstacle_to_sharing(facts: HostFacts, card: Card, pools: Sequence[Pool], asked: Asked) -> str | None:
+    if card.mechanism is Mechanism.VENDOR_VFIO:
+        return (
+            "its driver uses vendor VFIO, and on that path Nova gives all VFs of a card one class. "
+            f"{_OWN_CARDS} To mix profiles on a card, use a host whose driver makes mdevs."
+        )
     if not all(pool.is_vgpu for pool in pools) or card.mechanism is Mechanism.PF_MDEV:
-        return f"{together}, but only a card with vGPUs on VFs can serve several. Give each its own cards."
+        return f"only a card with mdevs on VFs can serve several. {_OWN_CARDS}"
+    if len({kind.mig_backed for _, kind in asked}) > 1:
+        return f"a card in MIG mode has no time-sliced types. {_OWN_CARDS}"
+    if mig_instances(asked):
+        return _mig_obstacle(facts, card, asked)
     if len({kind.framebuffer_mb for _, kind in asked}) > 1:
-        return f"{together}, but its vGPUs must all have one size. Give each its own cards."
+        return _mixed_size_obstacle(facts, card, asked)
     total, room = sum(count_for(*each) for each in asked), min((kind.capacity for _, kind in asked), default=0)
-    return f"{together} and ask for {total}, but only {room} fit. Lower per_card." if total > room else None
+    return f"they ask for {total}, and only {room} fit. Lower per_card." if total > room else None
+
+
+def _mig_obstacle(facts: HostFacts, card: Card, asked: Asked) -> str | None:
+    capacities = {name: kind.capacity for kind in types_of(facts, card) if (name := instance_profile(kind.name))}
+    offered = (card.mig and card.mig.profiles) or estimate_profiles(capacities)
+    wanted = [profile for name in mig_instances(asked) if (profile := find_profile(offered, name))]
+    if place(wanted) is not None:
+        return None
+    shapes = (
+        f"{profile.name} takes {profile.size} from {listing(profile.starts, 'or')}" for profile in dict.fromkeys(wanted)
+    )
+    return (
+        f"{listing(profile.name for profile in wanted)} cannot all be placed on its memory slices "
+        f"({'; '.join(shapes)}). Lower per_card."
+    )
+
+
+def _mixed_capacity(kind: VgpuType) -> int:
+    """With mixed sizes each vGPU has fixed places, which halve the card again and again."""
+    return 1 << max(kind.capacity.bit_length() - 1, 0)
+
+
+def _mixed_load(asked: Asked) -> Fraction:
+    return sum((Fraction(count_for(pool, kind), _mixed_capacity(kind)) for pool, kind in asked), Fraction())
+
+
+def _mixed_size_obstacle(facts: HostFacts, card: Card, asked: Asked) -> str | None:
+    if card.mixed_sizes is None and card.vgpu_types and "nvidia-smi" in facts.tools:
+        return f"nvidia-smi does not show that it can mix vGPU sizes. {_OWN_CARDS}"
+    if _mixed_load(asked) <= 1:
+        return None
+    shares = listing(f"one {short_name(kind)} takes 1/{_mixed_capacity(kind)}" for _, kind in asked)
+    return f"with mixed sizes {shares} of the card, and they ask for {_mixed_load(asked)} of it. Lower per_card."
 
 
 def _too_many(pool: Pool, kind: VgpuType, card: Card, types: Sequence[VgpuType]) -> str:

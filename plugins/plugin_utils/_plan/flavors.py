@@ -8,15 +8,20 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...module_utils._model.errors import GpuError
-from .._nova import features
+from .._nova import address_space, features
 from .._nova.aliases import ALIAS_SPEC, alias_pci_id, alias_requests
 from .._nova.names import STANDARD_GPU_CLASSES, VGPU, Route, provider_device
-from .cards import Share
-from .pools import CLASS_PREFIX, PoolFlavor
+from .host import HostPlan
+from .pools import CLASS_PREFIX, PASSTHROUGH, PoolFlavor
+from .shares import Share
 from .view import FleetPool, View, about
 
 # Nova asks Placement for this many candidates, and by default Placement first builds them all.
 _MANY_CANDIDATES = 1000
+_TOO_NARROW = (
+    "The RAM and GPUs of flavor {} may not fit in a guest's 40 address bits. "
+    "Widening them needs Nova 29 (2024.1) and libvirt 8.7 on every host of its pool."
+)
 
 
 @dataclass
@@ -43,12 +48,35 @@ def plan_flavors(view: View, pci_through_placement: bool) -> dict[str, Flavors]:
             ]
         for flavor in entry.pool.flavors if entry.shares else ():
             specs = _gpu_specs(view, entry, flavor)
+            if _overflows_address_space(entry, flavor):
+                can_widen = all(_can_widen(host) for host in view.hosts if host.survey.name in entry.shares_by_host)
+                specs |= {address_space.MODE_SPEC: "passthrough"} if can_widen else {}
+                flavors.warnings += [_TOO_NARROW.format(flavor.name)] * (not can_widen)
             flavors.entries.append(_entry(view, entry, flavor, specs))
             flavors.warnings += _size_warning(view, entry, flavor)
             if "group_policy" in specs or (ALIAS_SPEC in specs and pci_through_placement):
-                widest = max(sum(len(share.functions) for share in shares) for shares in entry.shares_by_host.values())
-                flavors.need_placement_limits |= math.perm(widest, min(flavor.gpus, widest)) > _MANY_CANDIDATES
+                flavors.need_placement_limits |= any(
+                    _candidates(shares, flavor.gpus) > _MANY_CANDIDATES for shares in entry.shares_by_host.values()
+                )
     return result
+
+
+def _candidates(shares: list[Share], gpus: int) -> int:
+    """The ways in which Placement can spread one request for each GPU over a host's providers."""
+    totals = [total for share in shares for total in share.totals.values()]
+    return math.perm(len(totals), min(gpus, len(totals))) if max(totals) == 1 else int(len(totals) ** gpus)
+
+
+def _overflows_address_space(entry: FleetPool, flavor: PoolFlavor) -> bool:
+    if entry.pool.profile != PASSTHROUGH or address_space.MODE_SPEC in flavor.extra_specs:
+        return False
+    largest = max(share.card.bar_bytes for share in entry.shares)
+    return address_space.bits_needed(flavor.ram, [largest] * flavor.gpus) > address_space.DEFAULT_BITS
+
+
+def _can_widen(host: HostPlan) -> bool:
+    reported = host.root is None or address_space.PASSTHROUGH_TRAIT in host.root.traits
+    return reported and features.PHYSICAL_ADDRESS_BITS.is_in(host.survey.release)
 
 
 def _gpu_specs(view: View, entry: FleetPool, flavor: PoolFlavor) -> dict[str, str]:
@@ -120,8 +148,8 @@ def _is_gpu_request(view: View, entry: FleetPool, key: str) -> bool:
 
 
 def _size_warning(view: View, entry: FleetPool, flavor: PoolFlavor) -> list[str]:
-    if not view.is_whole or any(share.capacity is None for share in entry.shares):
+    if not view.is_whole or any(host.provisional for host in view.hosts):
         return []
-    most = max(sum(share.capacity or 0 for share in shares) for shares in entry.shares_by_host.values())
+    most = max(sum(share.capacity for share in shares) for shares in entry.shares_by_host.values())
     warning = f"Flavor {flavor.name} asks for {flavor.gpus} GPUs, and no host has more than {most} in its pool."
     return [warning] if flavor.gpus > most else []

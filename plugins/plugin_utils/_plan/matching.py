@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import fields
+from dataclasses import fields, replace
 
 import jmespath
 from jmespath.exceptions import JMESPathError
@@ -18,9 +18,21 @@ from .pools import Pool
 
 
 def types_of(facts: HostFacts, card: Card) -> tuple[VgpuType, ...]:
-    """Its own, or those of an identical card that shows them."""
+    """Its own, or those of an identical card that shows more."""
+    if _is_complete(card):
+        return card.vgpu_types
     twins = (other for other in facts.cards if (other.pci_id, other.subsystem_id) == (card.pci_id, card.subsystem_id))
-    return card.vgpu_types or next((twin.vgpu_types for twin in twins if twin.vgpu_types), ())
+    return next((twin.vgpu_types for twin in twins if _is_complete(twin)), card.vgpu_types)
+
+
+def _is_complete(card: Card) -> bool:
+    """Without nvidia-smi, a vendor VFIO card that has vGPUs lists only what still fits beside them."""
+    sizes = {kind.framebuffer_mb for kind in card.vgpu_types} - {None}
+    return len(sizes) > 1 if card.vendor_vgpus else bool(card.vgpu_types)
+
+
+def _knows_all_types(facts: HostFacts, card: Card) -> bool:
+    return _is_complete(replace(card, vgpu_types=types_of(facts, card)))
 
 
 def type_for(facts: HostFacts, card: Card, pool: Pool) -> VgpuType | None:
@@ -43,7 +55,7 @@ def can_serve(facts: HostFacts, card: Card, pool: Pool) -> bool:
     # A card that someone else put on vfio-pci offers nothing, and stays theirs unless it is named.
     if is_vfio_driver(card.driver) and not pool.names_cards and not facts.saved(card.address):
         return False
-    if types_of(facts, card):
+    if _knows_all_types(facts, card) or type_for(facts, card, pool):
         return type_for(facts, card, pool) is not None
     model = profile_model(pool.profile)
     likely = is_model(card, model) if model else card.mechanism is Mechanism.HIDDEN
@@ -55,7 +67,12 @@ def refuse_unknown_profile(facts: HostFacts, pool: Pool, unclaimed: list[Card]) 
     family = _family(pool.profile)
     for card in facts.cards:
         types = types_of(facts, card)
-        if not pool.is_vgpu or not is_selected(card, pool) or not types or type_for(facts, card, pool):
+        if (
+            not pool.is_vgpu
+            or not is_selected(card, pool)
+            or not _knows_all_types(facts, card)
+            or type_for(facts, card, pool)
+        ):
             continue
         same_family = any(_family(short_name(kind)) == family for kind in types)
         if same_family or card.address in pool.addresses or (pool.names_cards and card in unclaimed):
@@ -79,7 +96,7 @@ def refuse_misspelling(facts: HostFacts, pool: Pool) -> None:
 
 
 def describe_offers(card: Card, types: tuple[VgpuType, ...]) -> str:
-    offered = listing(f"{short_name(kind)} ({kind.capacity} fit)" for kind in types if not kind.mig_backed)
+    offered = listing(f"{short_name(kind)} ({kind.capacity} fit)" for kind in types)
     return f"{card.address} does not offer. It offers {offered}."
 
 

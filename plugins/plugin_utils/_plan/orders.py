@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...module_utils._host.reconcile import layout_after
+from ...module_utils._host.reconcile import layout_after, waits_for_reset
 from ...module_utils._model.data import to_data
 from ...module_utils._model.layout import Layout
 from ...module_utils._model.nova import Service
@@ -22,7 +22,10 @@ _NOTHING: dict[str, Any] = dict.fromkeys(
 
 def orders_by_host(plan: FleetPlan) -> dict[str, dict[str, Any]]:
     orders = {host.survey.name: _NOTHING | _compute_orders(plan, host) for host in plan.view.hosts}
-    waiting_computes = {name for name, each in orders.items() if each["pending"]}
+    # A card that waits holds up nothing but itself.
+    waiting_computes = {
+        host.survey.name for host in plan.view.hosts if orders[host.survey.name]["pending"] != _waiting_cards(host)
+    }
     controllers_wait = False
     for survey in plan.view.controllers:
         own, change = orders.get(survey.name, _NOTHING), plan.controller_changes[survey.name]
@@ -30,11 +33,16 @@ def orders_by_host(plan: FleetPlan) -> dict[str, dict[str, Any]]:
         waits = lacking and not survey.writes_nova
         controllers_wait |= waits
         orders[survey.name] = own | {
-            "controller": to_data(change) if lacking and not waits else None,
+            "controller": to_data(change) | {"services": _sharing_services(survey)} if lacking and not waits else None,
             "pending": list(dict.fromkeys([*own["pending"], *[_apply_note(survey)] * waits])),
         }
     flavors = _ready_flavors(plan, waiting_computes, controllers_wait) if plan.view.cloud else []
     return {name: each | {"flavors": flavors} for name, each in orders.items()}
+
+
+def _sharing_services(survey: Survey) -> list[str]:
+    """A nova-compute on a controller reads the same file, and would otherwise be left with old settings."""
+    return [config.service.value for config in survey.nova.services]
 
 
 def waits_to_withdraw(host: HostPlan) -> bool:
@@ -50,7 +58,7 @@ def _compute_orders(plan: FleetPlan, host: HostPlan) -> dict[str, Any]:
     orders = {
         "table": host_table(host),
         "identity": {"compute_id": survey.nova.compute_id, "names": survey.host_names} if host.root else None,
-        "pending": pending,
+        "pending": pending + _waiting_cards(host),
         "fence": [{"name": provider.name, "state": "fenced"} for provider in withdrawal.providers] or None,
     }
     if waits_to_withdraw(host):
@@ -89,6 +97,19 @@ def _pending(plan: FleetPlan, host: HostPlan, lacking: bool) -> list[str]:
     return []
 
 
+def _waiting_cards(host: HostPlan) -> list[str]:
+    facts, notes = host.now.facts, []
+    for card in host.cards:
+        found = facts.card(card.layout.address)
+        if found and waits_for_reset(found, card.layout):
+            notes.append(f"{card.trouble}. Then run again.")
+        elif card.provisional and card.layout.address not in host.work.steps:
+            notes.append(
+                f"{card.layout.address} does not show its vGPU types. Check `nvidia-smi vgpu -s`, and run again."
+            )
+    return notes
+
+
 def _placement(plan: FleetPlan, host: HostPlan) -> list[dict[str, Any]] | None:
     """The providers that Nova must come to report, unless Placement has them all already."""
     if host.root is None:
@@ -96,8 +117,8 @@ def _placement(plan: FleetPlan, host: HostPlan) -> list[dict[str, Any]] | None:
     reports_pci = host.now.reports_pci or plan.compute_changes[host.survey.name].report_in_placement
     providers, settled = [], True
     for share in (share for share in host.shares if share.route is Route.MDEV or reports_pci):
-        for address in share.functions:
-            inventories = {share.resource_class: share.per_function}
+        for address, total in share.totals.items():
+            inventories = {share.resource_class: total}
             traits = provider_traits(share)
             name = provider_name(host.root.name, share.route, address)
             providers.append(

@@ -33,7 +33,7 @@ class Scheduling:
 
 def decide(view: View, typed: object) -> Scheduling:
     wanted = _parse(typed)
-    if not any(host.uses(Route.PCI) for host in view.hosts):
+    if not wanted and not any(host.uses(Route.PCI) for host in view.hosts):
         return Scheduling(False, "no pool uses it")
     already = any(
         config.settings.pci_in_placement for each in view.controllers for config in each.configs(*CONTROL_SERVICES)

@@ -8,8 +8,8 @@ from ...module_utils._model.hardware import HostFacts
 from ...module_utils._model.layout import Use
 from ...module_utils._model.profiles import short_name
 from .._text import columns
-from .cards import CardPlan, Share
 from .host import HostPlan
+from .shares import CardPlan, Prospect, Share
 
 _HEADINGS = ("CARD", "MODEL", "POOL", "PROFILE", "FUNCTIONS", "CAPACITY")
 
@@ -25,9 +25,7 @@ def host_table(host: HostPlan) -> list[str]:
     ]
     lines = columns(_HEADINGS, sorted(rows, key=lambda row: (len(row[0]), row[0])))
     if host.provisional:
-        lines.append(
-            "Provisional: such a card is prepared first, then probed again. Its vGPUs and Nova's settings follow."
-        )
+        lines.append("Provisional: such a card is prepared first, then probed again. Its settings and flavors follow.")
     return lines
 
 
@@ -37,11 +35,17 @@ def _rows(facts: HostFacts, card: CardPlan) -> Iterator[tuple[str, ...]]:
     if card.layout.use is Use.RELEASED:
         yield (*start, "-", "-", "released", "0")
     elif card.trouble:
-        yield (*start, ", ".join(card.layout.pools), "-", "dead" if facts.card(address) else "missing", "0")
+        found = facts.card(address)
+        state = "missing" if not found else "dead" if found.dead else "waits for a reset"
+        yield (*start, ", ".join(card.layout.pools), "-", state, "0")
     for share in card.shares:
-        profile = short_name(share.kind) if share.kind else share.pool.profile
-        functions = "provisional" if card.provisional else _functions(share, address)
-        yield (*start, share.pool.name, profile, functions, "?" if share.capacity is None else str(share.capacity))
+        yield (*start, share.pool.name, _profile(share), _functions(share, address), str(share.capacity))
+    for prospect in card.prospects:
+        yield (*start, prospect.pool.name, _profile(prospect), "provisional", str(prospect.capacity or "?"))
+
+
+def _profile(part: Share | Prospect) -> str:
+    return short_name(part.kind) if part.kind else part.pool.profile
 
 
 def _model(facts: HostFacts, address: str) -> str:

@@ -12,9 +12,9 @@ from ...module_utils._model.errors import GpuError
 from ...module_utils._model.nova import Service
 from .._nova.aliases import Alias, named_aliases
 from .._nova.names import provider_device
-from .cards import Share
 from .host import HostPlan
 from .pools import Pool
+from .shares import Share
 from .survey import Survey
 
 

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from ...module_utils._host.guard import objection_to_taking
-from ...module_utils._host.reconcile import known_mdevs
+from ...module_utils._host.guard import objection_to_taking, takes_away
+from ...module_utils._host.reconcile import Work, known_mdevs
 from ...module_utils._model.cloud import Provider
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.hardware import HostFacts
 from ...module_utils._model.wording import listing
 from .._nova.names import Route, provider_device
 from .._nova.offers import Offer
-from .cards import CardPlan
+from .shares import CardPlan
 from .standing import Standing
 
 
@@ -25,79 +25,117 @@ class Withdrawal:
     warnings: list[str] = field(default_factory=list)
 
 
+@dataclass
+class _Unit:
+    """What one provider stands for: an mdev parent, or a PF with its VFs. It is withdrawn whole, or not at all."""
+
+    route: Route
+    address: str
+    card: CardPlan
+    offers: list[Offer] = field(default_factory=list)
+    provider: Provider | None = None
+
+    @property
+    def resource_class(self) -> str:
+        reported = self.provider.inventories if self.provider else {}
+        return next(iter([*(offer.resource_class for offer in self.offers), *reported]), "no class")
+
+    @property
+    def planned_class(self) -> str | None:
+        shares = (share for share in self.card.shares if share.route is self.route and self.address in share.totals)
+        return next((share.resource_class for share in shares), None)
+
+
 def owner_of(facts: HostFacts, address: str, cards: Sequence[CardPlan]) -> CardPlan | None:
     """The planned card that has this PF or VF. Its audio and USB functions are not the pool's to offer."""
-    exists = any(function.address == address for function in facts.functions)
-    pf = (facts.function(address).physfn or address) if exists else address
+    function = facts.functions_by_address.get(address)
     # VFs that are off would be on the bus of their PF.
-    candidates = (pf,) if exists else (pf, f"{address[:-4]}00.0")
+    candidates = [function.physfn or address] if function else [address, f"{address[:-4]}00.0"]
     return next((card for each in candidates for card in cards if card.layout.address == each), None)
 
 
-def plan_withdrawal(now: Standing, cards: Sequence[CardPlan]) -> Withdrawal:
-    wanted = {(offer.route, offer.address): offer for card in cards for share in card.shares for offer in share.offers}
-    result = Withdrawal()
-    for offer in now.offers:
-        card = owner_of(now.facts, offer.address, cards)
-        if card and not _carries_on(offer, wanted.get((offer.route, offer.address)), now.reports_pci):
-            removable = _may_withdraw(now, card, offer.route, offer.address, offer.resource_class, result)
-            (result.offers if removable else result.untouched).append(offer)
-    # A PCI provider stands for a PF and all its VFs.
-    withdrawn = {(offer.route, _provider_address(now.facts, offer)) for offer in result.offers}
-    classes = {(offer.route, _provider_address(now.facts, offer)): offer.resource_class for offer in wanted.values()}
-    for provider in now.providers:
-        device = provider_device(provider)
-        card = owner_of(now.facts, device[1], cards) if device else None
-        if not device or not card:
-            continue
-        current = device in classes and set(provider.inventories) <= {classes[device]} and device not in withdrawn
-        if not current and _may_withdraw(now, card, *device, next(iter(provider.inventories), ""), result):
-            result.providers.append(provider)
+def plan_withdrawal(now: Standing, cards: Sequence[CardPlan], work: Work) -> Withdrawal:
+    facts, result = now.facts, Withdrawal()
+    taken = {
+        device
+        for card in facts.cards
+        for step in work.steps.get(card.address, ())
+        for device in takes_away(facts, card, step)
+    }
+    for unit in _units(now, cards):
+        disturbed = any(taken.intersection(_devices(facts, unit, offer)) for offer in unit.offers)
+        if not disturbed and _waits_for_probe(unit):
+            result.untouched += unit.offers
+        elif disturbed or not _carries_on(unit, now.reports_pci):
+            _withdraw(now, unit, result)
     return result
 
 
-def _provider_address(facts: HostFacts, offer: Offer) -> str:
-    card = facts.card_of(offer.address)
-    return card.address if card and offer.route is Route.PCI else offer.address
+def _units(now: Standing, cards: Sequence[CardPlan]) -> list[_Unit]:
+    units: dict[tuple[Route, str], _Unit] = {}
+
+    def unit_of(route: Route, address: str) -> _Unit | None:
+        if not (card := owner_of(now.facts, address, cards)):
+            return None
+        key = (route, card.layout.address if route is Route.PCI else address)
+        return units.setdefault(key, _Unit(*key, card))
+
+    for offer in now.offers:
+        if unit := unit_of(offer.route, offer.address):
+            unit.offers.append(offer)
+    for provider in now.providers:
+        if (device := provider_device(provider)) and (unit := unit_of(*device)):
+            unit.provider = provider
+    return list(units.values())
 
 
-def _carries_on(offer: Offer, wanted: Offer | None, reports_pci: bool) -> bool:
-    if wanted is None or offer.mdev_type != wanted.mdev_type:
-        return False
-    return offer.resource_class == wanted.resource_class or (offer.route is Route.PCI and not reports_pci)
+def _waits_for_probe(unit: _Unit) -> bool:
+    """Whether it may turn out to be as planned. A card that is passed through whole cannot."""
+    whole = unit.route is Route.PCI and any(offer.address == unit.address for offer in unit.offers)
+    return unit.card.provisional and not whole
 
 
-def _may_withdraw(
-    now: Standing, card: CardPlan, route: Route, address: str, old_class: str, result: Withdrawal
-) -> bool:
+def _carries_on(unit: _Unit, reports_pci: bool) -> bool:
+    planned = {(offer.address, offer.mdev_type) for share in unit.card.shares for offer in share.offers}
+    classes = set(unit.provider.inventories if unit.provider else ())
+    # Until Nova reports PCI devices, their class means nothing.
+    if unit.route is Route.MDEV or reports_pci:
+        classes |= {offer.resource_class for offer in unit.offers}
+    same_functions = all((offer.address, offer.mdev_type) in planned for offer in unit.offers)
+    return unit.planned_class is not None and same_functions and classes <= {unit.planned_class}
+
+
+def _withdraw(now: Standing, unit: _Unit, result: Withdrawal) -> None:
     """A guest on a living card is a refusal. On a dead one it must not hold up the host's other cards."""
-    if card.provisional and route is Route.MDEV:
-        return False
-    objection = _objection(now, card, route, address)
-    if objection and not card.trouble:
-        new_classes = [
-            share.resource_class for share in card.shares if share.route is route and address in share.functions
-        ]
-        renamed = new_classes and new_classes[0] != old_class
-        advice = f" If only the class differs, keep it with `resource_class: {old_class}`." if renamed else ""
-        raise GpuError(f"cannot withdraw {address} ({old_class}) from Nova: {objection}{advice}")
-    if (
-        objection
-        and (warning := f"{address} is still offered, although {card.trouble}: {objection}") not in result.warnings
-    ):
-        result.warnings.append(warning)
-    return not objection
+    objection = _objection(now, unit)
+    if not objection:
+        result.offers += unit.offers
+        result.providers += [unit.provider] if unit.provider else []
+    elif unit.card.trouble:
+        result.untouched += unit.offers
+        result.warnings.append(f"{unit.address} is out of service and still offered: {objection}")
+    else:
+        renamed = unit.planned_class not in (None, unit.resource_class)
+        advice = f" If only the class differs, keep it with `resource_class: {unit.resource_class}`." * renamed
+        raise GpuError(f"cannot withdraw {unit.address} ({unit.resource_class}) from Nova: {objection}{advice}")
 
 
-def _objection(now: Standing, plan: CardPlan, route: Route, address: str) -> str | None:
-    card = now.facts.card(plan.layout.address)
-    mdevs = known_mdevs(now.facts, card) if card else plan.layout.mdevs
-    devices = [mdev.uuid for mdev in mdevs if mdev.parent == address] if route is Route.MDEV else [address]
-    provider = now.provider(route, address)
+def _devices(facts: HostFacts, unit: _Unit, offer: Offer) -> list[str]:
+    """What guests can get through an offer. A type of None stands for any."""
+    card = facts.card(unit.card.layout.address)
+    if offer.route is Route.PCI:
+        return [offer.address]
+    mdevs = known_mdevs(facts, card) if card else unit.card.layout.mdevs
+    return [mdev.uuid for mdev in mdevs if mdev.parent == offer.address and offer.mdev_type in (mdev.type, None)]
+
+
+def _objection(now: Standing, unit: _Unit) -> str | None:
+    offers = unit.offers or [Offer(unit.address, unit.route, "")]
+    devices = [device for offer in offers for device in _devices(now.facts, unit, offer)]
     # Only guests count: a process that has the card open is no reason to keep offering it.
     by_libvirt = objection_to_taking(replace(now.facts, processes=()), *devices)
-    if not by_libvirt and provider and provider.consumers:
-        guests = {domain.uuid: str(domain) for domain in now.facts.libvirt.domains}
-        holders = listing(guests.get(consumer, f"server or migration {consumer}") for consumer in provider.consumers)
-        return f"Placement has allocated it to {holders}. Delete or move that first."
-    return by_libvirt
+    if by_libvirt or not unit.provider or not unit.provider.consumers:
+        return by_libvirt
+    guests = {domain.uuid: str(domain) for domain in now.facts.libvirt.domains}
+    holders = listing(guests.get(consumer, f"server or migration {consumer}") for consumer in unit.provider.consumers)
+    return f"Placement has allocated it to {holders}. Delete or move that first."

@@ -1,7 +1,7 @@
 ---
 - name: Configure the API, the scheduler, the conductor and Placement
   gpufleet.compute.nova_gpu_config:
-    services: [api, scheduler, conductor, placement]
+    services: "{{ gpu_plan_orders.controller.services }}"
     config_files: "{{ gpu_nova_config_files | default(omit) }}"
     nova_version: "{{ gpu_nova_version | default(omit) }}"
     timeout: "{{ gpu_timeout | default(omit) }}"

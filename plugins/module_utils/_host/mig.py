@@ -1,0 +1,101 @@
+"""MIG mode and GPU instances, through nvidia-smi."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from .._model.errors import GpuError
+from .._model.mig import Mig, MigInstance, MigProfile, find_profile, place
+from .._model.wording import listing
+from .._system import Runner
+from .nvidia import read_modes, smi
+
+_NAME = r"\|\s+\d+\s+MIG (\S+)"
+
+
+class ResetNeededError(GpuError):
+    """The card waits for a person. That is no failure of the run."""
+
+
+def reset_advice(address: str) -> str:
+    return (
+        f"{address} changes its MIG mode only after a reset. "
+        f"Stop what has it open and run `nvidia-smi -i {address} -r`, or reboot"
+    )
+
+
+def read_mig(address: str, enabled: bool, pending: bool, run: Runner) -> Mig:
+    if not enabled:
+        return Mig(enabled, pending)
+    return Mig(enabled, pending, _read_profiles(address, run), _read_instances(address, run))
+
+
+def _read_profiles(address: str, run: Runner) -> tuple[MigProfile, ...]:
+    table, placements = (smi(run, "mig", "-i", address, option) for option in ("-lgip", "-lgipp"))
+    profiles = parse_profiles(table.stdout, placements.stdout)
+    if not profiles:
+        raise GpuError(f"nvidia-smi lists no MIG profiles for {address}: {table.complaint}")
+    return profiles
+
+
+def _read_instances(address: str, run: Runner) -> tuple[MigInstance, ...]:
+    listed = smi(run, "mig", "-i", address, "-lgi")
+    instances = parse_instances(listed.stdout)
+    # An empty list is an error to nvidia-smi, so only its words tell that from a real one.
+    if not instances and "No GPU instances found" not in listed.stdout + listed.stderr:
+        raise GpuError(f"nvidia-smi does not list the GPU instances of {address}: {listed.complaint}")
+    return instances
+
+
+def parse_profiles(table: str, placements: str) -> tuple[MigProfile, ...]:
+    shapes = {
+        number: (int(size), tuple(map(int, starts.split(","))))
+        for number, starts, size in re.findall(
+            r"Profile ID\s+(\d+) Placements?\s*: \{(\d+(?:,\d+)*)\}:(\d+)", placements
+        )
+    }
+    rows = re.findall(rf"{_NAME}\s+(\d+)\s+\d+/(\d+)", table)
+    return tuple(
+        MigProfile(name, int(total), *shapes[number], id=int(number))
+        for name, number, total in rows
+        if number in shapes
+    )
+
+
+def parse_instances(table: str) -> tuple[MigInstance, ...]:
+    rows = re.findall(rf"{_NAME}\s+\d+\s+(\d+)\s+(\d+):(\d+)", table)
+    return tuple(MigInstance(int(number), name, int(start), int(size)) for name, number, start, size in rows)
+
+
+def set_mode(address: str, enabled: bool, run: Runner) -> None:
+    done = smi(run, "-i", address, "-mig", str(int(enabled)))
+    modes = read_modes(run, address).get(address)
+    if modes and modes.mig == enabled:
+        return
+    if modes and modes.mig_pending == enabled:
+        raise ResetNeededError(f"{reset_advice(address)}.")
+    raise GpuError(f"Could not turn MIG mode {'on' if enabled else 'off'} for {address}: {done.complaint}")
+
+
+def create_instances(address: str, names: Sequence[str], run: Runner) -> None:
+    """Each is told where to start, so whatever an interrupted run has made leaves room for the rest."""
+    offered, before = _read_profiles(address, run), _read_instances(address, run)
+    wanted = [profile for name in names if (profile := find_profile(offered, name))]
+    placed = place(wanted, before) if len(wanted) == len(names) else None
+    if placed is None:
+        raise GpuError(
+            f"{address} has no place for {listing(names)}. It offers {listing(each.name for each in offered)}."
+        )
+    done = smi(run, "mig", "-i", address, "-cgi", ",".join(f"{profile.id}:{start}" for profile, start in placed))
+    present = {(instance.profile, instance.start) for instance in _read_instances(address, run)}
+    if missing := [profile.name for profile, start in placed if (profile.name, start) not in present]:
+        raise GpuError(f"Could not create {listing(missing)} on {address}: {done.complaint}")
+
+
+def destroy_instance(address: str, instance: MigInstance, run: Runner) -> None:
+    # A guest may have left compute instances in it. Where there are none this fails, which is fine.
+    smi(run, "mig", "-i", address, "-dci", "-gi", str(instance.id))
+    done = smi(run, "mig", "-i", address, "-dgi", "-gi", str(instance.id))
+    if instance in _read_instances(address, run):
+        raise GpuError(f"Could not destroy GPU instance {instance.id} of {address}: {done.complaint}")

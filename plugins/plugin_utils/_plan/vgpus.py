@@ -1,0 +1,112 @@
+"""The vGPUs of one card: which parents hold them, and under which names."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ...module_utils._host.nvidia import DRIVER as NVIDIA_DRIVER
+from ...module_utils._host.reconcile import known_mdevs, mdevs_for
+from ...module_utils._model.errors import GpuError
+from ...module_utils._model.hardware import Card, HostFacts, Mechanism, VgpuType
+from ...module_utils._model.layout import CardLayout, Use, VendorVgpu, Vgpu
+from .._nova import features
+from .._nova.device_spec import device_type
+from .._nova.names import VGPU, Route
+from .fit import Asked, asked_of, count_for, mig_instances, mixes_sizes
+from .matching import type_for
+from .pools import Pool
+from .shares import CardPlan, Prospect, Share
+from .standing import Standing
+
+
+def plan_vgpus(now: Standing, card: Card, layout: CardLayout, pools: Sequence[Pool]) -> CardPlan:
+    asked = asked_of(now.facts, card, pools)
+    if card.mechanism is Mechanism.VENDOR_VFIO:
+        features.MANAGED_TAG.require(now.release, f"The vendor VFIO driver of {card.address} needs that.")
+    else:
+        features.MDEV_ADDRESSES.require(now.release)
+    layout = replace(layout, mig_instances=mig_instances(asked), mixed_sizes=mixes_sizes(card, asked))
+    if not card.vgpu_parents or len(asked) < len(pools) or _hides_capacity(card, asked):
+        return _provisional(now.facts, card, layout, pools)
+    free, shares = list(card.vgpu_parents), []
+    for pool, kind in asked:
+        chosen = _ranked(now, card, kind, free)[: count_for(pool, kind)]
+        shares.append(_share(now, card, pool, kind, tuple(parent for parent in free if parent in chosen)))
+        free = [parent for parent in free if parent not in chosen]
+    # The largest are made first, so that small ones do not scatter over their places.
+    by_size = sorted(zip(shares, asked, strict=True), key=lambda each: -(each[1][1].framebuffer_mb or 0))
+    slots = [(parent, kind.id, share.per_function) for share, (_, kind) in by_size for parent in share.functions]
+    if card.mechanism is Mechanism.VENDOR_VFIO:
+        layout = replace(layout, vendor_vgpus=tuple(VendorVgpu(parent, kind) for parent, kind, _ in slots))
+    else:
+        layout = replace(layout, mdevs=tuple(mdev for slot in slots for mdev in mdevs_for(now.facts, card, *slot)))
+    return CardPlan(replace(layout, sriov=card.mechanism is not Mechanism.PF_MDEV), tuple(shares))
+
+
+def _hides_capacity(card: Card, asked: Asked) -> bool:
+    """GVT-g tells only how many more fit, so a card must be rid of other types before it can be counted."""
+    return any(kind.framebuffer_mb is None and any(mdev.type != kind.id for mdev in card.mdevs) for _, kind in asked)
+
+
+def _provisional(facts: HostFacts, card: Card, layout: CardLayout, pools: Sequence[Pool]) -> CardPlan:
+    if card.driver == NVIDIA_DRIVER and card.mechanism is Mechanism.NONE:
+        cure = "Check nvidia-vgpud" if facts.vgpu_driver else "Replace the driver with NVIDIA's vGPU host driver"
+        raise GpuError(f"pool {pools[0].name} needs vGPU types, and the driver of {card.address} shows none. {cure}.")
+    kinds = [type_for(facts, card, pool) for pool in pools]
+    saved = facts.saved(card.address)
+    if card.mechanism is Mechanism.PF_MDEV:
+        layout = replace(layout, mdevs=tuple(each for each in card.mdevs if each.type in [k.id for k in kinds if k]))
+    elif card.vgpu_parents:
+        layout = replace(layout, sriov=True, vendor_vgpus=card.vendor_vgpus)
+    elif saved and saved.use is Use.VGPU and saved.vgpus:
+        # After a reboot, stopped guests wait for what was saved.
+        layout = replace(saved, pools=layout.pools)
+    elif card.mechanism is Mechanism.HIDDEN:
+        layout = replace(layout, sriov=True)
+    else:
+        layout = replace(layout, mig_instances=(), mixed_sizes=False)
+    counts = [
+        count_for(pool, kind) if kind and kind.framebuffer_mb else pool.per_card
+        for pool, kind in zip(pools, kinds, strict=True)
+    ]
+    return CardPlan(layout, prospects=tuple(map(Prospect, pools, kinds, counts)))
+
+
+def _ranked(now: Standing, card: Card, kind: VgpuType, free: list[str]) -> list[str]:
+    """In the order in which they should be kept, so that guests and existing vGPUs stay where they are."""
+    saved = now.facts.saved(card.address)
+    known: list[Vgpu] = [*known_mdevs(now.facts, card), *card.vendor_vgpus, *(saved.vendor_vgpus if saved else ())]
+    offered = {offer.address for offer in now.offers if offer.mdev_type in (kind.id, None)}
+
+    def rank(parent: str) -> tuple[bool, ...]:
+        here = [vgpu for vgpu in known if vgpu.parent == parent]
+        ours = [vgpu.device for vgpu in here if vgpu.type == kind.id]
+        provider = now.provider(Route.MDEV, parent)
+        in_use = bool(now.facts.users_of(*ours, *([] if here else [parent])))
+        return (
+            not in_use,
+            bool(here and not ours),
+            not (provider and provider.consumers),
+            not ours,
+            parent not in offered,
+        )
+
+    return sorted(free, key=rank)
+
+
+def _share(now: Standing, card: Card, pool: Pool, kind: VgpuType, parents: tuple[str, ...]) -> Share:
+    count = count_for(pool, kind)
+    if len(parents) < min(count, len(card.vgpu_parents)) or not parents:
+        raise GpuError(
+            f"pool {pool.name} asks for {count} on {card.address}, which has {len(parents)} VFs left for it."
+        )
+    if card.mechanism is Mechanism.VENDOR_VFIO:
+        vf = now.facts.function(parents[0])
+        return Share(pool, card, Route.PCI, pool.resource_class, parents, 1, kind, vf.pci_id, device_type(vf))
+    if pool.resource_class == "PGPU":
+        raise GpuError(f"pool {pool.name} has the class PGPU, which Nova refuses for mdevs. Use VGPU, or leave it out.")
+    if pool.resource_class not in (VGPU, pool.own_name):
+        features.MDEV_CLASS.require(now.release, f"Remove resource_class from pool {pool.name}.")
+    resource_class = pool.resource_class if features.MDEV_CLASS.is_in(now.release) else VGPU
+    return Share(pool, card, Route.MDEV, resource_class, parents, count // len(parents), kind)
