@@ -2,9 +2,14 @@
 # The cards that a site can name.
 #
 # functions   One entry for each PCI function. `drivers` are those that match it, best first. `bars` are sizes in MiB.
-# sriov       The card's SR-IOV capability. VFs have the card's own device id unless `device` gives another.
+# sriov       The card's SR-IOV capability. VFs have the card's own device id unless `device` gives another,
+#             and the card's best driver unless `drivers` lists others.
 # mechanism   The file in kernel/mechanisms that hands out the card's vGPUs.
 # vgpu_types  id: [name, GiB of framebuffer, most on one card, and for a MIG-backed type its GPU instance profile]
+# gvt_types   name: [MiB of low and of high graphics memory, resolution, weight, most on one card]
+# placements  For a card with mixed-size mode. GiB of a vGPU: where in the framebuffer it can start
+# mig         Profile id: [name, most on one card, memory slices, starts in the order that the driver tries them,
+#             GiB, [SMs, decoders, copy engines, JPEG and OFA engines]]
 
 titan-x:
   product: NVIDIA GeForce GTX TITAN X
@@ -65,6 +70,14 @@ a100:
     478: [GRID A100-7-40C, 40, 1, 0]
     706: [GRID A100-1-5CME, 5, 1, 20]
     1053: [GRID A100-1-10C, 10, 4, 15]
+  mig:
+    19: [1g.5gb, 7, 1, [6, 4, 5, 0, 1, 2, 3], 4.75, [14, 0, 1, 0]]
+    20: [1g.5gb+me, 1, 1, [6, 4, 5, 0, 1, 2, 3], 4.75, [14, 1, 1, 1]]
+    15: [1g.10gb, 4, 2, [6, 4, 0, 2], 9.75, [14, 1, 1, 0]]
+    14: [2g.10gb, 3, 2, [4, 0, 2], 9.75, [28, 1, 2, 0]]
+    9: [3g.20gb, 2, 4, [4, 0], 19.62, [42, 2, 3, 0]]
+    5: [4g.20gb, 1, 4, [0], 19.62, [56, 2, 4, 0]]
+    0: [7g.40gb, 1, 8, [0], 39.5, [98, 5, 7, 1]]
 
 a40:
   product: NVIDIA A40
@@ -85,6 +98,113 @@ a40:
     564: [NVIDIA A40-16Q, 16, 3]
     565: [NVIDIA A40-24Q, 24, 2]
     566: [NVIDIA A40-48Q, 48, 1]
+  placements: &placements-48-gib
+    1: [0, 2, 3, 5, 6, 8, 9, 11, 12, 14, 15, 17, 18, 20, 21, 23,
+        24, 26, 27, 29, 30, 32, 33, 35, 36, 38, 39, 41, 42, 44, 45, 47]
+    2: [0, 4, 6, 10, 12, 16, 18, 22, 24, 28, 30, 34, 36, 40, 42, 46]
+    3: [0, 3, 6, 9, 12, 15, 18, 21, 24, 27, 30, 33, 36, 39, 42, 45]
+    4: [0, 8, 12, 20, 24, 32, 36, 44]
+    6: [0, 6, 12, 18, 24, 30, 36, 42]
+    8: [0, 16, 24, 40]
+    12: [0, 12, 24, 36]
+    16: [0, 32]
+    24: [0, 24]
+    48: [0]
+
+rtx6000-ada:
+  product: NVIDIA RTX 6000 Ada Generation
+  functions:
+    - {id: "10de:26b1", subsystem: "10de:16a1", class: 0x030200, drivers: [nvidia, nouveau], bars: [16, 65536, 32]}
+  sriov: {total: 32, offset: 4}
+  mechanism: vendor_vfio
+  vgpu_types:
+    939: [NVIDIA RTX6000-Ada-1B, 1, 32]
+    940: [NVIDIA RTX6000-Ada-2B, 2, 24]
+    941: [NVIDIA RTX6000-Ada-1Q, 1, 32]
+    942: [NVIDIA RTX6000-Ada-2Q, 2, 24]
+    943: [NVIDIA RTX6000-Ada-3Q, 3, 16]
+    944: [NVIDIA RTX6000-Ada-4Q, 4, 12]
+    945: [NVIDIA RTX6000-Ada-6Q, 6, 8]
+    946: [NVIDIA RTX6000-Ada-8Q, 8, 6]
+    947: [NVIDIA RTX6000-Ada-12Q, 12, 4]
+    948: [NVIDIA RTX6000-Ada-16Q, 16, 3]
+    949: [NVIDIA RTX6000-Ada-24Q, 24, 2]
+    950: [NVIDIA RTX6000-Ada-48Q, 48, 1]
+    951: [NVIDIA RTX6000-Ada-1A, 1, 32]
+    952: [NVIDIA RTX6000-Ada-2A, 2, 24]
+    953: [NVIDIA RTX6000-Ada-3A, 3, 16]
+    954: [NVIDIA RTX6000-Ada-4A, 4, 12]
+    955: [NVIDIA RTX6000-Ada-6A, 6, 8]
+    956: [NVIDIA RTX6000-Ada-8A, 8, 6]
+    957: [NVIDIA RTX6000-Ada-12A, 12, 4]
+    958: [NVIDIA RTX6000-Ada-16A, 16, 3]
+    959: [NVIDIA RTX6000-Ada-24A, 24, 2]
+    960: [NVIDIA RTX6000-Ada-48A, 48, 1]
+  placements: *placements-48-gib
+
+l40s:
+  product: NVIDIA L40S
+  functions:
+    - {id: "10de:26b9", subsystem: "10de:1851", class: 0x030200, drivers: [nvidia, nouveau], bars: [16, 65536, 32]}
+  sriov: {total: 32, offset: 4}
+  mechanism: vendor_vfio
+  vgpu_types:
+    1145: [NVIDIA L40S-1B, 1, 32]
+    1146: [NVIDIA L40S-2B, 2, 24]
+    1147: [NVIDIA L40S-1Q, 1, 32]
+    1148: [NVIDIA L40S-2Q, 2, 24]
+    1149: [NVIDIA L40S-3Q, 3, 16]
+    1150: [NVIDIA L40S-4Q, 4, 12]
+    1151: [NVIDIA L40S-6Q, 6, 8]
+    1152: [NVIDIA L40S-8Q, 8, 6]
+    1153: [NVIDIA L40S-12Q, 12, 4]
+    1154: [NVIDIA L40S-16Q, 16, 3]
+    1155: [NVIDIA L40S-24Q, 24, 2]
+    1156: [NVIDIA L40S-48Q, 48, 1]
+    1157: [NVIDIA L40S-1A, 1, 32]
+    1158: [NVIDIA L40S-2A, 2, 24]
+    1159: [NVIDIA L40S-3A, 3, 16]
+    1160: [NVIDIA L40S-4A, 4, 12]
+    1161: [NVIDIA L40S-6A, 6, 8]
+    1162: [NVIDIA L40S-8A, 8, 6]
+    1163: [NVIDIA L40S-12A, 12, 4]
+    1164: [NVIDIA L40S-16A, 16, 3]
+    1165: [NVIDIA L40S-24A, 24, 2]
+    1166: [NVIDIA L40S-48A, 48, 1]
+    2164: [NVIDIA L40S-3B, 3, 16]
+  placements: *placements-48-gib
+
+h100-sxm:
+  product: NVIDIA H100 80GB HBM3
+  functions:
+    - {id: "10de:2330", subsystem: "10de:16c1", class: 0x030200, drivers: [nvidia, nouveau], bars: [16, 131072, 32]}
+  sriov: {total: 32, offset: 4}
+
+nvswitch:
+  product: NVIDIA H100 NVSwitch
+  functions:
+    - {id: "10de:22a3", subsystem: "10de:1796", class: 0x068000, drivers: [nvidia-nvswitch], bars: [32]}
+
+mi300x:
+  product: AMD Instinct MI300X
+  functions:
+    - {id: "1002:74a1", subsystem: "1002:74a1", class: 0x120000, revision: 0, drivers: [gim, amdgpu], bars: [2, 262144]}
+  sriov: {total: 8, offset: 16, device: 0x74b5, drivers: [amdgpu]}
+
+flex170:
+  product: Intel Data Center GPU Flex 170
+  functions:
+    - {id: "8086:56c0", subsystem: "8086:4905", class: 0x038000, revision: 8, drivers: [i915], bars: [16, 16384]}
+  sriov: {total: 31, offset: 1}
+
+uhd630:
+  product: Intel UHD Graphics 630
+  functions:
+    - {id: "8086:3e92", subsystem: "8086:2212", class: 0x030000, revision: 0, drivers: [i915], bars: [16, 512]}
+  mechanism: gvt_g
+  gvt_types:
+    GVTg_V5_4: [128, 512, 1920x1200, 4, 2]
+    GVTg_V5_8: [64, 384, 1024x768, 2, 4]
 
 nic:
   product: Mellanox ConnectX-5

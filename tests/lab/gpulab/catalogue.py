@@ -1,6 +1,7 @@
 """The card models of cards.yml."""
 
 import functools
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,41 @@ class VgpuType:
 
 
 @dataclass(frozen=True)
+class GvtType:
+    name: str
+    low_mib: int
+    high_mib: int
+    resolution: str
+    weight: int
+    max_instances: int
+
+    @property
+    def id(self) -> str:
+        return f"i915-{self.name}"
+
+    @property
+    def description(self) -> str:
+        return (
+            f"low_gm_size: {self.low_mib}MB\nhigh_gm_size: {self.high_mib}MB\nfence: 4\n"
+            f"resolution: {self.resolution}\nweight: {self.weight}"
+        )
+
+
+MdevType = VgpuType | GvtType
+
+
+@dataclass(frozen=True)
+class MigProfile:
+    number: int
+    name: str
+    max_instances: int
+    size: int
+    starts: list[int]
+    gib: float
+    engines: list[int]
+
+
+@dataclass(frozen=True)
 class FunctionModel:
     vendor: int
     device: int
@@ -50,6 +86,7 @@ class Sriov:
     total: int
     offset: int
     device: int
+    drivers: list[str]
     stride: int = 1
 
 
@@ -61,6 +98,13 @@ class CardModel:
     sriov: Sriov | None
     mechanism: str | None
     vgpu_types: tuple[VgpuType, ...]
+    gvt_types: tuple[GvtType, ...]
+    placements: Mapping[int, list[int]]
+    mig_profiles: tuple[MigProfile, ...]
+
+    @property
+    def mdev_types(self) -> tuple[MdevType, ...]:
+        return self.vgpu_types or self.gvt_types
 
 
 @functools.cache
@@ -71,13 +115,17 @@ def models() -> dict[str, CardModel]:
 
 def _card(name: str, entry: dict[str, Any]) -> CardModel:
     functions = tuple(_function(function) for function in entry["functions"])
+    vf_defaults = {"device": functions[0].device, "drivers": list(functions[0].drivers[:1])}
     return CardModel(
         name=name,
         product=entry["product"],
         functions=functions,
-        sriov=Sriov(**{"device": functions[0].device} | entry["sriov"]) if "sriov" in entry else None,
+        sriov=Sriov(**vf_defaults | entry["sriov"]) if "sriov" in entry else None,
         mechanism=entry.get("mechanism"),
         vgpu_types=tuple(VgpuType(number, *row) for number, row in entry.get("vgpu_types", {}).items()),
+        gvt_types=tuple(GvtType(name, *row) for name, row in entry.get("gvt_types", {}).items()),
+        placements=entry.get("placements", {}),
+        mig_profiles=tuple(MigProfile(number, *row) for number, row in entry.get("mig", {}).items()),
     )
 
 

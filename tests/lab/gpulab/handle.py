@@ -22,7 +22,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Write:
-    """One write to /sys or /proc/driver. `outcome` is ok, ignored, hanging, or an errno's name."""
+    """One write to /sys or /proc/driver. `outcome` is ok, ignored, hanging, or an errno's name.
+
+    A change through nvidia-smi has that name as `path`, its arguments as `value`, and ok or `exit N` as `outcome`.
+    """
 
     path: str
     value: str
@@ -114,7 +117,7 @@ class Host:
 
     def define_domain(self, name: str, devices: Iterable[str], *, running: bool = True, managed: bool = True) -> None:
         """Define a domain behind Nova's back. Each device is a PCI address or an mdev's UUID."""
-        hostdevs = "".join(_hostdev(device, managed) for device in devices)
+        hostdevs = "".join(hostdev_xml(device, managed) for device in devices)
         xml = (
             f"<domain type='kvm'><name>{escape(name)}</name><uuid>{uuid.uuid5(uuid.NAMESPACE_DNS, name)}</uuid>"
             f"<memory>1048576</memory><vcpu>1</vcpu><os><type>hvm</type></os><devices>{hostdevs}</devices></domain>"
@@ -176,15 +179,41 @@ class Host:
         """Make sriov-manage exit 0 without creating any VFs."""
         self.ignore_writes(f"*/{address}/sriov_numvfs")
 
+    def strand_pf(self, address: str = "*", times: int = 1) -> None:
+        """Make sriov-manage fail halfway and leave the PF unbound. Retries fail until something binds it again."""
+        self._kernel("set_card_faults", address=address, failing_stub_binds=times)
+
+    def hold_unbind_lock(self, address: str = "*") -> None:
+        """Attach a client such as a monitoring agent, so that sriov-manage and a reset are refused."""
+        self._kernel("set_card_faults", address=address, has_client=True)
+
+    def defer_mig_mode(self, address: str = "*") -> None:
+        """Leave changes of MIG mode pending until the card is reset."""
+        self._kernel("set_card_faults", address=address, defers_mig_mode=True)
+
+    def reset_card(self, address: str) -> None:
+        self._kernel("reset_card", address=address)
+
+    def limit_mig_instances(self, address: str, count: int) -> None:
+        """Let `nvidia-smi mig -cgi` create only so many more instances."""
+        self._kernel("set_card_faults", address=address, instances_left=count)
+
+    def hang_nvidia_smi(self) -> None:
+        self._kernel("set_card_faults", address="*", hangs=True)
+
+    def garble_nvidia_smi(self) -> None:
+        """Make nvidia-smi print nonsense, do nothing and exit 0."""
+        self._kernel("set_card_faults", address="*", garbles=True)
+
     def clear_faults(self) -> None:
-        """Let writes work again, the hanging ones included."""
+        """Let writes and NVIDIA's tools work again, the hanging ones included."""
         self._kernel("clear_faults")
 
     def _kernel(self, operation: str, **arguments: object) -> Any:
         return control.call(self.folder.path / control.KERNEL, operation, **arguments)
 
 
-def _hostdev(device: str, managed: bool) -> str:
+def hostdev_xml(device: str, managed: bool) -> str:
     if ":" in device:
         kind, source = f"type='pci' managed='{'yes' if managed else 'no'}'", Address.parse(device).xml()
     else:

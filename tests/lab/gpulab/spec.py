@@ -4,7 +4,7 @@ import difflib
 import re
 import sys
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +15,13 @@ from gpulab.address import Address
 from gpulab.errors import LabError
 
 _HOSTNAME = re.compile(r"[a-zA-Z0-9][a-zA-Z0-9.-]*")
+_SRIOV_MECHANISMS = {"sriov-mdev": "sriov_mdev", "vendor-vfio": "vendor_vfio"}
 _KINDS = {bool: "true or false", int: "a number", str: "text", list: "a list", dict: "a mapping"}
 
 
 @dataclass(frozen=True)
 class MdevSpec:
-    type: catalogue.VgpuType
+    type: catalogue.MdevType
     uuid: str | None
     parent: Address | None
 
@@ -33,6 +34,10 @@ class CardSpec:
     vfs: int = 0
     dead: bool = False
     mdevs: tuple[MdevSpec, ...] = ()
+    vgpus: tuple[MdevSpec, ...] = ()
+    # Each GPU instance's profile and start. None leaves MIG mode off.
+    mig: tuple[tuple[catalogue.MigProfile, int | None], ...] | None = None
+    mixed_sizes: bool = False
     numa_node: int | None = None
     iommu_group_of: Address | None = None
 
@@ -129,8 +134,8 @@ def _host(name: str, entry: object) -> HostSpec:
 
 def _cards(host: str, entry: object) -> Iterator[CardSpec]:
     keys = {"model", "address", "driver", "vfs", "dead", "mdevs", "numa_node", "iommu_group_of"}
-    card = _Section(f"{host}: card", entry, keys)
-    model = catalogue.models()[card.choose("model", card.get("model", str, ""), catalogue.models())]
+    card = _Section(f"{host}: card", entry, keys | {"mechanism", "vgpus", "mig", "mixed_sizes"})
+    model = _model(card)
     if not card.listed("address"):
         raise card.error(f"the {model.name} needs an `address`")
     if len(card.listed("driver")) > len(model.functions):
@@ -138,6 +143,11 @@ def _cards(host: str, entry: object) -> Iterator[CardSpec]:
     vfs = card.get("vfs", int, 0)
     if vfs and not model.sriov:
         raise card.error(f"the {model.name} has no VFs")
+    mixed_sizes = card.get("mixed_sizes", bool, False)
+    if mixed_sizes and not model.placements:
+        raise card.error(f"the {model.name} has no mixed-size mode")
+    if card.listed("mdevs" if model.mechanism == "vendor_vfio" else "vgpus"):
+        raise card.error("a card with `mechanism: vendor-vfio` takes `vgpus`, and any other takes `mdevs`")
     for address in card.listed("address"):
         yield CardSpec(
             model=model,
@@ -146,14 +156,43 @@ def _cards(host: str, entry: object) -> Iterator[CardSpec]:
             vfs=model.sriov.total if model.sriov and vfs is True else int(vfs),
             dead=card.get("dead", bool, False),
             mdevs=tuple(_mdev(host, model, item) for item in card.get("mdevs", list, [])),
+            vgpus=tuple(_mdev(host, model, item) for item in card.get("vgpus", list, [])),
+            mig=_mig(card, model),
+            mixed_sizes=mixed_sizes,
             numa_node=card.get("numa_node", int, None),
             iommu_group_of=card.optional_address("iommu_group_of"),
         )
 
 
+def _model(card: "_Section") -> catalogue.CardModel:
+    model = catalogue.models()[card.choose("model", card.get("model", str, ""), catalogue.models())]
+    mechanism = card.get("mechanism", str, None)
+    if mechanism is None:
+        return model
+    if model.mechanism not in _SRIOV_MECHANISMS.values():
+        raise card.error(f"the {model.name} has no choice of `mechanism`")
+    return replace(model, mechanism=_SRIOV_MECHANISMS[card.choose("mechanism", mechanism, _SRIOV_MECHANISMS)])
+
+
+def _mig(card: "_Section", model: catalogue.CardModel) -> tuple[tuple[catalogue.MigProfile, int | None], ...] | None:
+    entries = card.listed("mig")
+    if not entries or entries[0] is False:
+        return None
+    if not model.mig_profiles:
+        raise card.error(f"the {model.name} has no MIG mode")
+    profiles = {profile.name: profile for profile in model.mig_profiles}
+    instances = []
+    for name, _, start in (str(entry).partition(":") for entry in entries if entry is not True):
+        profile = profiles[card.choose("MIG profile", name, profiles)]
+        if start:
+            card.choose(f"start of {name}", start, [str(each) for each in profile.starts])
+        instances.append((profile, int(start) if start else None))
+    return tuple(instances)
+
+
 def _mdev(host: str, model: catalogue.CardModel, entry: object) -> MdevSpec:
     mdev = _Section(f"{host}: mdev", {"type": entry} if isinstance(entry, str) else entry, {"type", "uuid", "parent"})
-    types = {name: known for known in model.vgpu_types for name in (known.id, known.name.split()[-1])}
+    types = {name: known for known in model.mdev_types for name in (known.id, known.name.split()[-1])}
     return MdevSpec(
         type=types[mdev.choose(f"{model.name} type", mdev.get("type", str, ""), types)],
         uuid=mdev.get("uuid", str, None),

@@ -1,16 +1,9 @@
-"""The imitated kernel and hypervisor, driven through their files and calls but without FUSE."""
-
-import errno
-import posixpath
 import uuid
 
 import pytest
 
-from gpulab import LabError, spec
+from gpulab import LabError
 from gpulab.address import Address
-from gpulab.kernel.boot import boot
-from gpulab.kernel.server import Kernel
-from gpulab.kernel.tree import Link
 
 TITAN, AUDIO, T4, A100, NIC = "0000:04:00.0", "0000:04:00.1", "0000:3b:00.0", "0000:41:00.0", "0000:5e:00.0"
 CARDS = [
@@ -22,73 +15,9 @@ CARDS = [
 PCI = "/sys/bus/pci"
 
 
-class Bench:
-    def __init__(self, dev, cards, **settings):
-        host = spec.parse({"cloud": False, "hosts": {"gpu1": {"cards": cards, **settings}}}).hosts["gpu1"]
-        self.kernel = Kernel(boot(host), "test", dev)
-        self.operations = self.kernel.operations()
-
-    def call(self, operation, **arguments):
-        return self.operations[operation](**arguments)
-
-    def resolve(self, path):
-        resolved = ""
-        for part in posixpath.join(PCI, "devices", path).split("/")[1:]:
-            node = self.kernel.tree.find(f"{resolved}/{part}")
-            resolved = node.target if isinstance(node, Link) else f"{resolved}/{part}"
-        return resolved
-
-    def node(self, path):
-        return self.kernel.tree.find(self.resolve(path))
-
-    def read(self, path):
-        return self.node(path).content.decode().strip()
-
-    def write(self, path, value):
-        """Return "ok" or the errno's name."""
-        try:
-            self.kernel.write(self.resolve(path), f"{value}\n")
-        except OSError as error:
-            return errno.errorcode[error.errno]
-        return "ok"
-
-    def driver(self, address):
-        return self.kernel.machine.functions[address].driver
-
-    def create(self, parent, number, name=None):
-        return self.write(f"{parent}/mdev_supported_types/nvidia-{number}/create", name or uuid.uuid4())
-
-    def available(self, parent, number):
-        return int(self.read(f"{parent}/mdev_supported_types/nvidia-{number}/available_instances"))
-
-    def start(self, name, *devices, managed="yes"):
-        hostdevs = "".join(
-            f"<hostdev type='pci' managed='{managed}'><source>{Address.parse(device).xml()}</source></hostdev>"
-            if ":" in device
-            else f"<hostdev type='mdev'><source><address uuid='{device}'/></source></hostdev>"
-            for device in devices
-        )
-        self.call("define_domain", xml=f"<domain><name>{name}</name><devices>{hostdevs}</devices></domain>")
-        self.call("start_domain", name=name)
-
-
-@pytest.fixture
-def make_bench(tmp_path):
-    benches = []
-
-    def make(cards=CARDS, **settings):
-        benches.append(Bench(tmp_path, cards, **settings))
-        return benches[-1]
-
-    yield make
-    for bench in benches:
-        for domain in bench.call("domains"):
-            bench.call("stop_domain", name=domain["name"])
-
-
 @pytest.fixture
 def bench(make_bench):
-    return make_bench()
+    return make_bench(CARDS)
 
 
 def test_binding_follows_the_kernels_rules(bench):
@@ -123,7 +52,7 @@ def test_a_probe_succeeds_without_binding_until_the_module_is_loaded(bench):
     ("address", "iommu", "error"), [(A100, True, "EBUSY"), ("0000:00:01.0", True, "EINVAL"), (TITAN, False, "EINVAL")]
 )
 def test_vfio_refuses_a_pf_with_vfs_a_bridge_and_a_device_without_a_group(make_bench, address, iommu, error):
-    bench = make_bench(iommu=iommu)
+    bench = make_bench(CARDS, iommu=iommu)
     bench.call("load_module", name="vfio_pci")
     bench.write(f"{address}/driver_override", "vfio-pci")
     bench.write(f"{address}/driver/unbind", address)

@@ -5,12 +5,14 @@ from gpulab.address import Address
 from gpulab.folder import SOURCE_ROOT
 from gpulab.kernel.boot import boot
 
+SITES = sorted(path for path in (SOURCE_ROOT / "sites").glob("*.yml") if not path.stem.endswith("-pools"))
+
 
 def host_with(*cards, **settings):
     return spec.parse({"cloud": False, "hosts": {"gpu1": {"cards": list(cards), **settings}}}).hosts["gpu1"]
 
 
-@pytest.mark.parametrize("path", sorted((SOURCE_ROOT / "sites").glob("*.yml")), ids=lambda path: path.name)
+@pytest.mark.parametrize("path", SITES, ids=lambda path: path.name)
 def test_every_example_site_boots_with_all_its_cards(path):
     for host in spec.parse(spec.read(path)).hosts.values():
         assert {str(card.address) for card in host.cards} <= set(boot(host).functions)
@@ -47,6 +49,13 @@ def test_a_host_without_vgpu_cards_has_no_vgpu_driver():
         ({"model": "a100", "address": "41:00.0", "vfs": 17}, "the kernel refuses"),
         ({"model": "t4", "address": "3b:00.0", "driver": "vfio"}, "unknown driver 'vfio'"),
         ({"model": "t4", "address": "3b:00.0", "iommu_group_of": "99:00.0"}, "has no device at 0000:99:00.0"),
+        ({"model": "t4", "address": "3b:00.0", "mechanism": "vendor-vfio"}, "has no choice of `mechanism`"),
+        ({"model": "l40s", "address": "41:00.0", "mdevs": ["L40S-8Q"]}, "takes `vgpus`"),
+        ({"model": "l40s", "address": "41:00.0", "vgpus": ["L40S-8Q"]}, "needs `vfs: true`"),
+        ({"model": "a40", "address": "41:00.0", "mig": True}, "the a40 has no MIG mode"),
+        ({"model": "a100", "address": "41:00.0", "mig": ["3g.20gb:2"]}, "Choose from: 0, 4"),
+        ({"model": "a100", "address": "41:00.0", "mig": ["7g.40gb", "1g.5gb"]}, "no room for a 1g.5gb instance"),
+        ({"model": "a100", "address": "41:00.0", "mixed_sizes": True}, "has no mixed-size mode"),
     ],
 )
 def test_a_bad_card_is_refused(card, message):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from http import HTTPStatus
@@ -32,7 +32,7 @@ class Server:
 
 
 def create(cloud: Connection, flavor: str, name: str, hypervisor: str | None) -> str:
-    flavors = _call(cloud, "GET", "/flavors?is_public=None")["flavors"]
+    flavors = _pages(cloud, "/flavors?is_public=None", "flavors")
     found = next((each["id"] for each in flavors if each["name"] == flavor), None)
     if found is None:
         raise LabError(f"There is no flavor {flavor!r} that this project can use.")
@@ -50,7 +50,7 @@ def wait_until_scheduled(cloud: Connection, server_id: str) -> None:
 
 
 def list_all(cloud: Connection) -> list[Server]:
-    return [_server(entry) for entry in _call(cloud, "GET", "/servers/detail?all_tenants=1")["servers"]]
+    return [_server(entry) for entry in _pages(cloud, "/servers/detail?all_tenants=1", "servers")]
 
 
 def wait_until_settled(cloud: Connection, server_id: str) -> Server:
@@ -87,6 +87,14 @@ def _has_allocations(cloud: Connection, server_id: str) -> bool:
 
 def _show(cloud: Connection, server_id: str) -> Any:
     return _call(cloud, "GET", f"/servers/{server_id}")["server"]
+
+
+def _pages(cloud: Connection, path: str, kind: str) -> Iterator[Any]:
+    page = _call(cloud, "GET", path)
+    yield from page[kind]
+    while page.get(f"{kind}_links"):
+        page = _call(cloud, "GET", f"{path}&marker={page[kind][-1]['id']}")
+        yield from page[kind]
 
 
 def _call(cloud: Connection, method: str, path: str, body: object = None) -> Any:

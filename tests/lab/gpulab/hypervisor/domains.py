@@ -90,6 +90,8 @@ class Hypervisor:
     def _describe_gpu(self, hostdev: Hostdev) -> dict[str, str | None]:
         if not hostdev.is_mdev:
             function = self._machine.functions.get(hostdev.device)
+            if function and (vgpu := function.card.framebuffer.vgpus.get(function.name)):
+                return {"address": function.name, "name": vgpu.type.name, "type": vgpu.type.id}
             return {"address": hostdev.device, "name": function.card.model.product if function else None}
         if mdev := self._machine.mdevs.get(hostdev.device):
             return {"address": mdev.parent.name, "name": mdev.type.name, "uuid": mdev.name, "type": mdev.type.id}
@@ -119,7 +121,7 @@ class Hypervisor:
             raise LabError("unsupported configuration: host doesn't support passthrough of host PCI devices")
         if function.card.dead:
             raise LabError(f"internal error: Unknown PCI header type '127' for device '{device}'")
-        if hostdev.managed and function.driver != "vfio-pci":
+        if hostdev.managed and not function.has_vfio_driver:
             self._machine.load_module("vfio_pci")
             domain.borrowed.append(function)
             self._rebind(function, "vfio-pci")
@@ -151,6 +153,8 @@ class Hypervisor:
                 return f"failed to open /dev/vfio/{function.group}: Device or resource busy"
         if not self._machine.spec.interrupt_remapping:
             return "failed to set iommu for container: Operation not permitted"
+        if not function.card.mechanism.is_usable(function):
+            return f"error getting device from group {function.group}: Input/output error"
         return None
 
     def _unplug(self, domain: Domain, device: str) -> None:

@@ -7,6 +7,8 @@ from gpulab.errors import LabError
 from gpulab.kernel.devices import Function, Mdev
 from gpulab.kernel.machine import Machine
 
+_MDEV_DRIVERS: dict[str | None, str] = {"i915": "intel_vgpu_mdev", "nvidia": "nvidia-vgpu-vfio"}
+
 
 def describe(machine: Machine, prefix: str = "") -> dict[str, dict[str, object]]:
     """Map each device's name to its XML and the capabilities by which libvirt lists it."""
@@ -19,7 +21,7 @@ def describe(machine: Machine, prefix: str = "") -> dict[str, dict[str, object]]
 
 def xml(machine: Machine, device: Function | Mdev) -> str:
     if isinstance(device, Mdev):
-        parent, driver, capability = _name(device.parent), "nvidia-vgpu-vfio", _mdev(device)
+        parent, driver, capability = _name(device.parent), _MDEV_DRIVERS[device.parent.driver], _mdev(device)
     else:
         parent = _name(device.card.bridge) if device.card.bridge else "computer"
         driver, capability = device.driver or "", _pci(machine, device)

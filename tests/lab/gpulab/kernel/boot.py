@@ -61,22 +61,46 @@ def _load_drivers(machine: Machine) -> None:
     for function in machine.functions.values():
         modules = [DRIVERS[driver].module for driver in function.model.drivers]
         machine.modules.update([module for module in modules if module in machine.installed_modules][:1])
-    for address in machine.functions:
+    for address in list(machine.functions):
         machine.probe(address)
     if machine.spec.vgpu_driver:
         machine.load_module("nvidia_vgpu_vfio")
+    if any(card.model.gvt_types for card in machine.cards):
+        machine.load_module("kvmgt")
 
 
 def _apply_initial_state(machine: Machine, card: Card, spec: CardSpec) -> None:
     for function, driver in zip(card.functions, spec.drivers, strict=False):
         _rebind(machine, function, driver)
-    if spec.vfs:
+    if spec.vfs and not card.vfs:
         machine.add_vfs(card, spec.vfs)
+    _divide(machine, card, spec)
+    for vgpu in spec.vgpus:
+        card.mechanism.allocate(_vf_for(machine, card, vgpu).name, vgpu.type)
     for mdev in spec.mdevs:
         parent = _parent_for(machine, [card.pf, *card.vfs], mdev)
         stable = uuid.uuid5(uuid.NAMESPACE_DNS, f"{machine.spec.hostname}/{parent.name}/{len(parent.mdevs)}")
         machine.create_mdev(parent, mdev.type, mdev.uuid or str(stable))
     card.dead = spec.dead
+
+
+def _divide(machine: Machine, card: Card, spec: CardSpec) -> None:
+    framebuffer = card.framebuffer
+    framebuffer.mixed_sizes = spec.mixed_sizes
+    framebuffer.mig_enabled = framebuffer.mig_pending = spec.mig is not None
+    for profile, start in spec.mig or ():
+        if framebuffer.add_instance(profile, start) is None:
+            raise LabError(f"{machine.spec.name}: no room for a {profile.name} instance on {spec.address}.")
+
+
+def _vf_for(machine: Machine, card: Card, vgpu: MdevSpec) -> Function:
+    for vf in card.vfs:
+        if card.mechanism.available(vf, vgpu.type) and vgpu.parent in (None, vf.address):
+            return vf
+    raise LabError(
+        f"{machine.spec.name}: no room for a vGPU of {vgpu.type.name}. "
+        "The card must be on the nvidia driver, and needs `vfs: true`."
+    )
 
 
 def _rebind(machine: Machine, function: Function, driver: str) -> None:

@@ -34,6 +34,6 @@ def resource(function: Function) -> bytes:
         if index == 0:
             position, start, flags = 0, 0x8000_0000 + (bus % 64 << 25) + (slot * 8 + number << 20), _MEMORY_32
         else:
-            position, start, flags = 2 * index - 1, (bus + 1 << 38) + (index << 36), _MEMORY_64_PREFETCHABLE
+            position, start, flags = 2 * index - 1, (bus + 1 << 40) + (index << 38), _MEMORY_64_PREFETCHABLE
         rows[position] = (start, start + (mib << 20) - 1, flags)
     return "".join(f"0x{start:016x} 0x{end:016x} 0x{flags:016x}\n" for start, end, flags in rows).encode()

@@ -7,14 +7,28 @@ import os
 from dataclasses import dataclass, field
 
 from gpulab.address import Address
-from gpulab.catalogue import CardModel, FunctionModel, VgpuType
+from gpulab.catalogue import CardModel, FunctionModel, MdevType
 from gpulab.kernel import mechanisms
+from gpulab.kernel.drivers import DRIVERS
+from gpulab.kernel.framebuffer import Framebuffer
 
 
 def refusal(name: str) -> OSError:
     """The error with which the kernel fails a write, such as EBUSY."""
     number = getattr(errno, name)
     return OSError(number, os.strerror(number))
+
+
+@dataclass
+class CardFaults:
+    """The ways in which a test has asked NVIDIA's tools to fail on one card."""
+
+    has_client: bool = False
+    failing_stub_binds: int = 0
+    defers_mig_mode: bool = False
+    instances_left: int | None = None
+    hangs: bool = False
+    garbles: bool = False
 
 
 @dataclass(eq=False)
@@ -25,9 +39,12 @@ class Card:
     dead: bool = False
     functions: list[Function] = field(default_factory=list)
     vfs: list[Function] = field(default_factory=list)
+    faults: CardFaults = field(default_factory=CardFaults)
+    framebuffer: Framebuffer = field(init=False)
     mechanism: mechanisms.Mechanism = field(init=False)
 
     def __post_init__(self) -> None:
+        self.framebuffer = Framebuffer(self.model)
         self.mechanism = mechanisms.for_card(self)
 
     @property
@@ -64,18 +81,22 @@ class Function:
         return self.model.class_code >> 8 == 0x0604
 
     @property
-    def mdev_types(self) -> tuple[VgpuType, ...]:
-        return self.card.model.vgpu_types if self.card.mechanism.is_mdev_parent(self) else ()
+    def mdev_types(self) -> tuple[MdevType, ...]:
+        return self.card.model.mdev_types if self.card.mechanism.is_mdev_parent(self) else ()
+
+    @property
+    def has_vfio_driver(self) -> bool:
+        return self.driver is not None and DRIVERS[self.driver].is_vfio
 
     @property
     def is_vfio_device(self) -> bool:
-        return self.driver == "vfio-pci" or self.card.mechanism.is_vfio_device(self)
+        return self.has_vfio_driver or self.card.mechanism.is_vfio_device(self)
 
 
 @dataclass(eq=False)
 class Mdev:
     name: str
-    type: VgpuType
+    type: MdevType
     parent: Function = field(repr=False)
     group: int
 

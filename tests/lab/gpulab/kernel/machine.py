@@ -7,7 +7,7 @@ import re
 import threading
 
 from gpulab.address import Address
-from gpulab.catalogue import CardModel, VgpuType
+from gpulab.catalogue import CardModel, MdevType
 from gpulab.errors import LabError
 from gpulab.kernel.devices import Card, Function, Mdev, refusal
 from gpulab.kernel.drivers import DEPENDENCIES, DISTRIBUTION_MODULES, DRIVERS, VGPU_MODULES
@@ -109,11 +109,17 @@ class Machine:
             raise refusal("ENODEV")
         if function.driver:
             raise refusal("EBUSY")
-        if driver == "vfio-pci" and (function.is_bridge or function.group is None):
+        if DRIVERS[driver].is_vfio and (function.is_bridge or function.group is None):
             raise refusal("EINVAL")
-        if driver == "vfio-pci" and function is function.card.pf and function.card.vfs:
+        card = function.card
+        if DRIVERS[driver].is_vfio and function is card.pf and card.vfs:
             raise refusal("EBUSY")
+        if driver == "pci-pf-stub" and card.faults.failing_stub_binds:
+            card.faults.failing_stub_binds -= 1
+            raise refusal("EIO")
         function.driver = driver
+        if DRIVERS[driver].makes_vfs and function is card.pf and card.model.sriov:
+            self.add_vfs(card, card.model.sriov.total)
 
     def unbind(self, driver: str, address: str) -> None:
         function = self.functions.get(address)
@@ -148,8 +154,11 @@ class Machine:
         self.holders.evict(function.name, cause)
         for mdev in card.mdevs if function is card.pf else list(function.mdevs):
             self.remove_mdev(mdev, cause)
-        if function is card.pf and function.driver == "mlx5_core":
-            self.remove_vfs(card)
+        if function is card.pf:
+            for vf in filter(card.mechanism.is_vfio_device, card.vfs):
+                self.holders.evict(vf.name, cause)
+            if function.driver and DRIVERS[function.driver].removes_vfs:
+                self.remove_vfs(card)
         function.driver = None
         card.mechanism.driver_left(function)
 
@@ -162,7 +171,7 @@ class Machine:
         return driver in model.drivers or (driver, model.vendor, model.device) in self._dynamic_ids
 
     def _offer_unbound(self, driver: str) -> None:
-        for address in self.functions:
+        for address in list(self.functions):
             with contextlib.suppress(OSError):
                 self.bind(driver, address)
 
@@ -194,8 +203,9 @@ class Machine:
         addresses = [card.pf.address.plus(sriov.offset + index * sriov.stride) for index in range(count)]
         if any(str(address) in self.functions for address in addresses):
             raise refusal("ENOMEM")
-        pf = card.pf.model
-        model = dataclasses.replace(pf, device=sriov.device, subsystem_device=0, drivers=pf.drivers[:1], bars_mib=(1,))
+        model = dataclasses.replace(
+            card.pf.model, device=sriov.device, subsystem_device=0, drivers=tuple(sriov.drivers), bars_mib=(1,)
+        )
         for address in addresses:
             group = self._free_group() if self.spec.iommu else None
             card.vfs.append(self._register(Function(card, address, model, group, is_vf=True)))
@@ -208,14 +218,15 @@ class Machine:
 
     # Mediated devices
 
-    def create_mdev(self, parent: Function, vgpu_type: VgpuType, uuid: str) -> None:
+    def create_mdev(self, parent: Function, vgpu_type: MdevType, uuid: str) -> None:
         uuid = uuid.lower()
         if not _UUID.fullmatch(uuid):
             raise refusal("EINVAL")
         if uuid in self.mdevs:
             raise refusal("EEXIST")
         if parent.card.dead or not parent.card.mechanism.available(parent, vgpu_type):
-            raise refusal("EIO")
+            raise refusal(parent.card.mechanism.errno_when_full)
+        parent.card.mechanism.allocate(uuid, vgpu_type)
         self.mdevs[uuid] = Mdev(uuid, vgpu_type, parent, self._free_group())
         parent.mdevs.append(self.mdevs[uuid])
 
@@ -223,6 +234,7 @@ class Machine:
         self.holders.evict(mdev.name, cause)
         if self.mdevs.pop(mdev.name, None):
             mdev.parent.mdevs.remove(mdev)
+            mdev.parent.card.mechanism.free(mdev.name)
 
 
 def _dynamic_id(driver: str, text: str) -> tuple[str, int, int]:

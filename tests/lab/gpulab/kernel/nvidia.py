@@ -1,11 +1,13 @@
 """The cards as NVIDIA's driver sees them."""
 
 import uuid
+from dataclasses import asdict
 
 from gpulab.kernel.devices import Card
+from gpulab.kernel.drivers import NVIDIA_VERSION
 from gpulab.kernel.machine import Machine
 
-_CLASSES = {"B": "NVS", "C": "Compute", "Q": "Quadro"}
+_CLASSES = {"A": "NVS", "B": "NVS", "C": "Compute", "Q": "Quadro"}
 
 
 def cards(machine: Machine) -> list[Card]:
@@ -18,16 +20,44 @@ def gpu_uuid(machine: Machine, card: Card) -> str:
 
 def report(machine: Machine) -> list[dict[str, object]]:
     """What nvidia-smi prints from. It cannot talk to a dead card."""
+    machine.lock.wait_for(lambda: not any(card.faults.hangs for card in cards(machine)))
     return [
         {
             "index": index,
             "name": card.model.product,
             "uuid": gpu_uuid(machine, card),
             "pci.bus_id": card.pf.name.upper().zfill(len("00000000:00:00.0")),
+            "driver_version": NVIDIA_VERSION,
+            "address": card.pf.name,
+            "garbled": card.faults.garbles,
             "types": _types(card),
+            **_modes(card),
+            **_mig(card),
         }
         for index, card in enumerate(card for card in cards(machine) if not card.dead)
     ]
+
+
+def _modes(card: Card) -> dict[str, bool | None]:
+    """None stands for a mode that the card does not have."""
+    framebuffer, has_mig = card.framebuffer, bool(card.model.mig_profiles)
+    return {
+        "mig.mode.current": framebuffer.mig_enabled if has_mig else None,
+        "mig.mode.pending": framebuffer.mig_pending if has_mig else None,
+        "mixed_sizes": framebuffer.mixed_sizes if card.model.placements else None,
+        "sriov": card.model.mechanism != "pf_mdev" if card.model.vgpu_types else None,
+    }
+
+
+def _mig(card: Card) -> dict[str, object]:
+    framebuffer = card.framebuffer
+    return {
+        "profiles": [
+            asdict(profile) | {"free": min(len(framebuffer.free_starts(profile)), profile.max_instances)}
+            for profile in card.model.mig_profiles
+        ],
+        "instances": [asdict(instance) | {"number": instance.number} for instance in framebuffer.instances],
+    }
 
 
 def _types(card: Card) -> list[dict[str, object]]:
@@ -38,7 +68,7 @@ def _types(card: Card) -> list[dict[str, object]]:
             "Class": _CLASSES[each.series],
             "GPU Instance Profile ID": "N/A" if each.mig_profile is None else each.mig_profile,
             "Max Instances": each.max_instances,
-            "Max Instances Per VM": 16 if each.series != "B" and each.mig_profile is None else 1,
+            "Max Instances Per VM": 16 if each.series in "CQ" and each.mig_profile is None else 1,
             "FB Memory": f"{each.gib * 1024} MiB",
         }
         for each in card.model.vgpu_types

@@ -38,5 +38,5 @@ def _gpu(machine: Machine, card: Card) -> Entries:
             f"Bus Type: \t PCIe\nBus Location: \t {card.pf.name}"
         ),
         # The lock is granted to whoever asks, unless a client or a guest has the card open.
-        "unbindLock": line(int(not machine.is_busy(card)), lambda _: None),
+        "unbindLock": line(int(not (card.faults.has_client or machine.is_busy(card))), lambda _: None),
     }

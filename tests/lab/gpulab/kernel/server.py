@@ -1,15 +1,17 @@
 """One host's kernel and hypervisor, and what other processes may ask of them."""
 
 import contextlib
+import dataclasses
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from gpulab.hypervisor import node_devices, node_file
 from gpulab.hypervisor.domains import Hypervisor
 from gpulab.hypervisor.vfio import VfioNodes
-from gpulab.kernel import nvidia, procfs, sysfs
-from gpulab.kernel.devices import refusal
+from gpulab.kernel import nvidia, nvml, procfs, sysfs
+from gpulab.kernel.devices import CardFaults, refusal
 from gpulab.kernel.machine import Machine
 from gpulab.kernel.tree import Entries, File, Tree
 from gpulab.kernel.writes import Writes
@@ -48,7 +50,15 @@ class Kernel:
             "set_dead": lambda address, dead: setattr(machine.card_at(address), "dead", dead),
             "remove_card": lambda address: machine.unplug(machine.card_at(address)),
             "set_fault": self._writes.set_fault,
-            "clear_faults": self._writes.clear_faults,
+            "set_card_faults": self._set_card_faults,
+            "clear_faults": self._clear_faults,
+            "record": self._writes.record,
+            "set_mig_mode": partial(nvml.set_mig_mode, machine),
+            "set_mixed_sizes": partial(nvml.set_mixed_sizes, machine),
+            "reset_card": partial(nvml.reset, machine),
+            "create_instance": partial(nvml.create_instance, machine),
+            "destroy_instance": partial(nvml.destroy_instance, machine),
+            "destroy_compute_instance": partial(nvml.destroy_compute_instance, machine),
             "clear_journal": self._writes.journal.clear,
             "hold": self._vfio.hold,
             "release": self._vfio.release,
@@ -62,6 +72,15 @@ class Kernel:
             **{name: partial(self._query, query) for name, query in queries.items()},
             **{name: self._changing()(change) for name, change in changes.items()},
         }
+
+    def _set_card_faults(self, address: str, **faults: Any) -> None:
+        for card in self.machine.cards if address == "*" else [self.machine.card_at(address)]:
+            card.faults = dataclasses.replace(card.faults, **faults)
+
+    def _clear_faults(self) -> None:
+        for card in self.machine.cards:
+            card.faults = CardFaults()
+        self._writes.clear_faults()
 
     def _query(self, query: Callable[..., object], **arguments: object) -> object:
         with self.machine.lock:

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from gpulab.catalogue import VgpuType
+from gpulab.catalogue import MdevType, VgpuType
 from gpulab.kernel import config_space
 from gpulab.kernel.devices import Function, Mdev, refusal
 from gpulab.kernel.machine import Machine
@@ -18,7 +18,7 @@ def function_folder(machine: Machine, function: Function) -> Entries:
         **_iommu(function),
         **_sriov(machine, function),
         **_mdevs(machine, function),
-        **function.card.mechanism.attributes(function),
+        **function.card.mechanism.attributes(function, machine.holders),
         **{child.name: partial(function_folder, machine, child) for child in children},
         "config": File(config_space.config(function, children[0].address.bus if children else 0)),
         "resource": File(config_space.resource(function)),
@@ -105,7 +105,7 @@ def _mdevs(machine: Machine, parent: Function) -> Entries:
     }
 
 
-def _type_folder(machine: Machine, parent: Function, vgpu_type: VgpuType) -> Entries:
+def _type_folder(machine: Machine, parent: Function, vgpu_type: MdevType) -> Entries:
     return {
         "name": line(vgpu_type.name),
         "description": line(vgpu_type.description),
@@ -129,5 +129,5 @@ def _mdev_folder(machine: Machine, mdev: Mdev) -> Entries:
         "iommu_group": Link(f"/sys/kernel/iommu_groups/{mdev.group}"),
         "subsystem": Link("/sys/bus/mdev"),
         "remove": File(write=remove),
-        "nvidia": {"vm_name": line(holder.name if holder else "")},
+        **({"nvidia": {"vm_name": line(holder.name if holder else "")}} if isinstance(mdev.type, VgpuType) else {}),
     }

@@ -25,6 +25,10 @@ class Writes:
         self._faults.clear()
         self._changed.notify_all()
 
+    def record(self, path: str, value: str, outcome: str) -> None:
+        """Journal a change that went through no file."""
+        self.journal.append({"path": path, "value": value, "outcome": outcome})
+
     def perform(self, path: str, value: str, write: Callable[[str], None]) -> None:
         entry = {"path": path, "value": value, "outcome": "hanging"}
         self.journal.append(entry)

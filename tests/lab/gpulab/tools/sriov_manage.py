@@ -45,6 +45,8 @@ def _manage(device: Path, enable: bool) -> None:
     if enable == bool(int((device / "sriov_numvfs").read_text())):
         print(f"GPU at {address} already has VFs {'enabled' if enable else 'disabled'}.")
         return
+    if not (device / "driver").exists():
+        raise LabError(f"/proc/driver/nvidia/gpus/{address}/unbindLock: No such file or directory")
     if (device / "driver").resolve().name != "nvidia":
         return  # The real script, too, says nothing about a card on vfio-pci.
     print(f"{'Enabling' if enable else 'Disabling'} VFs on {address}")
@@ -67,4 +69,9 @@ def _take_unbind_lock(address: str) -> None:
 def _move(device: Path, driver: str, override: str) -> None:
     (device / "driver/unbind").write_text(device.name)
     (device / "driver_override").write_text(f"{override}\n")
-    (_PCI / "drivers" / driver / "bind").write_text(device.name)
+    try:
+        # As bytes, because Python tries a failed write of text again when it closes the file.
+        (_PCI / "drivers" / driver / "bind").write_bytes(device.name.encode())
+    except OSError:
+        (device / "driver_override").write_text("\n")
+        raise

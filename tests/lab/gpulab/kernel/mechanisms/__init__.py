@@ -8,14 +8,18 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING
 
+from gpulab.catalogue import MdevType, VgpuType
+
 if TYPE_CHECKING:
-    from gpulab.catalogue import VgpuType
     from gpulab.kernel.devices import Card, Function
+    from gpulab.kernel.holders import Holders
     from gpulab.kernel.tree import Entries
 
 
 class Mechanism:
-    """A card without vGPUs, and the capacity rules that all the others share."""
+    """A card without vGPUs, and the rules that NVIDIA's mechanisms share."""
+
+    errno_when_full = "EIO"
 
     def __init__(self, card: Card) -> None:
         self.card = card
@@ -27,22 +31,30 @@ class Mechanism:
         """Whether a guest can be given this function while the vendor's driver keeps it."""
         return False
 
-    def attributes(self, function: Function) -> Entries:
+    def is_usable(self, function: Function) -> bool:
+        """Whether QEMU finds a device behind this function, once it has opened its group."""
+        return True
+
+    def attributes(self, function: Function, holders: Holders) -> Entries:
         """The files that the vendor's driver adds to a function's folder in sysfs."""
         return {}
 
     def driver_left(self, function: Function) -> None:
         """Forget whatever does not survive an unbind. The kernel removes the mdevs itself."""
+        if function is self.card.pf:
+            self.card.framebuffer.clear()
 
-    def vgpus(self) -> list[VgpuType]:
-        return [mdev.type for mdev in self.card.mdevs]
+    def available(self, function: Function, wanted: MdevType) -> int:
+        """How many more fit."""
+        return len(self.card.framebuffer.openings(wanted)) if isinstance(wanted, VgpuType) else 0
 
-    def available(self, function: Function, wanted: VgpuType) -> int:
-        """How many more fit. The first vGPU fixes the card's framebuffer size, and MIG is off."""
-        present = self.vgpus()
-        if wanted.mig_profile is not None or any(other.gib != wanted.gib for other in present):
-            return 0
-        return max(0, wanted.max_instances - len(present))
+    def allocate(self, device: str, wanted: MdevType) -> None:
+        """Give an mdev or a VF its part of the card."""
+        if isinstance(wanted, VgpuType):
+            self.card.framebuffer.vgpus[device] = self.card.framebuffer.openings(wanted)[0]
+
+    def free(self, device: str) -> None:
+        self.card.framebuffer.vgpus.pop(device, None)
 
 
 def for_card(card: Card) -> Mechanism:

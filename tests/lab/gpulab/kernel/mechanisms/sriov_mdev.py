@@ -1,6 +1,6 @@
 """Ampere and later: each VF holds one mdev, and all the VFs draw on one framebuffer."""
 
-from gpulab.catalogue import VgpuType
+from gpulab.catalogue import MdevType
 from gpulab.kernel.devices import Function
 from gpulab.kernel.mechanisms import Mechanism
 
@@ -9,5 +9,5 @@ class Behaviour(Mechanism):
     def is_mdev_parent(self, function: Function) -> bool:
         return function.is_vf and function.driver == self.card.pf.driver == "nvidia"
 
-    def available(self, function: Function, wanted: VgpuType) -> int:
+    def available(self, function: Function, wanted: MdevType) -> int:
         return 0 if function.mdevs else min(1, super().available(function, wanted))

@@ -1,0 +1,87 @@
+"""`nvidia-smi -L`, `-q`, `--query-gpu` and `vgpu -s`."""
+
+import time
+from collections.abc import Mapping
+
+from gpulab.tools.nvidia_smi.driver import INVALID_ARGUMENT, Gpu, exit_status
+
+_MODE_FIELDS = ("mig.mode.current", "mig.mode.pending")
+_FIELDS = ("index", "name", "uuid", "pci.bus_id", "driver_version", *_MODE_FIELDS)
+_TYPES_COLUMN, _DETAILS_COLUMN = 42, 55
+_MODES = {True: "Enabled", False: "Disabled", None: "N/A"}
+
+
+def print_list(gpus: list[Gpu]) -> int:
+    for gpu in gpus:
+        print(f"GPU {gpu['index']}: {gpu['name']} (UUID: {gpu['uuid']})")
+    return 0
+
+
+def print_types(gpus: list[Gpu], verbose: bool) -> int:
+    for gpu in gpus:
+        print(f"GPU {gpu['pci.bus_id']}")
+        for vgpu_type in gpu["types"]:
+            if not verbose:
+                print(f"    {vgpu_type['Name']}")
+                continue
+            for index, (label, value) in enumerate(vgpu_type.items()):
+                print(f"{' ' * (8 if index else 4)}{label}".ljust(_TYPES_COLUMN) + f": {value}")
+        print()
+    return 0
+
+
+def print_fields(gpus: list[Gpu], fields: list[str], header: bool) -> int:
+    for field in fields:
+        if field not in _FIELDS:
+            print(f'Field "{field}" is not a valid field to query.')
+            return exit_status(INVALID_ARGUMENT)
+    if header:
+        print(*fields, sep=", ")
+    for gpu in gpus:
+        print(*(_field(gpu, field) for field in fields), sep=", ")
+    return 0
+
+
+def print_details(gpus: list[Gpu]) -> int:
+    print("\n==============NVSMI LOG==============\n")
+    _print_section({"Timestamp": time.ctime(), "Driver Version": gpus[0]["driver_version"]})
+    print()
+    _print_section({"Attached GPUs": len(gpus)})
+    for gpu in gpus:
+        _print_section({f"GPU {gpu['pci.bus_id']}": _details(gpu)})
+        print()
+    return 0
+
+
+def _field(gpu: Gpu, field: str) -> object:
+    if field not in _MODE_FIELDS:
+        return gpu[field]
+    return "[N/A]" if gpu[field] is None else _MODES[gpu[field]]
+
+
+def _details(gpu: Gpu) -> dict[str, object]:
+    mixes_sizes = "Not Supported" if gpu["mixed_sizes"] is None else "Supported"
+    return {
+        "Product Name": gpu["name"],
+        "Persistence Mode": "Enabled",
+        "vGPU Device Capability": {"Fractional Multi-vGPU": "Supported", "Heterogeneous Time-Slice Sizes": mixes_sizes},
+        "MIG Mode": {"Current": _MODES[gpu["mig.mode.current"]], "Pending": _MODES[gpu["mig.mode.pending"]]},
+        "Driver Model": {"Current": "N/A", "Pending": "N/A"},
+        "GPU UUID": gpu["uuid"],
+        "GPU Virtualization Mode": {
+            "Virtualization Mode": "None" if gpu["sriov"] is None else "Host VGPU",
+            "Host VGPU Mode": {True: "SR-IOV", False: "Non SR-IOV", None: "N/A"}[gpu["sriov"]],
+            "vGPU Heterogeneous Mode": _MODES[gpu["mixed_sizes"]],
+        },
+        "PCI": {"Bus Id": gpu["pci.bus_id"], "GPU Link Info": {"PCIe Generation": {"Max": 4, "Current": 4}}},
+        "ECC Mode": {"Current": "Enabled", "Pending": "Enabled"},
+    }
+
+
+def _print_section(entries: Mapping[str, object], indent: str = "") -> None:
+    for label, value in entries.items():
+        if isinstance(value, Mapping):
+            print(f"{indent}{label}")
+            _print_section(value, f"{indent}    ")
+        else:
+            print(f"{indent}{label}".ljust(_DETAILS_COLUMN) + f": {value}")
