@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import io
+from pathlib import Path
 from typing import Any
 
 import fixtures
-from nova import context, service
+from nova import conf, context, service
 from nova.tests import fixtures as nova_fixtures
 
 from gpulab import control
+from gpulab.services import guests
 from gpulab.services.libvirt import Connection
 
 _DISK_GB = 4000
@@ -21,7 +23,6 @@ def install() -> None:
     answers = {
         f"{host}.get_connection": connection,
         f"{host}.get_online_cpus": set(range(connection.host_info.cpus)),
-        f"{driver}.LibvirtDriver._create_image": (False, False),
         f"{driver}.LibvirtDriver._get_instance_disk_info_from_config": [],
         f"{driver}.LibvirtDriver._get_local_gb_info": {"total": _DISK_GB, "used": 0, "free": _DISK_GB},
         "nova.compute.utils.get_machine_ips": ["127.0.0.1"],
@@ -33,14 +34,24 @@ def install() -> None:
         nova_fixtures.LibvirtFixture(),
         nova_fixtures.OSBrickFixture(),
         *(fixtures.MonkeyPatch(target, _returning(answer)) for target, answer in answers.items()),
+        fixtures.MonkeyPatch(f"{driver}.LibvirtDriver._create_image", _create_folder_without_disks),
         fixtures.MonkeyPatch(f"{driver}.libvirt_utils.file_open", lambda *arguments: io.BytesIO()),
     ):
         fixture.setUp()
+    guests.install()
     _listen_once_started()
 
 
 def _returning(answer: object) -> Any:
     return lambda *arguments, **options: answer
+
+
+def _create_folder_without_disks(
+    driver: object, request: object, instance: Any, *arguments: object, **options: object
+) -> tuple[bool, bool]:
+    """A resize moves this folder aside, so it must exist."""
+    Path(conf.CONF.instances_path, instance.uuid).mkdir(parents=True, exist_ok=True)
+    return False, False
 
 
 def _listen_once_started() -> None:

@@ -1,0 +1,1 @@
+"""What a guest sees, imitated from the devices that its domain holds."""
