@@ -1,0 +1,237 @@
+"""A fleet of values that follows the planner's orders as the playbook does. Molecule does the same with real Nova."""
+
+import json
+import uuid
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+
+from ansible_collections.gpufleet.compute.plugins.module_utils._host.guard import takes_away
+from ansible_collections.gpufleet.compute.plugins.module_utils._host.reconcile import layout_after, work_for_layout
+from ansible_collections.gpufleet.compute.plugins.module_utils._model import cloud
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.data import from_data, to_data
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import (
+    Domain,
+    HostFacts,
+    Iommu,
+    Libvirt,
+    LibvirtState,
+)
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.layout import CardLayout
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import (
+    NovaChange,
+    NovaHost,
+    Service,
+    ServiceConfig,
+    Settings,
+)
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.release import parse_release
+from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.merge import merged
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import Route, provider_name
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.offers import offers_of
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.fleet import Request, plan_fleet
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.orders import orders_by_host
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.survey import Survey
+
+STEPS = ("fence", "withdraw", "retire", "layout", "compute", "placement", "controller")
+
+
+def uuid_of(name):
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, name))
+
+
+def lines(*entries):
+    return tuple(map(json.dumps, entries))
+
+
+def flavor(name, gpus=1, **more):
+    return {"name": name, "gpus": gpus, "vcpus": 2, "ram": 4096, "disk": 10, **more}
+
+
+@dataclass
+class Host:
+    gpus: list
+    settings: Settings = field(default_factory=Settings)
+    version: str = "34.0.0"
+    others: list = field(default_factory=list)  # functions that are no GPUs
+    tools: tuple = ("modprobe", "nvidia-smi", "sriov-manage")
+    changes: dict = field(default_factory=dict)  # to the fields of its HostFacts
+    name: str = ""
+    saved: object = None
+    domains: list = field(default_factory=list)
+    providers: dict = field(default_factory=dict)  # by name
+    steps: list = field(default_factory=list)  # all that it has taken
+
+    @property
+    def facts(self):
+        facts = HostFacts(
+            self.name,
+            Iommu(True, True),
+            Libvirt(LibvirtState.ANSWERED, None, self.name, tuple(self.domains)),
+            tuple(gpu.card("nvidia-smi" in self.tools) for gpu in self.gpus),
+            (*(function for gpu in self.gpus for function in gpu.functions()), *self.others),
+            vgpu_driver="570.1",
+            tools=self.tools,
+            saved_layout=self.saved,
+        )
+        return replace(facts, **self.changes)
+
+    @property
+    def offers(self):
+        return offers_of(self.settings, self.facts, parse_release(self.version))
+
+    @property
+    def nova(self):
+        return NovaHost(self.version, "packages", services=(config(Service.COMPUTE, self.settings),))
+
+    @property
+    def pools(self):
+        return {card.address[-7:-5]: ",".join(card.pools) for card in self.saved.cards}
+
+    def configure(self, change):
+        self.settings = merged(self.settings, from_data(NovaChange, change), parse_release(self.version).major)
+        self.report()
+
+    def report(self):
+        """Like Nova, it deletes the PCI providers that it no longer has, and leaves those of mdevs behind."""
+        facts, root, found = self.facts, uuid_of(self.name), defaultdict(list)
+        for offer in self.offers:
+            card = facts.card_of(offer.address)
+            if card and offer.route is Route.MDEV:
+                capacity = next(kind.capacity for kind in card.vgpu_types if kind.id == offer.mdev_type)
+                found[provider_name(self.name, offer.route, offer.address)] += [offer] * (1 if card.vfs else capacity)
+            elif card and self.settings.report_in_placement:
+                found[provider_name(self.name, offer.route, card.address)].append(offer)
+        kept = {name: each for name, each in self.providers.items() if name in found or "_pci_" in name}
+        for name, (offer, *more) in found.items():
+            provider = kept.get(name, cloud.Provider(uuid_of(name), name, root, root))
+            tagged = offer.spec and (cloud.NOVA_PCI_TRAIT, *offer.spec.tags.get("traits", "").replace(",", " ").split())
+            inventories = {offer.resource_class: cloud.Inventory(1 + len(more))}
+            kept[name] = replace(provider, inventories=inventories, traits=tagged or provider.traits)
+        self.providers = kept
+
+    def boot(self, name, *devices, running=True):
+        pci, mdevs = ([each for each in devices if (":" in each) is wanted] for wanted in (True, False))
+        self.domains.append(Domain("instance-1", uuid_of(name), running, name, tuple(pci), tuple(mdevs)))
+
+    def follow(self, orders):
+        for entry in orders["fence"] or ():
+            self.providers[entry["name"]] = replace(self.providers[entry["name"]], fenced=True)
+        if orders["withdraw"]:
+            self.configure(orders["withdraw"])
+        for entry in orders["retire"] or ():
+            self.providers.pop(entry["name"], None)
+        if orders["layout"]:
+            self.lay_out([from_data(CardLayout, card) for card in orders["layout"]])
+
+    def lay_out(self, layouts):
+        facts, offers = self.facts, {(offer.address, offer.mdev_type) for offer in self.offers}
+        for gpu in self.gpus:
+            offered = {vgpu.device for vgpu in gpu.vgpus if (vgpu.parent, vgpu.type) in offers}
+            offered |= {address for address, mdev_type in offers if not mdev_type}
+            for step in work_for_layout(facts, layouts).steps.get(gpu.address, ()):
+                assert not offered.intersection(takes_away(facts, facts.card(gpu.address), step)), step
+                gpu.take(step)
+                self.steps.append(str(step))
+        self.saved = layout_after(self.saved, layouts)
+
+
+def config(service, settings):
+    return ServiceConfig(service, ("/etc/nova/nova.conf",), settings, running=True)
+
+
+class World:
+    def __init__(self, control=None, has_cloud=True, **hosts):
+        self.hosts, self.control, self.has_cloud, self.flavors = hosts, control or Settings(), has_cloud, {}
+        for name, host in hosts.items():
+            host.name = name
+            host.report()
+
+    def __getattr__(self, name):
+        return self.hosts[name]
+
+    @property
+    def control_nova(self):
+        version = min((host.version for host in self.hosts.values()), key=lambda each: parse_release(each).numbers)
+        return NovaHost(version, "packages", services=tuple(config(each, self.control) for each in list(Service)[1:]))
+
+    @property
+    def cloud(self):
+        inventories = {
+            "VCPU": cloud.Inventory(256),
+            "MEMORY_MB": cloud.Inventory(1 << 21),
+            "DISK_GB": cloud.Inventory(4000),
+        }
+        roots = [
+            cloud.Provider(
+                uuid_of(name), name, uuid_of(name), None, inventories, ("COMPUTE_ADDRESS_SPACE_PASSTHROUGH",)
+            )
+            for name in self.hosts
+        ]
+        return cloud.CloudFacts(
+            providers=(*roots, *(each for host in self.hosts.values() for each in host.providers.values())),
+            hypervisors=tuple(cloud.Hypervisor(uuid_of(name), name, name) for name in self.hosts),
+            flavors=tuple(self.flavors.values()),
+            standard_traits=("HW_GPU_API_VULKAN",),
+        )
+
+    def plan(self, pools, limit=None, deployer=None, **options):
+        limit = limit or [*self.hosts, "ctl1"]
+        surveys = [
+            *(Survey(name, True, pools, host.facts, host.nova) for name, host in self.hosts.items() if name in limit),
+            Survey("ctl1", "ctl1" in limit, nova=self.control_nova),
+        ]
+        surveys = [from_data(Survey, to_data(survey) | {"deployer": deployer}) for survey in surveys]
+        return plan_fleet(
+            Request(surveys, list(self.hosts), ["ctl1"], self.cloud if self.has_cloud else None, **options)
+        )
+
+    def orders(self, pools, **options):
+        return orders_by_host(self.plan(pools, **options))
+
+    def provision(self, pools, **options):
+        """Returns the last plan's warnings."""
+        orders = self.orders(pools, **options)
+        for name, host in self.hosts.items():
+            for _ in range(3):
+                if name in orders and orders[name]["changes_cards"]:
+                    host.follow(orders[name])
+                    orders = self.orders(pools, **options)
+            if name in orders:
+                self._offer(host, orders[name])
+        if change := orders["ctl1"]["controller"]:
+            self.control = merged(self.control, from_data(NovaChange, change), 34)
+        for entry in orders["ctl1"]["flavors"]:
+            self._set_flavor(entry)
+        again = self.orders(pools, **options)
+        assert not any(each[step] for each in again.values() for step in STEPS) or options.get("deployer")
+        return "\n".join(self.plan(pools, **options).warnings)
+
+    def _offer(self, host, orders):
+        assert not orders["changes_cards"]
+        if orders["compute"]:
+            host.configure(orders["compute"])
+        for entry in orders["placement"] or ():
+            provider = host.providers[entry["name"]]
+            assert {name: each.total for name, each in provider.inventories.items()} == entry["inventories"]
+            traits = tuple(dict.fromkeys((*provider.traits, *entry["traits"])))
+            host.providers[entry["name"]] = replace(provider, traits=traits, fenced=False)
+
+    def _set_flavor(self, entry):
+        old = self.flavors.pop(entry["name"], None)
+        if entry.get("state") != "absent":
+            kept = {
+                key: value
+                for key, value in (old.extra_specs if old else {}).items()
+                if key not in entry["remove_extra_specs"]
+            }
+            self.flavors[entry["name"]] = from_data(cloud.Flavor, entry | {"extra_specs": kept | entry["extra_specs"]})
+
+    def specs(self, name):
+        return self.flavors[name].extra_specs
+
+    def capacity(self):
+        totals = defaultdict(int)
+        for provider in self.cloud.providers:
+            for name, inventory in provider.inventories.items() if provider.parent_uuid else ():
+                totals[name.removeprefix("CUSTOM_GPU_")] += inventory.total
+        return dict(totals)
