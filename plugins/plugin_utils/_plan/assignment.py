@@ -28,6 +28,8 @@ class Assignment:
 
 
 def assign(facts: HostFacts, pools: Sequence[Pool]) -> Assignment:
+    if not pools:
+        raise GpuError("gpu_pools is not set for this host, or is empty.")
     present = [pool for pool in pools if not pool.absent]
     saved = facts.saved_layout.cards if facts.saved_layout else ()
     result = Assignment()

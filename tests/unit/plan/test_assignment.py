@@ -1,8 +1,8 @@
 import pytest
-
-from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
 from unit.plan.cards import Gpu
 from unit.plan.world import Host, World, flavor
+
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
 
 A, B, C = "0000:41:00.0", "0000:61:00.0", "0000:c1:00.0"
 TEN = {"name": "ten", "profile": "A100-10C"}
@@ -120,7 +120,7 @@ def test_a_card_beyond_novas_domains_is_left_out():
         ([TEN, TWENTY | {"cards": A}], "which pool ten has taken. List twenty first"),
         ([TEN | {"cards": A}, TEN | {"name": "other"}], "Nova gives a type one class on a host"),
         ([{"name": "t4", "profile": "T4-4Q"}], "no pool matches any card"),
-        ([], "no pool matches any card"),
+        ([], "gpu_pools is not set"),
         ([TEN | {"numa_policy": "required"}], "Nova has no numa_policy"),
         ([TEN | {"traits": ["HW_GPU_API_VULCAN"]}], "Did you mean HW_GPU_API_VULKAN"),
         ([TEN | {"profile": "sriov", "cards": A}], "need a vGPU profile"),

@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 import pytest
+from unit.plan.cards import Gpu
+from unit.plan.world import Host, World, uuid_of
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import Libvirt, LibvirtState, Process
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.layout import Mdev
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import MdevSection, Settings
-from unit.plan.cards import Gpu
-from unit.plan.world import Host, World, uuid_of
 
 A, B = "0000:41:00.0", "0000:c1:00.0"
 TEN = {"name": "p", "profile": "A100-10C", "cards": "A100"}
@@ -103,7 +103,7 @@ def by_hand():
 
 
 def test_a_class_cannot_change_under_a_guest():
-    with pytest.raises(GpuError, match="keep it with .resource_class: VGPU."):
+    with pytest.raises(GpuError, match="keep it with `resource_class: VGPU`"):
         by_hand()[0].plan([TEN])
 
 

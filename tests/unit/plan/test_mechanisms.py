@@ -1,11 +1,11 @@
 import json
 
 import pytest
+from unit.plan.cards import A100_MIG, Gpu
+from unit.plan.world import Host, World
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.mig import estimate_profiles
-from unit.plan.cards import A100_MIG, Gpu
-from unit.plan.world import Host, World
 
 A, B = "0000:41:00.0", "0000:c1:00.0"
 

@@ -1,9 +1,9 @@
 import pytest
 import yaml
+from unit.plan.world import flavor
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.pools import parse_pools
-from unit.plan.world import flavor
 
 BASE = {"name": "a100-10c", "profile": "A100-10C"}
 
@@ -17,7 +17,8 @@ def test_loose_typing_gives_the_same_pool_as_clean():
     clean = """[{name: p, profile: passthrough, cards: ["0000:d5:00.0", "10de:20f1", A100], max_cards: 2,
         traits: [CUSTOM_A, CUSTOM_B], one_time_use: true, numa_policy: required, resource_class: CUSTOM_X}]"""
     loose = """[{Name: " p ", profile: PassThrough, cards: "D5:00.0, 0x10DE:0x20F1 ,A100", max_cards: "2", where: ,
-        traits: "custom_b, custom_a", one_time_use: "yes", numa_policy: Required, resource_class: custom_x, state: Present}]"""
+        traits: "custom_b, custom_a", one_time_use: "yes", numa_policy: Required,
+        resource_class: custom_x, state: Present}]"""
     assert parse_pools(yaml.safe_load(loose)) == parse_pools(yaml.safe_load(clean))
 
 

@@ -3,14 +3,14 @@
 import json
 
 import pytest
+from unit.plan.cards import Gpu
+from unit.plan.world import Host, World, flavor, lines
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.cloud import Flavor
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import Function
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import MdevSection, Settings
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.report import report_files
-from unit.plan.cards import Gpu
-from unit.plan.world import Host, World, flavor, lines
 
 A, B = "0000:41:00.0", "0000:c1:00.0"
 ALIAS = "pci_passthrough:alias"

@@ -1,0 +1,14 @@
+---
+argument_specs:
+  main:
+    short_description: Make the flavors of the GPU pools
+    description: >-
+      Creates each pool's flavors with the extra specs that its mechanism needs, and keeps their other extra specs.
+      The flavors of a pool with C(state: absent) are deleted. It also takes the variables of
+      C(gpufleet.compute.gpu_plan).
+    author: The gpufleet.compute contributors
+    options:
+      gpu_flavors_recreate:
+        description: >-
+          Whether a flavor whose size or visibility differs is deleted and made anew. By default that is refused.
+        type: bool

@@ -1,0 +1,61 @@
+---
+argument_specs:
+  main:
+    short_description: Survey the hosts and plan their GPU pools
+    description: >-
+      Probes each compute host, reads Nova's GPU settings and the cloud, and refuses what cannot work. It changes no
+      host and nothing in the cloud. It prints each host's plan, and renders Nova's settings into the report folder.
+    author: The gpufleet.compute contributors
+    options:
+      gpu_pools:
+        description: >-
+          The pools. Every compute host needs some. Their keys are in C(docs/pools.md), and the plan checks them.
+        type: list
+        elements: dict
+      gpu_cloud:
+        description: >-
+          A name from C(clouds.yaml), or a mapping of the same form, with an administrator's credentials. Without
+          it, Placement and the flavors are skipped.
+        type: raw
+      gpu_report_dir:
+        description: >-
+          The folder on the controller for rendered settings and reports. By default C(gpu-report).
+        type: path
+      gpu_libvirt_uri:
+        description: >-
+          Where to ask for the host's guests. By default C(qemu:///system).
+        type: str
+      gpu_nova_version:
+        description: >-
+          Such as V(31.1.0), V(2025.1) or V(epoxy). By default it is detected on each host.
+        type: raw
+      gpu_nova_deployer:
+        description: >-
+          Who writes Nova's files. V(packages), V(files), V(kolla), V(kayobe), V(openstack_ansible) or V(edpm). By
+          default V(packages) where that is detected, and otherwise V(files), which only renders the settings.
+        type: str
+      gpu_nova_deployer_dir:
+        description: >-
+          The folder on the controller that holds the deployer's inputs.
+        type: path
+      gpu_nova_config_files:
+        description: >-
+          The files that Nova reads, in order, as a list or as a mapping from service to list. By default they are
+          found from how each service starts.
+        type: raw
+      gpu_nova_pci_in_placement:
+        description: >-
+          Whether PCI devices are scheduled through Placement. V(auto), the default, turns that on only where it
+          affects nothing but the pools. V(true) turns it on anyway, and V(false) never does.
+        type: raw
+      gpu_plan_computes:
+        description: >-
+          All compute hosts, also those outside this run. By default the group C(gpu_compute), or else the play's
+          hosts.
+        type: list
+        elements: str
+      gpu_plan_controllers:
+        description: >-
+          All hosts of Nova's API, scheduler and conductor. By default the group C(gpu_controllers).
+        type: list
+        elements: str
