@@ -29,6 +29,16 @@ class Completed:
         return (self.stderr.strip() or self.stdout.strip() or f"exit code {self.code}")[-500:]
 
 
+@dataclass(frozen=True)
+class Container:
+    engine: str
+    name: str
+    running: bool
+
+    def command(self, *argv: str) -> list[str]:
+        return [self.engine, "exec", "--user", "root", self.name, *argv]
+
+
 class Runner(Protocol):
     def __call__(self, argv: Sequence[str], timeout: float = ...) -> Completed: ...
 
@@ -58,6 +68,25 @@ def run_command(argv: Sequence[str], timeout: float = 60) -> Completed:
         process.kill()  # not waited for: it may be stuck in the kernel
         raise GpuError(f"`{' '.join(argv)}` did not finish within {timeout:g} s.") from error
     return Completed(process.returncode, stdout, stderr)
+
+
+def find_container(run: Runner, name: str) -> Container | None:
+    """A host may have both engines, and a stopped leftover in one. None means that neither has such a container."""
+    found, failures = [], []
+    for engine in filter(None, map(find_tool, ("docker", "podman"))):
+        try:
+            answer = run([engine, "container", "inspect", "--format", "{{.State.Running}}", name])
+        except GpuError as error:
+            answer = Completed(1, "", str(error))
+        if not answer.code and answer.stdout.strip() == "true":
+            return Container(engine, name, running=True)
+        if not answer.code:
+            found.append(Container(engine, name, running=False))
+        elif "no such" not in answer.stderr.lower().replace("no such file", ""):
+            failures.append(f"{Path(engine).name} does not say whether {name} runs: {answer.complaint}")
+    if failures:
+        raise GpuError(failures[0])
+    return next(iter(found), None)
 
 
 def wait_until(condition: Callable[[], object], seconds: float, interval: float = _POLL_SECONDS) -> bool:

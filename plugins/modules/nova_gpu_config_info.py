@@ -105,6 +105,11 @@ nova:
         restart_pending:
           description: Whether the collection changed its options after it started.
           type: bool
+        stale:
+          description:
+            - Whether it runs and its files have changed since it started, whoever changed them.
+            - Under Kolla, whether the copy in its container has other GPU settings than the file on the host.
+          type: bool
         error:
           description: Why its files could not be read, or null.
           type: str

@@ -68,6 +68,7 @@ class ServiceConfig:
     restart_pending: bool = False  # the collection wrote its options, and it has not restarted since
     error: Optional[str] = None  # why its files could not be read
     rejected: tuple[RejectedValue, ...] = ()  # of the options that it uses; `settings` does without them
+    stale: bool = False  # it started before its files last changed, whoever changed them
 
 
 @dataclass(frozen=True)

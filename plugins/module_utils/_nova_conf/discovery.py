@@ -11,7 +11,7 @@ from pathlib import Path
 from .._model.errors import GpuError
 from .._model.nova import Service
 from .._model.wording import suggest
-from .._system import Runner, find_tool
+from .._system import Container, Runner, find_container, find_tool
 from .launch import Launch, files_in, launch_of, text_or_nothing
 from .systemd import Unit, show_units
 
@@ -37,10 +37,18 @@ class Installed:
     files: tuple[str, ...]
     unit: Unit | None = None
     deployer: str | None = None
+    folders: tuple[str, ...] = ()  # of drop-ins
+    container: Container | None = None
 
     @property
     def service(self) -> Service:
         return self.launch.service
+
+    @property
+    def running(self) -> bool | None:
+        """Kolla's older releases have no units."""
+        witness = self.container or self.unit
+        return witness.running if witness else None
 
 
 def discover(run: Runner, given_files: Mapping[Service, tuple[str, ...]]) -> list[Installed]:
@@ -49,9 +57,9 @@ def discover(run: Runner, given_files: Mapping[Service, tuple[str, ...]]) -> lis
     units = show_units(run, names) if find_tool("systemctl") else {}
     found = []
     for service in Service:
-        installed = _detect(service, units)
+        installed = _detect(run, service, units)
         if service in given_files:
-            installed = replace(installed or Installed(Launch(service), ()), files=given_files[service])
+            installed = replace(installed or Installed(Launch(service), ()), files=given_files[service], folders=())
         if installed:
             found.append(installed)
     return found
@@ -79,7 +87,7 @@ def _paths(value: object) -> tuple[str, ...]:
     return tuple(map(str, paths))
 
 
-def _detect(service: Service, units: Mapping[str, Unit]) -> Installed | None:
+def _detect(run: Runner, service: Service, units: Mapping[str, Unit]) -> Installed | None:
     candidates = [_from_unit(service, units[name]) for name in _UNITS[service] if name in units]
     candidates += [
         _from_unit(service, units[name], site) for name in _SITES if name in units and (site := _site(service, name))
@@ -88,8 +96,12 @@ def _detect(service: Service, units: Mapping[str, Unit]) -> Installed | None:
     kolla_file = f"/etc/kolla/{plain.program}/{plain.project}.conf"
     if os.path.exists(Path(kolla_file).parent):  # noqa: PTH110 - Path raises where permission is lacking
         candidates.append(Installed(plain, (kolla_file,), units.get(_kolla_unit(service)), "kolla"))
-    # RDO installs a unit for the API even where httpd serves it.
-    return max(candidates, key=lambda found: bool(found.unit and found.unit.running), default=None)
+    candidates = [
+        replace(found, container=_container(run, service)) if found.deployer in ("kolla", "edpm") else found
+        for found in candidates
+    ]
+    # RDO installs a unit for the API even where httpd serves it, and a move into containers may leave units behind.
+    return max(candidates, key=lambda found: (bool(found.running), bool(found.container)), default=None)
 
 
 def _from_unit(service: Service, unit: Unit, site: str | None = None) -> Installed:
@@ -97,10 +109,12 @@ def _from_unit(service: Service, unit: Unit, site: str | None = None) -> Install
         files = next(filter(None, (files_in(folder, "*nova*.conf") for folder in _EDPM_FOLDERS)), [])
         # The blank one becomes the container's nova.conf, and the rest its drop-ins.
         files.sort(key=lambda file: Path(file).name != "nova-blank.conf")
-        return Installed(Launch(service), tuple(files), unit, "edpm")
+        return Installed(
+            Launch(service), tuple(files), unit, "edpm", tuple(str(Path(file).parent) for file in files[:1])
+        )
     launch = launch_of(service, unit, site)
     in_venv = any(argument.startswith("/openstack/venvs/") for argument in (*launch.argv, *unit.exec_start))
-    return Installed(launch, launch.files(), unit, "openstack_ansible" if in_venv else "packages")
+    return Installed(launch, launch.files(), unit, "openstack_ansible" if in_venv else "packages", launch.folders())
 
 
 def _site(service: Service, server: str) -> str | None:
@@ -111,5 +125,16 @@ def _site(service: Service, server: str) -> str | None:
     return next((site for site in sites if loads.search(text_or_nothing(site))), None)
 
 
+def _container(run: Runner, service: Service) -> Container | None:
+    try:
+        return find_container(run, _container_name(service))
+    except GpuError:  # the files can be read without the engine
+        return None
+
+
+def _container_name(service: Service) -> str:
+    return Launch(service).program.replace("-", "_")
+
+
 def _kolla_unit(service: Service) -> str:
-    return f"kolla-{Launch(service).program.replace('-', '_')}-container"
+    return f"kolla-{_container_name(service)}-container"

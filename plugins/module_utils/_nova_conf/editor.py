@@ -164,5 +164,5 @@ def _lines_upwards(reader: Reader, option: Option) -> list[tuple[Document, Entry
         (document, entry)
         for document in dict.fromkeys(reversed(reader.documents))
         for entry in reversed(document.entries)
-        if any(entry.is_at(spelling.section, spelling.name) for spelling in option.spellings)
+        if option.is_set_by(entry)
     ]

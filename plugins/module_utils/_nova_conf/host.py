@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from .launch import text_or_nothing
 from .lines import gpu_lines
 from .merge import fingerprint
 from .reader import Reader
+from .staleness import is_stale
 from .state import State
 from .systemd import process_identity
 from .version import detect_version, major_of
@@ -47,6 +48,7 @@ class Selection:
 
 class Host:
     def __init__(self, run: Runner, selection: Selection) -> None:
+        self._run = run
         self.installed = {found.service: found for found in discover(run, selection.files)}
         self.requested = [service for service in self.installed if service in selection.services]
         self.version = selection.version or detect_version(run, list(self.installed.values()))
@@ -98,14 +100,13 @@ class Host:
         return [self.document(path) for path in installed.files]
 
     def _describe(self, service: Service, restart_pending: bool) -> ServiceConfig:
-        files, unit = self.installed[service].files, self.installed[service].unit
-        name, running = (unit.name, unit.running) if unit else (None, None)
+        installed = self.installed[service]
+        files, name, running = installed.files, installed.unit.name if installed.unit else None, installed.running
         if not (reader := self.readers.get(service)):
             return ServiceConfig(service, files, unit=name, running=running, error=self.errors[service])
         lines = gpu_lines(dict.fromkeys(reader.documents))
-        return ServiceConfig(
-            service, files, reader.settings(), lines, name, running, restart_pending, rejected=reader.rejected()
-        )
+        config = ServiceConfig(service, files, reader.settings(), lines, name, running, restart_pending)
+        return replace(config, rejected=reader.rejected(), stale=is_stale(self._run, installed, reader))
 
     def _compute_id(self) -> str | None:
         if not (reader := self.readers.get(Service.COMPUTE)):

@@ -56,6 +56,10 @@ class Launch:
             files += [path] if flag == "--config-file" else files_in(path)
         return tuple(files)
 
+    def folders(self) -> tuple[str, ...]:
+        """Those of which it reads every file."""
+        return tuple(path for _, path in self.arguments("--config-dir")) or tuple(self._search(".conf.d"))
+
     @property
     def _home(self) -> str:
         return self.environment.get("HOME", "/")

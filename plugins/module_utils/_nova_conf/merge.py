@@ -27,6 +27,14 @@ def apply_change(current: Settings, change: NovaChange, service: Service, major:
     return replace(current, **_used_by(service, merged(current, validated(change, major), major)))
 
 
+def concerns(change: NovaChange, service: Service, major: int) -> bool:
+    """Whether the change sets or removes anything that the service uses."""
+    removes = (change.remove_aliases and service in options.ALIAS.users) or (
+        (change.remove_device_specs or change.remove_mdev_types) and service is Service.COMPUTE
+    )
+    return bool(removes) or apply_change(Settings(), change, service, major) != Settings()
+
+
 def merged(current: Settings, change: NovaChange, major: int) -> Settings:
     """The settings after a validated change, whichever service uses them."""
     limits = {option.name: value for option, value in options.PLACEMENT_LIMITS.items() if change.placement_limits}

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Callable
 
 from .._model.nova import Service
+from .ini import Entry
 
 NEWEST = 999  # stands for a release that is not known
 NOVA_SERVICES = (Service.COMPUTE, Service.API, Service.SCHEDULER, Service.CONDUCTOR)
@@ -33,6 +34,10 @@ class Option:
 
     def read_by(self, major: int) -> list[Spelling]:
         return [spelling for spelling in self.spellings if spelling.since <= major <= spelling.until]
+
+    def is_set_by(self, entry: Entry) -> bool:
+        """In the spelling of any release."""
+        return any(entry.is_at(spelling.section, spelling.name) for spelling in self.spellings)
 
     def of_type(self, mdev_type: str) -> Option:
         """This option in the section of one mdev type."""

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shlex
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,6 +56,14 @@ def process_identity(pid: int) -> str | None:
     """It differs after every restart, even where a process id is used again."""
     fields = _stat(pid)
     return f"{_read_proc('sys/kernel/random/boot_id').strip()}/{pid}/{fields[19]}" if fields else None
+
+
+def start_time(pid: int) -> float | None:
+    """In seconds since the epoch, rounded up to the clock's next tick."""
+    if not (fields := _stat(pid)):
+        return None
+    booted = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
+    return booted + (int(fields[19]) + 1) / os.sysconf("SC_CLK_TCK")
 
 
 def cpu_ticks(pid: int) -> int:

@@ -22,16 +22,15 @@ def major_of(version: str | None) -> int:
 
 def detect_version(run: Runner, services: Sequence[Installed]) -> str | None:
     nova = [installed for installed in services if installed.service is not Service.PLACEMENT]
-    versions = (_VERSION.search(text) for installed in nova[:1] for text in _claims(run, installed))
+    versions = (_VERSION.search(text) for installed in nova for text in _claims(run, installed))
     return next((match[1] for match in versions if match), None)
 
 
 def _claims(run: Runner, installed: Installed) -> Iterator[str]:
     """Cheapest first. A program that a process names is never run: the service's user chooses that name."""
     if installed.deployer in ("kolla", "edpm"):
-        container = f"nova_{installed.service.value}"
-        for engine in ("podman", "docker"):
-            yield _output(run, engine, "exec", container, "nova-manage", "--version")
+        if installed.container and installed.container.running:
+            yield _output(run, *installed.container.command("nova-manage", "--version"))
         return
     programs = [*installed.launch.argv[:2], find_tool("nova-manage") or ""]
     homes = [Path(program).parent.parent for program in programs if program.startswith("/")]

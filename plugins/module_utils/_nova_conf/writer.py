@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from .._model.errors import GpuError
-from .._model.nova import NovaChange, Service
+from .._model.nova import NovaChange, NovaHost, Service, ServiceConfig
 from .._system import Runner, write_atomically
 from .editor import edit, require_startable
 from .host import Host, Selection
@@ -147,11 +147,12 @@ class Writer:
         if due and not self.check_mode:
             host = Host(self.run, replace(self.selection, version=host.version))
         loaded = {name: settings for name, settings in state.loaded.items() if Service(name) not in due}
+        nova = host.describe(replace(state, loaded=loaded))
         return {
             "changed": bool(files or due),
             "files": [file.path for file in files],
             "restarted": due,
-            "nova": host.describe(replace(state, loaded=loaded)),
+            "nova": _with_predicted_staleness(nova, files, due) if self.check_mode else nova,
             "diff": [_diff(file) for file in files],
         }
 
@@ -169,6 +170,14 @@ def _with_loaded(state: State, host: Host, fingerprints: dict[Service, str]) -> 
         if process and fingerprint != now[service] and not (known and known.process == process):
             loaded[service.value] = Loaded(process, fingerprint)
     return replace(state, loaded=loaded)
+
+
+def _with_predicted_staleness(nova: NovaHost, files: Sequence[FileChange], due: Sequence[Service]) -> NovaHost:
+    def is_stale(config: ServiceConfig) -> bool:
+        rewritten = any(file.path in config.files for file in files)
+        return config.service not in due and (config.stale or bool(config.running and rewritten))
+
+    return replace(nova, services=tuple(replace(config, stale=is_stale(config)) for config in nova.services))
 
 
 def _runs(host: Host, service: Service) -> bool:

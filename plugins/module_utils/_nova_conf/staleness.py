@@ -1,0 +1,54 @@
+"""Whether a service still runs with what its files said earlier. Nova reads its GPU options only when it starts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from .._model.errors import GpuError
+from .._system import Container, Runner
+from .discovery import Installed
+from .ini import Document
+from .launch import Launch
+from .merge import fingerprint
+from .reader import Reader
+from .systemd import process_strings, start_time
+
+
+def is_stale(run: Runner, installed: Installed, reader: Reader) -> bool:
+    if installed.deployer == "kolla" and installed.container:
+        return installed.container.running and _copy_differs(run, installed.container, installed.launch, reader)
+    # Unlike the time of modification, this one is not carried over by `cp -p`, `mv` or rsync.
+    changes = [Path(path).stat().st_ctime for path in (*installed.files, *installed.folders) if Path(path).exists()]
+    return any(started < max(changes, default=0) for started in map(start_time, _processes(installed)) if started)
+
+
+def _copy_differs(run: Runner, container: Container, launch: Launch, reader: Reader) -> bool:
+    """Kolla's container copies the file as it starts, or under COPY_ONCE only as it first starts."""
+    path = f"/etc/{launch.project}/{launch.project}.conf"
+    try:
+        copy = run(container.command("cat", path))
+        loaded = Reader(reader.service, [Document(path, copy.stdout)], reader.major).settings()
+    except GpuError:
+        return True
+    return bool(copy.code) or fingerprint(loaded, reader.service) != fingerprint(reader.settings(), reader.service)
+
+
+def _processes(installed: Installed) -> Iterator[int]:
+    """The unit's process. Without a unit, those of the service's name that read one of its files."""
+    if installed.unit:
+        yield installed.unit.pid
+        return
+    for pid in (int(path.name) for path in Path("/proc").glob("[0-9]*")):
+        argv = process_strings(pid, "cmdline")
+        if installed.launch.program in (Path(argument).name for argument in argv[:2]) and _shares_root(pid):
+            files = Launch(installed.service, tuple(argv)).files()
+            yield from [pid] if set(files) & set(installed.files) else []
+
+
+def _shares_root(pid: int) -> bool:
+    """In a container the same path is another file."""
+    try:
+        return Path(f"/proc/{pid}/root").samefile("/")
+    except OSError:
+        return False
