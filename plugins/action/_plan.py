@@ -10,6 +10,7 @@ from ansible.utils.display import Display
 from ..module_utils._model.cloud import CloudFacts
 from ..module_utils._model.data import from_data
 from ..plugin_utils._action import ControllerAction
+from ..plugin_utils._deployer_dir import completed, rehearse
 from ..plugin_utils._plan.fleet import Request, plan_fleet
 from ..plugin_utils._plan.orders import orders_by_host
 from ..plugin_utils._plan.report import report_files
@@ -32,7 +33,9 @@ class ActionModule(ControllerAction):
         surveys = (task_vars["hostvars"][name].get("gpu_plan_survey") for name in dict.fromkeys(computes + controllers))
         plan = plan_fleet(
             Request(
-                surveys=[from_data(Survey, survey) for survey in surveys if survey],
+                surveys=[
+                    completed(from_data(Survey, each), computes, task_vars["hostvars"]) for each in surveys if each
+                ],
                 computes=computes,
                 controllers=controllers,
                 cloud=from_data(CloudFacts, cloud) if cloud else None,
@@ -41,6 +44,7 @@ class ActionModule(ControllerAction):
                 configures_nova=arguments["configures_nova"],
             )
         )
+        rehearse(plan)
         orders = orders_by_host(plan)
         write_report(arguments["report_dir"], report_files(plan))
         for warning in plan.warnings:

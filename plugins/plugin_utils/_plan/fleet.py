@@ -10,7 +10,7 @@ from ...module_utils._model.cloud import CloudFacts, Provider, find_root
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.nova import NovaChange, Service
 from ...module_utils._model.wording import listing
-from ...module_utils._nova_conf.merge import apply_change
+from ...module_utils._nova_conf.merge import apply_change, concerns
 from .._nova.aliases import Alias, alias_class, alias_pci_id, named_aliases
 from .._nova.names import Route
 from . import pci_in_placement
@@ -85,6 +85,7 @@ def needs(survey: Survey, change: NovaChange, services: Sequence[Service]) -> bo
     with about(survey.name):
         return any(
             config.restart_pending
+            or (config.stale and not survey.writes_nova and concerns(change, config.service, survey.release.major))
             or apply_change(survey.settings(config.service), change, config.service, survey.release.major)
             != config.settings
             for config in survey.configs(*services)
@@ -201,7 +202,7 @@ def _check_controllers(plan: FleetPlan, has_aliases: bool, limits: bool) -> list
         raise GpuError(f"{listing(view.unseen_controllers)} could not be read, and every controller needs the aliases.")
     for survey in view.controllers:
         with about(survey.name):
-            writes = survey.writes_nova
+            writes = survey.writes_nova or survey.target
         if writes and not survey.in_play and needs(survey, plan.controller_changes[survey.name], CONTROLLER_SERVICES):
             limit = ",".join(
                 dict.fromkeys(each.name for each in (*(host.survey for host in view.hosts), *view.controllers))

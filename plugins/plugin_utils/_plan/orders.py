@@ -11,17 +11,27 @@ from ...module_utils._model.nova import Service
 from .._nova.names import Route, provider_name
 from .flavors import provider_traits
 from .fleet import FleetPlan, needs
+from .handover import (
+    compute_inputs,
+    compute_note,
+    computes_to_await,
+    controller_inputs,
+    controller_note,
+    waits_to_withdraw,
+)
 from .host import HostPlan
 from .survey import CONTROLLER_SERVICES, Survey
 from .table import host_table
 
 _NOTHING: dict[str, Any] = dict.fromkeys(
     ("table", "identity", "fence", "withdraw", "retire", "layout", "compute", "placement", "controller")
-) | {"changes_cards": False, "pending": []}
+) | {"interim_inputs": None, "inputs": None, "controller_inputs": None, "changes_cards": False, "pending": []}
 
 
 def orders_by_host(plan: FleetPlan) -> dict[str, dict[str, Any]]:
     orders = {host.survey.name: _NOTHING | _compute_orders(plan, host) for host in plan.view.hosts}
+    for host in plan.view.hosts:
+        orders[host.survey.name] |= compute_inputs(plan, host, orders)
     # A card that waits holds up nothing but itself.
     waiting_computes = {
         host.survey.name for host in plan.view.hosts if orders[host.survey.name]["pending"] != _waiting_cards(host)
@@ -30,11 +40,12 @@ def orders_by_host(plan: FleetPlan) -> dict[str, dict[str, Any]]:
     for survey in plan.view.controllers:
         own, change = orders.get(survey.name, _NOTHING), plan.controller_changes[survey.name]
         lacking = needs(survey, change, CONTROLLER_SERVICES)
-        waits = lacking and not survey.writes_nova
+        waits = lacking and (not survey.writes_nova or bool(computes_to_await(plan)))
         controllers_wait |= waits
         orders[survey.name] = own | {
+            "controller_inputs": controller_inputs(plan, survey),
             "controller": to_data(change) | {"services": _sharing_services(survey)} if lacking and not waits else None,
-            "pending": list(dict.fromkeys([*own["pending"], *[_apply_note(survey)] * waits])),
+            "pending": list(dict.fromkeys([*own["pending"], *[controller_note(plan, survey)] * waits])),
         }
     flavors = _ready_flavors(plan, waiting_computes, controllers_wait) if plan.view.cloud else []
     return {name: each | {"flavors": flavors} for name, each in orders.items()}
@@ -43,11 +54,6 @@ def orders_by_host(plan: FleetPlan) -> dict[str, dict[str, Any]]:
 def _sharing_services(survey: Survey) -> list[str]:
     """A nova-compute on a controller reads the same file, and would otherwise be left with old settings."""
     return [config.service.value for config in survey.nova.services]
-
-
-def waits_to_withdraw(host: HostPlan) -> bool:
-    """Whether someone else must take devices out of Nova's settings before the cards can change."""
-    return bool(host.withdrawal.offers) and not host.survey.writes_nova
 
 
 def _compute_orders(plan: FleetPlan, host: HostPlan) -> dict[str, Any]:
@@ -76,20 +82,16 @@ def _compute_orders(plan: FleetPlan, host: HostPlan) -> dict[str, Any]:
     return orders | {"changes_cards": any(orders[step] for step in ("withdraw", "retire", "layout"))}
 
 
-def _apply_note(survey: Survey, file: str = "conf") -> str:
-    return f"Apply nova/{survey.name}.{file} from the report, restart Nova's services, and run again."
-
-
 def _pending(plan: FleetPlan, host: HostPlan, lacking: bool) -> list[str]:
     compute = host.survey.nova.config(Service.COMPUTE)
     if waits_to_withdraw(host):
-        return [f"Devices must leave Nova before their cards change. {_apply_note(host.survey, 'first.conf')}"]
+        return [f"Devices must leave Nova before their cards change. {compute_note(plan, host)}"]
     if compute is None:
         return [
             f"nova-compute was not found. Install it and run again; its settings are in nova/{host.survey.name}.conf."
         ]
     if lacking and not host.survey.writes_nova:
-        return [_apply_note(host.survey)]
+        return [compute_note(plan, host)]
     if compute.running is False:
         return ["nova-compute is stopped. Start it, and run again."]
     if plan.view.cloud and not host.root:

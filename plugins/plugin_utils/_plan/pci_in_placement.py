@@ -10,6 +10,7 @@ from ansible.module_utils.parsing.convert_bool import boolean
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.nova import Service
 from ...module_utils._model.wording import listing
+from .._deployers.kolla_block import UNUSED_ALIAS
 from .._nova import features
 from .._nova.aliases import named_aliases
 from .._nova.device_spec import valid_specs
@@ -96,7 +97,7 @@ def _what_would_be_caught(view: View) -> Iterator[str]:
     ours = {entry.pool.alias for entry in view.pools}
     on_computes = [alias for host in view.hosts for alias in named_aliases(host.lines.settings.aliases)]
     for alias in (*view.api_aliases, *on_computes):
-        if alias["name"] not in ours:
+        if alias["name"] not in ours and not alias["name"].startswith(UNUSED_ALIAS):
             yield f"it would change what the alias {alias['name']}, which is no pool's, can get"
     for host in view.hosts:
         if devices := _foreign_devices(host):

@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ...module_utils._model.nova import NovaChange, Service
+from ...module_utils._model.wording import listing
 from ...module_utils._nova_conf.render import render, render_placement_limits
 from .fleet import FleetPlan
-from .orders import waits_to_withdraw
+from .handover import computes_to_await, waits_to_withdraw
 from .survey import Survey
 from .view import about
 
@@ -17,9 +18,13 @@ _HEADER = "# The Nova settings of the GPU pools on {}, from gpufleet.compute.\n"
 def report_files(plan: FleetPlan) -> dict[str, str | None]:
     """Text by relative path, or None for a file that an earlier run may have left and that no longer holds."""
     files: dict[str, str | None] = {}
+    computes = computes_to_await(plan)
+    not_yet = f"# Not yet for the API, scheduler and conductor: {listing(computes[:5])} must go first.\n" * bool(
+        computes
+    )
     for survey in plan.view.controllers:
         change = plan.controller_changes[survey.name]
-        files[f"nova/{survey.name}.conf"] = _render(survey, change, Service.API)
+        files[f"nova/{survey.name}.conf"] = _render(survey, change, Service.API, not_yet)
         if plan.view.is_whole or change.placement_limits:
             files["placement.conf"] = render_placement_limits() if change.placement_limits else None
     for host in plan.view.hosts:
@@ -33,10 +38,13 @@ def report_files(plan: FleetPlan) -> dict[str, str | None]:
                 filters=control.filters,
             )
         notes = "# Provisional: cards that do not show their vGPU types yet are left out.\n" * host.provisional
+        notes += not_yet * bool(control)
         first = None
-        if waits_to_withdraw(host):
+        if waits_to_withdraw(host) and host.withdrawal.offers:
             notes += f"# Not yet: apply {survey.name}.first.conf, and run again.\n"
             first = _render(survey, host.interim, Service.COMPUTE)
+        elif waits_to_withdraw(host):
+            notes += "# Not yet: restart nova-compute as it is, and run again.\n"
         files[f"nova/{survey.name}.conf"] = _render(survey, change, Service.COMPUTE, notes)
         files[f"nova/{survey.name}.first.conf"] = first
     return files

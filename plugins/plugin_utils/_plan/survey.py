@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -11,6 +12,7 @@ from ...module_utils._model.hardware import HostFacts
 from ...module_utils._model.nova import NovaHost, Service, ServiceConfig, Settings
 from ...module_utils._model.release import NEWEST, Release, parse_release
 from ...module_utils._model.wording import suggest
+from .._deployers.order import EDPM, INPUT_DEPLOYERS, Target
 
 PACKAGES = "packages"
 FILES = "files"
@@ -26,6 +28,11 @@ class Survey:
     facts: HostFacts | None = None  # for a compute host
     nova: NovaHost = field(default_factory=NovaHost)
     deployer: str | None = None  # as typed
+    deployer_dir: str = ""
+    deployer_host: str = ""  # the deployer's name for it, where that is not the inventory's
+    deployer_args: str = ""
+    node_set: str = ""  # of a RHOSO compute
+    node_set_hosts: tuple[str, ...] = ()  # also those outside this run
 
     @cached_property
     def release(self) -> Release:
@@ -38,12 +45,28 @@ class Survey:
         return list(dict.fromkeys(filter(None, names)))
 
     @property
+    def named_deployer(self) -> str:
+        deployer, choices = (self.deployer or "").strip().lower(), (PACKAGES, FILES, *INPUT_DEPLOYERS)
+        if deployer and deployer not in choices:
+            raise GpuError(f"gpu_nova_deployer is {self.deployer}. {suggest(deployer, choices)}")
+        return deployer
+
+    @property
     def writes_nova(self) -> bool:
         """Whether the collection edits Nova's files here, or only renders them for someone else to apply."""
-        deployer = (self.deployer or "").strip().lower()
-        if deployer not in ("", PACKAGES, FILES):
-            raise GpuError(f"gpu_nova_deployer is {self.deployer}. {suggest(deployer, (PACKAGES, FILES))}")
-        return deployer == PACKAGES or (not deployer and self.nova.deployer in (None, PACKAGES))
+        return (self.named_deployer or self.nova.deployer or PACKAGES) == PACKAGES
+
+    @cached_property
+    def target(self) -> Target | None:
+        """Where the deployer's inputs are written. Detection alone is never enough for that."""
+        if self.named_deployer not in INPUT_DEPLOYERS or not self.deployer_dir:
+            return None
+        variable, name = "gpu_nova_deployer_host", self.deployer_host or self.name
+        if self.named_deployer == EDPM and self.facts:
+            variable, name = "gpu_nova_node_set", self.node_set
+        if not re.fullmatch(r"\w[\w.-]*", name):
+            raise GpuError(f"{variable} is {name!r}. Set it to the name that {self.named_deployer} uses.")
+        return Target(self.named_deployer, self.deployer_dir, name, self.deployer_args)
 
     def settings(self, service: Service) -> Settings:
         config = self.nova.config(service)

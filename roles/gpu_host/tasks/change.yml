@@ -17,6 +17,14 @@
     gpu_nova_change: "{{ gpu_plan_orders.withdraw }}"
   when: gpu_plan_orders.withdraw is truthy
 
+- name: Withdraw it from the deployer's inputs
+  ansible.builtin.include_role:
+    name: gpufleet.compute.gpu_nova
+    tasks_from: inputs
+  vars:
+    gpu_nova_order: "{{ gpu_plan_orders.interim_inputs }}"
+  when: gpu_plan_orders.interim_inputs is truthy
+
 - name: Retire its providers
   ansible.builtin.include_role:
     name: gpufleet.compute.gpu_placement

@@ -9,3 +9,11 @@
   vars:
     gpu_nova_change: "{{ gpu_plan_orders.compute }}"
   when: gpu_plan_orders.compute is truthy
+
+- name: Offer the pools in the deployer's inputs
+  ansible.builtin.include_tasks: inputs.yml
+  vars:
+    gpu_nova_order: "{{ gpu_plan_orders.inputs }}"
+  when:
+    - gpu_plan_orders.inputs is truthy
+    - ansible_check_mode or not gpu_plan_orders.inputs_wait

@@ -11,3 +11,9 @@
     filters: "{{ gpu_plan_orders.controller.filters }}"
     placement_limits: "{{ gpu_plan_orders.controller.placement_limits }}"
   when: gpu_plan_orders.controller is truthy
+
+- name: Configure them in the deployer's inputs
+  ansible.builtin.include_tasks: inputs.yml
+  vars:
+    gpu_nova_order: "{{ gpu_plan_orders.controller_inputs }}"
+  when: gpu_plan_orders.controller_inputs is truthy

@@ -16,6 +16,8 @@
       in_play: false
       nova: "{{ gpu_plan_other.nova }}"
       deployer: "{{ hostvars[gpu_plan_controller].gpu_nova_deployer | default(gpu_nova_deployer) | default('') }}"
+      deployer_dir: >-
+        {{ hostvars[gpu_plan_controller].gpu_nova_deployer_dir | default(gpu_nova_deployer_dir) | default('') }}
   delegate_to: "{{ gpu_plan_controller }}"
   delegate_facts: true
   when: gpu_plan_other is reachable

@@ -17,10 +17,14 @@
   ansible.builtin.set_fact:
     gpu_plan_survey:
       name: "{{ inventory_hostname }}"
-      pools: "{{ gpu_pools if inventory_hostname in gpu_plan_computes else [] }}"
+      pools: "{{ gpu_pools | default([]) if inventory_hostname in gpu_plan_computes else [] }}"
       facts: "{{ ansible_facts.gpu if inventory_hostname in gpu_plan_computes else omit }}"
       nova: "{{ gpu_plan_nova.nova }}"
       deployer: "{{ gpu_nova_deployer | default('') }}"
+      deployer_dir: "{{ gpu_nova_deployer_dir | default('') }}"
+      deployer_host: "{{ gpu_nova_deployer_host | default('') }}"
+      deployer_args: "{{ gpu_nova_deployer_args | default('') }}"
+      node_set: "{{ gpu_nova_node_set | default('') }}"
 
 - name: Plan for all hosts at once
   run_once: true

@@ -1,0 +1,50 @@
+"""What planning reads from gpu_nova_deployer_dir, on the controller."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ._deployers.edits import edits_for
+from ._deployers.edpm_control_plane import read_control_plane
+from ._deployers.folder import Folder
+from ._deployers.order import EDPM
+from ._plan.fleet import FleetPlan
+from ._plan.handover import all_orders
+from ._plan.survey import Survey
+from ._plan.view import about
+
+
+def completed(survey: Survey, computes: Sequence[str], hostvars: Mapping[str, Mapping[str, Any]]) -> Survey:
+    """The survey, with what no probe of its host can show."""
+    with about(survey.name):
+        if not survey.target:
+            return survey
+        survey = replace(survey, deployer_dir=str(Path(survey.deployer_dir).expanduser().absolute()))
+        if survey.named_deployer != EDPM:
+            return survey
+        if survey.facts is None:
+            control_plane = read_control_plane(Folder(survey.deployer_dir), survey.release.major)
+            return replace(survey, nova=replace(survey.nova, services=control_plane.services))
+        # A host for which the inventory names no set may get this one from a play's variables.
+        members = (name for name in computes if _node_set(hostvars[name]) in (None, survey.node_set))
+        return replace(survey, node_set_hosts=tuple(members))
+
+
+def rehearse(plan: FleetPlan) -> None:
+    """Inputs that cannot be written are refused before any card changes."""
+    for name, order in all_orders(plan):
+        with about(name):
+            folder = Folder(order.target.folder)
+            for edit in edits_for(order, folder):
+                folder.require_writable(edit.path)
+
+
+def _node_set(variables: Mapping[str, Any]) -> object:
+    return (
+        variables["gpu_plan_survey"]["node_set"]
+        if "gpu_plan_survey" in variables
+        else variables.get("gpu_nova_node_set")
+    )

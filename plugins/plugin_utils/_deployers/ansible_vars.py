@@ -1,0 +1,89 @@
+"""The variable files of an OpenStack-Ansible folder that bear on one host, in Ansible's order of precedence."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ...module_utils._model.errors import GpuError
+from ...module_utils._model.wording import suggest
+from .block import Shared, Span
+from .order import Inputs
+from .yaml_text import load
+
+INVENTORY = "openstack_inventory.json"
+_LABEL = "variables"
+# A top-level key, and the lines up to its last one that is indented, a list item or a closing bracket.
+_DEFINITION = re.compile(r"""(?m)^["']?(\w+)["']?\s*:.*\n?(?:(?:[ \t]*(?:#.*)?\r?\n)*?(?:[ \t]+\S|[\]}]|- ).*\n?)*""")
+_EXTENSIONS = ("", ".yml", ".yaml", ".json")
+
+
+@dataclass(frozen=True)
+class Source:
+    path: str
+    owner: str  # group_vars/NAME, host_vars/NAME, or nothing for a file that is never written
+    shared: Shared
+    variables: Mapping[str, Any]
+
+    def spans(self, names: Mapping[str, object]) -> list[Span]:
+        """Where the operator's text defines these variables."""
+        found = _DEFINITION.finditer(self.shared.text)
+        return [definition.span() for definition in found if definition[1] in names]
+
+
+class HostVariables:
+    def __init__(self, inputs: Inputs, host: str) -> None:
+        self._inputs = inputs
+        try:
+            inventory = json.loads(inputs.read(INVENTORY) or "")
+            hosts = inventory.pop("_meta")["hostvars"]
+        except (ValueError, KeyError, AttributeError):
+            raise GpuError(
+                f"gpu_nova_deployer_dir has no valid {INVENTORY}. It is usually /etc/openstack_deploy."
+            ) from None
+        if host not in hosts:
+            raise GpuError(f"{INVENTORY} has no host {host}. Set gpu_nova_deployer_host. {suggest(host, hosts)}")
+        self.groups = _groups_of(host, inventory)
+        self.sources = [
+            *(source for group in self.groups for source in self._sources(f"group_vars/{group}")),
+            Source("openstack_user_config.yml", "", Shared(_LABEL, "", {}), hosts[host]),
+            *self._sources(f"host_vars/{host}"),
+        ]
+        self.extra = [self._source(path, "") for path in inputs.glob("user_*.yml")]
+
+    def home(self, owner: str) -> Source:
+        """The file that takes the block of a group or a host. It is the last that Ansible reads for it."""
+        return [source for source in self.sources if source.owner == owner][-1]
+
+    def _sources(self, owner: str) -> list[Source]:
+        """Ansible takes the first of a folder and the extensions that exists, so a new folder would hide a file."""
+        path = next((owner + extension for extension in _EXTENSIONS if self._inputs.glob(owner + extension)), None)
+        if path is None or self._inputs.read(path) is not None:
+            return [self._source(path or f"{owner}.yml", owner)]
+        own = f"{owner}/zz_gpufleet.yml"
+        found = [
+            each for each in self._inputs.glob(f"{owner}/**/[!.]*") if re.search(r"/[^./~]+$|\.(ya?ml|json)$", each)
+        ]
+        return [self._source(each, owner) for each in (*(each for each in found if each != own), own)]
+
+    def _source(self, path: str, owner: str) -> Source:
+        shared = Shared.parse(path, self._inputs.read(path) or "", _LABEL)
+        return Source(path, owner, shared, load(path, shared.text))
+
+
+def _groups_of(host: str, inventory: Mapping[str, Any]) -> list[str]:
+    """Parents come before their children, and groups of one depth by name."""
+
+    def parents(name: str) -> list[str]:
+        return [other for other, group in inventory.items() if other != "all" and name in group.get("children", ())]
+
+    def depth(name: str) -> int:
+        return 1 + max(map(depth, parents(name)), default=0)
+
+    groups = [name for name, group in inventory.items() if name != "all" and host in group.get("hosts", ())]
+    for name in groups:
+        groups += [parent for parent in parents(name) if parent not in groups]
+    return ["all", *sorted(groups, key=lambda name: (depth(name), name))]

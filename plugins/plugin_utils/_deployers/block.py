@@ -1,0 +1,76 @@
+"""The collection's part of a file that belongs to the operator. Taking it out gives the operator's text back."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from ...module_utils._model.data import from_data, to_data
+from ...module_utils._model.errors import GpuError
+from ...module_utils._model.nova import NovaChange
+from .record import NOTHING
+
+_RECORD = re.compile(r"(?m)^# Record of (\w+): (.*)$")
+_JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
+ANY_BLOCK = re.compile(r"(?ms)^# BEGIN gpufleet\.compute .*?^# END gpufleet\.compute [^\n]*\n?")
+
+Span = tuple[int, int]
+
+
+def inert_json(value: object) -> str:
+    """JSON that any number of Jinja passes leave alone. OpenStack-Ansible would also cut a line at a semicolon."""
+
+    def escape(string: re.Match[str]) -> str:
+        return re.sub(r"\{(?=[{%#])|;", lambda character: f"\\u{ord(character[0]):04x}", string[0])
+
+    return _JSON_STRING.sub(escape, json.dumps(value))
+
+
+@dataclass(frozen=True)
+class Shared:
+    """One file, as its operator wrote it, with the records that its block held."""
+
+    label: str
+    text: str
+    records: dict[str, NovaChange]
+
+    @classmethod
+    def parse(cls, path: str, text: str, label: str) -> Shared:
+        begin, end = (re.escape(line) for line in _fences(label))
+        block = re.search(rf"(?ms)(?:(?<=\n)\r?\n|^){begin}\r?$(.*?)^{end}\r?$\n?", text)
+        rest = text[: block.start()] + text[block.end() :] if block else text
+        try:
+            found = _RECORD.findall(block[1]) if block else []
+            records = {name: from_data(NovaChange, json.loads(data)) for name, data in found}
+            if re.search(rf"(?m)^({begin}|{end})\r?$", rest) or (block and not records):
+                raise GpuError
+        except (ValueError, GpuError):
+            raise GpuError(f"The gpufleet.compute block in {path} is damaged. Restore that file.") from None
+        return cls(label, rest.replace(_mark(label), ""), records)
+
+    def compose(self, records: Mapping[str, NovaChange], body: str, superseded: Iterable[Span] = ()) -> str:
+        """The operator's text, with the superseded spans as comments, and then the block."""
+        text = self.text
+        for start, end in sorted(superseded, reverse=True):
+            marked = (_mark(self.label) + line for line in text[start:end].splitlines(keepends=True))
+            text = text[:start] + "".join(marked) + text[end:]
+        notes = "".join(_record_line(name, record) for name, record in sorted(records.items()) if record != NOTHING)
+        if not notes:
+            return text
+        begin, end_line = _fences(self.label)
+        gap = "" if not text else "\n" if text.endswith("\n") else "\n\n"
+        return f"{text}{gap}{begin}\n# Each run writes this block anew. Edit above it.\n{body}{notes}{end_line}\n"
+
+
+def _fences(label: str) -> tuple[str, str]:
+    return f"# BEGIN gpufleet.compute {label}", f"# END gpufleet.compute {label}"
+
+
+def _mark(label: str) -> str:
+    return f"# superseded by gpufleet.compute {label} # "
+
+
+def _record_line(name: str, record: NovaChange) -> str:
+    return f"# Record of {name}: {inert_json({key: value for key, value in to_data(record).items() if value})}\n"

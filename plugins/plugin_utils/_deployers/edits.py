@@ -1,0 +1,48 @@
+"""An order as edits of its deployer's files, whichever deployer that is."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from ...module_utils._model.wording import listing
+from . import edpm, kolla, openstack_ansible
+from .edpm_node_set import superseded_places
+from .order import EDPM, KAYOBE, KOLLA, OPENSTACK_ANSIBLE, Files, Inputs, Order
+
+
+class Deployer(Protocol):
+    NEW_FILE_MODE: int
+
+    def render(self, order: Order, inputs: Inputs) -> Files:
+        """The files as they must be."""
+
+    def command(self, order: Order) -> str:
+        """What applies them."""
+
+    def gpu_options(self, path: str, text: str) -> str:
+        """The part of a file that may be shown."""
+
+
+DEPLOYERS: dict[str, Deployer] = {KOLLA: kolla, KAYOBE: kolla, OPENSTACK_ANSIBLE: openstack_ansible, EDPM: edpm}
+
+
+@dataclass(frozen=True)
+class Edit:
+    path: str
+    before: str
+    after: str
+
+
+def edits_for(order: Order, inputs: Inputs) -> list[Edit]:
+    files = DEPLOYERS[order.target.deployer].render(order, inputs)
+    edits = (Edit(path, inputs.read(path) or "", text) for path, text in files.items())
+    return [edit for edit in edits if edit.before != edit.after]
+
+
+def instruction_for(order: Order) -> str:
+    """The start of a sentence that tells the operator how to apply the inputs."""
+    command = DEPLOYERS[order.target.deployer].command(order)
+    if order.target.deployer == EDPM and (places := superseded_places(order)):
+        return f"Remove what the pools replace from your own ConfigMaps: {listing(places)}. Only then run `{command}`"
+    return f"Apply the inputs in {order.target.folder} with `{command}`"

@@ -1,0 +1,87 @@
+"""RHOSO's control plane: its settings from an export of its resource, and a patch that changes them."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ...module_utils._model.errors import GpuError
+from ...module_utils._model.nova import NovaHost, Service, ServiceConfig, Settings
+from ...module_utils._nova_conf.editor import edit
+from ...module_utils._nova_conf.ini import Document
+from ...module_utils._nova_conf.reader import Reader
+from ...module_utils._nova_conf.validation import validated
+from .order import Files, Inputs, Order
+from .yaml_text import dump, load
+
+EXPORT = "controlplane.yaml"
+PATCH = "gpufleet-controlplane-patch.yaml"
+# What nova-operator's own file gives the scheduler.
+_OPERATOR_DEFAULTS = (
+    "[filter_scheduler]\nenabled_filters = AggregateInstanceExtraSpecsFilter,ComputeFilter,ComputeCapabilitiesFilter,"
+    "ImagePropertiesFilter,ServerGroupAntiAffinityFilter,ServerGroupAffinityFilter,SameHostFilter,DifferentHostFilter,"
+    "PciPassthroughFilter,NUMATopologyFilter\n"
+)
+
+Place = tuple[str, ...]  # of a customServiceConfig in the control plane
+
+
+def read_control_plane(inputs: Inputs, major: int) -> NovaHost:
+    """Its services are pods, so the exported resource stands in for their files."""
+    settings: dict[Service, Settings] = {}
+    for _, reader in _readers(_export(inputs), major):
+        found = reader.settings()
+        # Of the cells' conductors, one that lags speaks for all.
+        if reader.service not in settings or not found.pci_in_placement:
+            settings[reader.service] = found
+    return NovaHost(services=tuple(ServiceConfig(service, (EXPORT,), found) for service, found in settings.items()))
+
+
+def render_patch(order: Order, inputs: Inputs) -> Files:
+    resource = _export(inputs)
+    patch: dict[str, Any] = {}
+    for place, reader in _readers(resource, order.major):
+        edit([reader], [], validated(order.change, order.major))
+        custom = reader.documents[-1]
+        if custom.text != custom.original:
+            parent = functools.reduce(lambda mapping, key: mapping.setdefault(key, {}), place[:-1], patch)
+            parent[place[-1]] = custom.text
+    if not patch:
+        return {}
+    # With the version, the cluster refuses the patch if the resource has changed since its export.
+    if version := _at(resource, ("metadata", "resourceVersion")):
+        patch["metadata"] = {"resourceVersion": version}
+    return {PATCH: dump(patch)}
+
+
+def _export(inputs: Inputs) -> dict[str, Any]:
+    resource = load(EXPORT, inputs.read(EXPORT) or "")
+    if resource.get("kind") != "OpenStackControlPlane":
+        raise GpuError(
+            f"The patch must keep the control plane's own customServiceConfig, which is read from {EXPORT} in "
+            f"gpu_nova_deployer_dir. Export it: oc get openstackcontrolplane NAME -o yaml > {EXPORT}"
+        )
+    return resource
+
+
+def _at(value: Any, place: Place) -> Any:
+    for key in place:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _readers(resource: Mapping[str, Any], major: int) -> Iterator[tuple[Place, Reader]]:
+    nova = ("spec", "nova", "template")
+    if not (cells := _at(resource, (*nova, "cellTemplates"))):
+        raise GpuError(f"{EXPORT} lists no cellTemplates. Export it from the cluster, which fills in the defaults.")
+    places = [
+        (Service.API, (*nova, "apiServiceTemplate")),
+        (Service.SCHEDULER, (*nova, "schedulerServiceTemplate")),
+        *((Service.CONDUCTOR, (*nova, "cellTemplates", cell, "conductorServiceTemplate")) for cell in cells),
+        (Service.PLACEMENT, ("spec", "placement", "template")),
+    ]
+    for service, template in places:
+        place = (*template, "customServiceConfig")
+        custom = Document(".".join(place), _at(resource, place) or "")
+        yield place, Reader(service, [Document("defaults", _OPERATOR_DEFAULTS), custom], major)

@@ -1,0 +1,45 @@
+"""gpu_nova_deployer_dir, on the controller. This is the only file of its package that does I/O."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from ...module_utils._model.errors import GpuError
+from ...module_utils._nova_conf.ini import read_text, to_bytes
+from ...module_utils._system import write_atomically
+
+
+class Folder:
+    def __init__(self, path: str) -> None:
+        self.path = Path(path)
+        if not os.access(self.path, os.R_OK | os.X_OK) or not self.path.is_dir():
+            raise GpuError(f"gpu_nova_deployer_dir is {path}, which is no folder that the Ansible controller can read.")
+
+    def read(self, path: str) -> str | None:
+        file = self.path / path
+        return read_text(str(file)) if file.is_file() else None
+
+    def glob(self, pattern: str) -> list[str]:
+        return sorted(str(path.relative_to(self.path)) for path in self.path.glob(pattern))
+
+    def require_writable(self, path: str) -> None:
+        nearest = next(folder for folder in (self.path / path).resolve().parents if folder.exists())
+        if not os.access(nearest, os.W_OK):
+            raise GpuError(f"{nearest} is not writable. Run Ansible as the user who owns the deployer's files.")
+
+    def write(self, path: str, text: str, mode: int) -> None:
+        write_atomically(self.path / path, to_bytes(text), mode)
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Hosts that share a file are served by forks that run side by side."""
+        descriptor = os.open(self.path, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,189 @@
+"""A record as the variables of OpenStack-Ansible's os_nova and os_placement roles, on top of the operator's values."""
+
+from __future__ import annotations
+
+import copy
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from ...module_utils._model.errors import GpuError
+from ...module_utils._model.nova import NovaChange
+from ...module_utils._nova_conf import options
+from ...module_utils._nova_conf.options import Option
+from ...module_utils._nova_conf.values import items_of, to_text
+from .block import inert_json
+from .order import Running
+from .record import REPEATED, enabled_types, governed_types, own_items, running_items, supersedes
+
+OVERRIDES = "nova_nova_conf_overrides"
+PLACEMENT_OVERRIDES = "placement_placement_conf_overrides"
+_SPECS, _ALIASES, _TYPES = "nova_device_spec", "nova_pci_alias", "nova_enabled_mdev_types"
+_DISCOVER, _FILTERS = "nova_discover_mdev_types", "nova_scheduler_extra_filters"
+_OLD_NAMES = {_SPECS: "nova_pci_passthrough_whitelist", _TYPES: "nova_enabled_vgpu_types"}
+NOVA_VARIABLES = (_SPECS, _ALIASES, _TYPES, _DISCOVER, _FILTERS, *_OLD_NAMES.values(), OVERRIDES)
+_SPEC_LIST_SINCE = 29
+
+
+class NovaVariables:
+    def __init__(self, typed: Mapping[str, Any], origins: Mapping[str, str], major: int) -> None:
+        names = (*NOVA_VARIABLES, PLACEMENT_OVERRIDES, "nova_scheduler_default_filters")
+        self.values = {name: copy.deepcopy(typed[name]) for name in names if name in typed}
+        self._origins, self._major = origins, major
+
+    def apply(self, record: NovaChange) -> None:
+        if record.device_specs and self._major < _SPEC_LIST_SINCE:
+            raise GpuError(f"Before 2024.1, OpenStack-Ansible takes no list in {_SPECS}. Use gpu_nova_deployer: files.")
+        for option in REPEATED:
+            if _has_a_say(record, option):
+                self._apply_repeated(record, option)
+        if governed_types(record):
+            self._apply_mdev_types(record)
+        if record.report_in_placement:
+            self._override(options.REPORT_IN_PLACEMENT, True)
+        if record.pci_in_placement:
+            self._override(options.PCI_IN_PLACEMENT, True)
+        if record.filters:
+            self._apply_filters(record)
+        for option, value in options.PLACEMENT_LIMITS.items():
+            if record.placement_limits and not self._overriding(option, PLACEMENT_OVERRIDES):
+                self._override(option, value, PLACEMENT_OVERRIDES)
+
+    def check(self, previous: NovaChange, record: NovaChange, running: Running) -> None:
+        """Refuse where a line that the host runs with is out of reach, and would be lost or would survive."""
+        for option in (option for option in REPEATED if _has_a_say(record, option)):
+            variable = _variable(option)
+            lines = self._list(variable) + [line for at, key in self._overriding(option) for line in _repeats(at[key])]
+            typed = [item for line in lines for item in _items(line)]
+            has_jinja = any(map(_is_jinja, lines))
+            for item in running_items(running, option):
+                if item in typed or supersedes(previous, option, item):
+                    continue
+                what = f"The host has {option.name} = {inert_json(item)}"
+                if supersedes(record, option, item) and has_jinja:
+                    raise GpuError(f"{what}, which a pool replaces. Write it in {variable} without Jinja.")
+                if not (has_jinja or supersedes(record, option, item) or _has_a_say(previous, option)):
+                    raise GpuError(
+                        f"{what}, which no variable shows, so it would be lost. Add it to {variable} in the host's "
+                        "variables, or if it is meant to go, run the deployer first."
+                    )
+
+    def _apply_repeated(self, record: NovaChange, option: Option) -> None:
+        def kept(lines: list[Any]) -> list[Any]:
+            return [rest for line in lines if (rest := _remainder(record, option, line)) is not None]
+
+        own = [to_text(inert_json(item)) for item in own_items(record, option)]
+        for section, name in self._overriding(option):
+            lines = kept(_repeats(section[name]))
+            if name == option.name:  # it replaces the lines of the variable
+                lines, own = [*lines, *own], []
+            if not lines:
+                del section[name]
+            elif lines != _repeats(section[name]):
+                section[name] = dict.fromkeys(lines)  # config_template's way to repeat an option
+        lines = self._list(_variable(option))
+        if (wanted := [*kept(lines), *own]) != lines:
+            self.values[_variable(option)] = wanted
+
+    def _apply_mdev_types(self, record: NovaChange) -> None:
+        entries, governed = self._list(_TYPES), governed_types(record)
+        if any(not isinstance(entry, dict) or _is_jinja(entry.get("type")) for entry in entries):
+            raise self._unreadable(_TYPES)
+        by_type = {entry.get("type"): entry for entry in entries}
+        for section in record.mdev_types:
+            addresses = {"address": list(section.device_addresses)} if section.device_addresses else {}
+            by_type[section.type] = {"type": section.type, **addresses}
+        self.values[_TYPES] = [by_type[name] for name in enabled_types(record, by_type)]
+        self.values[_DISCOVER] = False  # with an empty list, it would enable every type that it finds
+        for at, key in self._overriding(options.ENABLED_MDEV_TYPES):
+            at[key] = enabled_types(record, self._names(at[key]))
+        for option in (each.of_type(name) for name in governed for each in options.MDEV_OPTIONS):
+            for at, key in self._overriding(option):
+                del at[key]
+        for section in record.mdev_types:
+            for option in options.MDEV_OPTIONS[1:]:
+                if value := getattr(section, option.name):
+                    self._override(option.of_type(section.type), value)
+
+    def _apply_filters(self, record: NovaChange) -> None:
+        if overriding := self._overriding(options.ENABLED_FILTERS):
+            for at, key in overriding:
+                if missing := [name for name in record.filters if name not in self._names(at[key])]:
+                    at[key] = [*self._names(at[key]), *missing]
+            return
+        extra, defaults = self._list(_FILTERS), self.values.get("nova_scheduler_default_filters", "NUMATopologyFilter")
+        if missing := [name for name in record.filters if name not in extra and name not in defaults]:
+            self.values[_FILTERS] = [*extra, *missing]
+
+    def _list(self, name: str) -> list[Any]:
+        name = name if name in self.values else _OLD_NAMES.get(name, name)
+        value = self.values.get(name) or []
+        # Such a template may give one line or a list of them.
+        if isinstance(value, str) and re.match(r"\s*\{[{%]", value):
+            raise self._unreadable(name)
+        return list(value) if isinstance(value, list) else [value]
+
+    def _names(self, value: object) -> list[str]:
+        if _is_jinja(value):
+            raise self._unreadable(OVERRIDES)
+        return list(value) if isinstance(value, list) else list(options.ENABLED_FILTERS.parse(str(value)))
+
+    def _sections(self, variable: str) -> dict[str, Any]:
+        sections = self.values.get(variable) or {}
+        if not isinstance(sections, dict):
+            raise self._unreadable(variable)
+        return sections
+
+    def _overriding(self, option: Option, variable: str = OVERRIDES) -> list[tuple[dict[str, Any], str]]:
+        """The sections of the overrides that set the option, each with the name that it has there."""
+        return [
+            (section, spelling.name)
+            for name, section in self._sections(variable).items()
+            for spelling in option.spellings
+            if str(name).lower() == spelling.section.lower() and isinstance(section, dict) and spelling.name in section
+        ]
+
+    def _override(self, option: Option, value: object, variable: str = OVERRIDES) -> None:
+        self.values[variable] = sections = self._sections(variable)
+        section = sections.setdefault(option.spellings[0].section, {})
+        if not isinstance(section, dict):
+            raise self._unreadable(variable)
+        section[option.name] = value
+
+    def _unreadable(self, name: str) -> GpuError:
+        return GpuError(
+            f"{name} in {self._origins[name]} must be added to, but only Jinja knows its shape. "
+            "Write it as a plain list or mapping, which may have Jinja in its values."
+        )
+
+
+def _variable(option: Option) -> str:
+    return _SPECS if option is options.DEVICE_SPEC else _ALIASES
+
+
+def _has_a_say(record: NovaChange, option: Option) -> bool:
+    removed = record.remove_device_specs if option is options.DEVICE_SPEC else record.remove_aliases
+    return bool(own_items(record, option) or removed)
+
+
+def _is_jinja(value: object) -> bool:
+    return bool(re.search(r"\{[{%]", str(value)))
+
+
+def _repeats(value: object) -> list[Any]:
+    """The lines that an override gives. config_template joins a list into one."""
+    if isinstance(value, (dict, set)):
+        return list(value)
+    return [",".join(map(str, value)) if isinstance(value, list) else value]
+
+
+def _items(line: object) -> list[Any]:
+    return items_of(line.replace(r"\$", "$")) if isinstance(line, str) else [line]
+
+
+def _remainder(record: NovaChange, option: Option, line: object) -> object:
+    items = _items(line)
+    kept = [item for item in items if not supersedes(record, option, item)]
+    if len(kept) == len(items):
+        return line
+    return to_text(inert_json(kept)) if kept else None

@@ -1,0 +1,110 @@
+"""OpenStack-Ansible's folder: which file takes a host's variables, and that they will count there."""
+
+from __future__ import annotations
+
+import contextlib
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ...module_utils._model.errors import GpuError
+from ...module_utils._model.nova import NovaChange, Service
+from ...module_utils._nova_conf.ini import Entry
+from ...module_utils._nova_conf.lines import is_gpu_option
+from .ansible_vars import HostVariables, Source
+from .nova_vars import NOVA_VARIABLES, OVERRIDES, PLACEMENT_OVERRIDES, NovaVariables
+from .order import Files, Inputs, Order, Running
+from .record import NOTHING, advance
+from .yaml_text import dump, load
+
+# A carried copy of the overrides may hold passwords.
+NEW_FILE_MODE = 0o600
+
+# The three share a container and a nova.conf. Of their groups, the last has the highest precedence.
+_CONTROL_GROUPS = ("nova_api_os_compute", "nova_conductor", "nova_scheduler")
+
+
+def render(order: Order, inputs: Inputs) -> Files:
+    host, files = HostVariables(inputs, order.target.name), {}
+    by_home: dict[str, list[Running]] = {}
+    for running in order.services:
+        by_home.setdefault(_owner(host, order.target.name, running.service), []).append(running)
+    for owner, services in by_home.items():
+        home = host.home(owner)
+        files[home.path] = _render_home(order, services, host, home)
+    return files
+
+
+def command(order: Order) -> str:
+    services = {running.service for running in order.services}
+    projects = ["placement"] * (Service.PLACEMENT in services and order.change.placement_limits)
+    projects += ["nova"] * bool(services - {Service.PLACEMENT})
+    commands = (
+        shlex.join(["openstack-ansible", f"openstack.osa.{project}", "--limit", f"localhost,{order.target.name}"])
+        for project in projects
+    )
+    return " && ".join(f"{each} {order.target.arguments}".strip() for each in commands)
+
+
+def gpu_options(path: str, text: str) -> str:
+    variables = load(path, text)
+    shown = {name: variables[name] for name in NOVA_VARIABLES if name in variables and name != OVERRIDES}
+    for name in (OVERRIDES, PLACEMENT_OVERRIDES):
+        sections = variables.get(name)
+        for section, values in sections.items() if isinstance(sections, dict) else ():
+            for option, value in values.items() if isinstance(values, dict) else ():
+                if is_gpu_option(Entry(path, 0, 0, str(section), str(option), "")):
+                    shown.setdefault(name, {}).setdefault(section, {})[option] = value
+    return dump(shown)
+
+
+def _owner(host: HostVariables, name: str, service: Service) -> str:
+    """A controller's variables go to its group, where a new controller gets them too, unless they would lose there."""
+    groups = ("placement_api",) if service is Service.PLACEMENT else _CONTROL_GROUPS
+    names = {PLACEMENT_OVERRIDES} if service is Service.PLACEMENT else set(NOVA_VARIABLES)
+    if "nova_compute" not in host.groups and service is not Service.COMPUTE and set(groups) <= set(host.groups):
+        home = host.home(f"group_vars/{groups[-1]}")
+        later = host.sources[host.sources.index(home) + 1 :]
+        if not any(names & set(source.variables) or source.shared.records for source in later):
+            return home.owner
+    return f"host_vars/{name}"
+
+
+def _render_home(order: Order, services: Sequence[Running], host: HostVariables, home: Source) -> str:
+    sources = [*host.sources[: host.sources.index(home) + 1], *host.extra]
+    typed = {name: value for source in sources for name, value in source.variables.items()}
+    origins = {name: source.path for source in sources for name in source.variables}
+    records: dict[str, NovaChange] = dict(home.shared.records)
+
+    def with_records() -> NovaVariables:
+        variables = NovaVariables(typed, origins, order.major)
+        for _, record in sorted(records.items()):
+            variables.apply(record)
+        return variables
+
+    for running in services:
+        previous = records.pop(running.service.value, NOTHING)
+        record = advance(previous, order, running)
+        with_records().check(previous, record, running)
+        records[running.service.value] = record
+    variables = with_records()
+    changed = {name: value for name, value in variables.values.items() if name not in typed or typed[name] != value}
+    for source in host.extra:
+        for name in changed.keys() & source.variables.keys():
+            raise GpuError(
+                f"{name} must change, but {source.path} sets it for every host and overrides all else. "
+                "Move it to group_vars/all, from where its value is carried along."
+            )
+    text = home.shared.compose(records, dump(changed), home.spans(changed))
+    _prove(home, text, changed)
+    return text
+
+
+def _prove(home: Source, text: str, changed: Mapping[str, Any]) -> None:
+    with contextlib.suppress(GpuError):
+        if not changed or (not home.path.endswith(".json") and load(home.path, text) == {**home.variables, **changed}):
+            return
+    raise GpuError(
+        f"Variables cannot be added to {home.path}, which may be encrypted, be JSON or use anchors. "
+        f"Move it into a folder {home.owner}/, where they get a file of their own."
+    )

@@ -1,0 +1,159 @@
+"""Hosts whose Nova settings someone else applies: what their inputs must hold now, and what to tell the operator."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ...module_utils._model.data import to_data
+from ...module_utils._model.nova import NovaChange, Service, ServiceConfig
+from ...module_utils._model.wording import listing
+from ...module_utils._nova_conf.values import distinct
+from .._deployers.edits import instruction_for
+from .._deployers.order import Order, Running
+from .fleet import FleetPlan
+from .host import HostPlan
+from .survey import CONTROL_SERVICES, CONTROLLER_SERVICES, FILES, Survey
+
+
+def waits_to_withdraw(host: HostPlan) -> bool:
+    """Whether nova-compute may still offer what the cards are to lose, until someone else restarts it."""
+    if host.survey.writes_nova:
+        return False
+    return bool(host.withdrawal.offers or (_is_stale(host) and (host.withdrawal.providers or host.work.steps)))
+
+
+def compute_inputs(plan: FleetPlan, host: HostPlan, orders: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    """The interim order also comes before any change of cards: the inputs may hold an offer that was never applied."""
+    members = _sharing_inputs(plan, host)
+    interim = any(map(waits_to_withdraw, members))
+    return {
+        "interim_inputs": to_data(_compute_order(plan, host, interim=True)),
+        "inputs": to_data(_compute_order(plan, host, interim)),
+        "inputs_wait": not interim and any(orders[member.survey.name]["changes_cards"] for member in members),
+    }
+
+
+def controller_inputs(plan: FleetPlan, survey: Survey) -> Any:
+    return to_data(_controller_order(plan, survey)) if survey.in_play and not computes_to_await(plan) else None
+
+
+def all_orders(plan: FleetPlan) -> Iterator[tuple[str, Order]]:
+    """By host, those whose turn has not come included."""
+    for host in plan.view.hosts:
+        orders = (_compute_order(plan, host, interim) for interim in (True, False))
+        yield from ((host.survey.name, order) for order in orders if order)
+    for survey in plan.view.controllers:
+        if survey.in_play and (order := _controller_order(plan, survey)):
+            yield survey.name, order
+
+
+def computes_to_await(plan: FleetPlan) -> list[str]:
+    """The computes that the controllers' change must not overtake.
+
+    Once pci_in_placement is on, the scheduler finds no device on a host that does not report. The aliases wait with
+    it, because without it they would match another pool's cards.
+    """
+    configs = [config for survey in plan.view.controllers for config in survey.configs(*CONTROL_SERVICES)]
+    turns_on = plan.scheduling.through_placement and not any(config.settings.pci_in_placement for config in configs)
+
+    def is_silent(host: HostPlan) -> bool:
+        compute = host.survey.nova.config(Service.COMPUTE)
+        if not (compute and plan.compute_changes[host.survey.name].report_in_placement) or host.survey.writes_nova:
+            return False
+        return not compute.settings.report_in_placement or compute.stale or compute.running is False
+
+    return [host.survey.name for host in plan.view.hosts if waits_to_withdraw(host) or (turns_on and is_silent(host))]
+
+
+def compute_note(plan: FleetPlan, host: HostPlan) -> str:
+    members = _sharing_inputs(plan, host)
+    interim = any(map(waits_to_withdraw, members))
+    if obstacle := _obstacle(plan, host, interim):
+        return obstacle
+    file = "first.conf" if host.withdrawal.offers else "conf"
+    if waits_to_withdraw(host) and not host.withdrawal.offers and not host.survey.target:
+        return "nova-compute has not restarted since its files changed. Restart it, and run again."
+    return _note(host.survey, _compute_order(plan, host, interim), file, host.survey.configs(Service.COMPUTE))
+
+
+def controller_note(plan: FleetPlan, survey: Survey) -> str:
+    if computes := computes_to_await(plan):
+        return f"The controllers' settings wait for those of {listing(computes[:5])}. Apply those, and run again."
+    return _note(survey, _controller_order(plan, survey), "conf", survey.configs(*CONTROLLER_SERVICES))
+
+
+def _note(survey: Survey, order: Order | None, file: str, configs: Sequence[ServiceConfig]) -> str:
+    stale = [config.service.value for config in configs if config.stale]
+    restart = f" These have not restarted since their files changed: {listing(stale)}." * bool(stale)
+    if order:
+        return f"{instruction_for(order)} and run this again.{restart}"
+    note = f"Apply nova/{survey.name}.{file} from the report, restart Nova's services, and run again.{restart}"
+    deployer = survey.named_deployer or survey.nova.deployer
+    if deployer in (None, FILES):
+        return note
+    choice = "kolla or kayobe" if deployer == "kolla" and not survey.named_deployer else deployer
+    return f"{note} To have its inputs written, set gpu_nova_deployer to {choice}, and gpu_nova_deployer_dir."
+
+
+def _is_stale(host: HostPlan) -> bool:
+    return any(config.stale or config.restart_pending for config in host.survey.configs(Service.COMPUTE))
+
+
+def _sharing_inputs(plan: FleetPlan, host: HostPlan) -> list[HostPlan]:
+    """The host, or under RHOSO its node set."""
+    names = {host.survey.name, *host.survey.node_set_hosts}
+    return [each for each in plan.view.hosts if each.survey.name in names] if len(names) > 1 else [host]
+
+
+def _change(plan: FleetPlan, host: HostPlan, interim: bool) -> NovaChange:
+    return host.interim if interim else plan.compute_changes[host.survey.name]
+
+
+def _obstacle(plan: FleetPlan, host: HostPlan, interim: bool) -> str | None:
+    """Why one ConfigMap cannot serve the host's node set now."""
+
+    def offered(member: HostPlan) -> NovaChange:
+        change = _change(plan, member, interim)
+        return replace(change, remove_device_specs=(), remove_aliases=(), remove_mdev_types=())
+
+    lead = f"The ConfigMap of node set {host.survey.node_set} stays as it is, because it also serves"
+    if unseen := [name for name in host.survey.node_set_hosts if name in plan.view.unseen_computes]:
+        return f"{lead} {listing(unseen[:5])}. Run on the whole set: --limit {','.join(host.survey.node_set_hosts)}"
+    if others := [each.survey.name for each in _sharing_inputs(plan, host) if offered(each) != offered(host)]:
+        return (
+            f"{lead} {listing(others[:5])}, with other settings: compare them under nova/ in the report. "
+            "Give such hosts a node set of their own, or let the pools take the same cards on each."
+        )
+    return None
+
+
+def _compute_order(plan: FleetPlan, host: HostPlan, interim: bool) -> Order | None:
+    """The same for every host of a node set, since any of them may be the one that writes it."""
+    if not (target := host.survey.target) or _obstacle(plan, host, interim):
+        return None
+    members = _sharing_inputs(plan, host)
+    changes = [_change(plan, member, interim) for member in members]
+    change = replace(
+        changes[0],
+        remove_device_specs=distinct(spec for each in changes for spec in each.remove_device_specs),
+        remove_aliases=tuple(dict.fromkeys(name for each in changes for name in each.remove_aliases)),
+        remove_mdev_types=tuple(dict.fromkeys(name for each in changes for name in each.remove_mdev_types)),
+    )
+    configs = [config for member in members for config in member.survey.configs(Service.COMPUTE)]
+    # Where a deployment reached only some hosts, one that reports speaks for all: reporting cannot be turned off.
+    config = max(configs, key=lambda each: each.settings.report_in_placement, default=ServiceConfig(Service.COMPUTE))
+    return Order(target, min(member.survey.release.major for member in members), change, (_running(config),))
+
+
+def _controller_order(plan: FleetPlan, survey: Survey) -> Order | None:
+    services = tuple(map(_running, survey.configs(*CONTROLLER_SERVICES)))
+    if not (survey.target and services):
+        return None
+    change = plan.controller_changes[survey.name]
+    return Order(survey.target, survey.release.major, change, services, partial=not plan.view.is_whole)
+
+
+def _running(config: ServiceConfig) -> Running:
+    return Running(config.service, config.settings, config.lines)
