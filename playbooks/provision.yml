@@ -60,3 +60,13 @@
       ansible.builtin.import_role:
         name: gpufleet.compute.gpu_plan
         tasks_from: pending
+
+- name: Audit the result
+  hosts: gpu_compute:gpu_controllers
+  become: true
+  gather_facts: false
+  tasks:
+    - name: Audit
+      ansible.builtin.import_role:
+        name: gpufleet.compute.gpu_audit
+        tasks_from: provisioned

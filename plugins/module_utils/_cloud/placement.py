@@ -83,9 +83,9 @@ def assemble(
     }
     is_reserved = all(entry.reserved == entry.total for entry in stock.values())
     fenced = fence_consumer(listed.uuid) in held or (is_marked and is_reserved and not held)
-    return Provider(
-        listed.uuid, listed.name, listed.root_uuid, listed.parent_uuid, stock, tuple(sorted(traits)), held, fenced
-    )
+    ratios = {name: ratio for name, entry in inventories.items() if (ratio := entry.get("allocation_ratio", 1)) != 1}
+    place = (listed.uuid, listed.name, listed.root_uuid, listed.parent_uuid)
+    return Provider(*place, stock, tuple(sorted(traits)), held, fenced, ratios)
 
 
 def _read_summaries(placement: Api, listed: Sequence[Provider]) -> Json:

@@ -10,12 +10,13 @@ import threading
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Optional
 from xml.etree import ElementTree
 
 from .._model.address import format_address, parse_address
 from .._model.errors import GpuError
 from .._model.hardware import Domain, Libvirt, LibvirtState
-from .._system import Runner, find_tool
+from .._system import Runner, find_container, find_tool, run_command
 
 DEFAULT_URI = "qemu:///system"
 
@@ -24,7 +25,7 @@ _TRACES = (_KOLLA, Path("/etc/libvirt/qemu"), Path("/run/libvirt"))
 _ANSWER_SECONDS = 60
 _VIRSH_ATTEMPTS = 3
 
-_Answer = tuple[str, str]  # libvirt's host name, and the XML of all domains
+_Answer = tuple[str, str, Optional[str]]  # libvirt's host name, the XML of all domains, and its version
 
 
 def read_libvirt(uri: str, run: Runner) -> Libvirt:
@@ -32,23 +33,26 @@ def read_libvirt(uri: str, run: Runner) -> Libvirt:
         answer = _ask(uri, run)
         if answer is None:
             return Libvirt(LibvirtState.ABSENT)
-        hostname, documents = answer
-        return Libvirt(LibvirtState.ANSWERED, hostname=hostname, domains=parse_domains(documents))
+        hostname, documents, version = answer
+        return Libvirt(LibvirtState.ANSWERED, hostname=hostname, domains=parse_domains(documents), version=version)
     except GpuError as error:
         return Libvirt(LibvirtState.UNREACHABLE, error=str(error))
 
 
-def virsh_command() -> list[str]:
-    return _virsh_in_container() or [find_tool("virsh") or "virsh"]
+def virsh_command(run: Runner = run_command) -> list[str]:
+    return _virsh_in_container(run) or [find_tool("virsh") or "virsh"]
 
 
-def _virsh_in_container() -> list[str] | None:
-    engine = (find_tool("docker") or find_tool("podman")) if _KOLLA.exists() else None
-    return [engine, "exec", "nova_libvirt", "virsh"] if engine else None
+def _virsh_in_container(run: Runner) -> list[str] | None:
+    """Kolla leaves its folder behind where libvirt has moved to the host, so only the container is proof."""
+    container = find_container(run, "nova_libvirt") if _KOLLA.exists() else None
+    if container and not container.running:  # a libvirt on the host would know nothing of its guests
+        raise GpuError("the container nova_libvirt is stopped")
+    return container.command("virsh") if container else None
 
 
 def _ask(uri: str, run: Runner) -> _Answer | None:
-    if contained := _virsh_in_container():
+    if contained := _virsh_in_container(run):
         return _ask_virsh(contained, uri, run)
     if importlib.util.find_spec("libvirt"):
         return _ask_binding_in_time(uri)
@@ -93,7 +97,9 @@ def _ask_binding(uri: str) -> _Answer:
             except libvirt.libvirtError as error:
                 if error.get_error_code() != libvirt.VIR_ERR_NO_DOMAIN:
                     raise
-        return connection.getHostname(), "".join(documents)
+        number = connection.getLibVersion()
+        version = f"{number // 1_000_000}.{number // 1000 % 1000}.{number % 1000}"
+        return connection.getHostname(), "".join(documents), version
 
 
 def _ask_virsh(virsh: Sequence[str], uri: str, run: Runner) -> _Answer:
@@ -107,7 +113,7 @@ def _ask_virsh(virsh: Sequence[str], uri: str, run: Runner) -> _Answer:
         dumped = run([*command, script or "echo"], timeout=_ANSWER_SECONDS)
         # It falls short when a domain is deleted between the two calls.
         if dumped.stdout.count("\n</domain>") == 2 * len(uuids):
-            return hostname, dumped.stdout
+            return hostname, dumped.stdout, None
     raise GpuError(dumped.complaint)
 
 

@@ -12,7 +12,7 @@ from .._model.errors import GpuError
 from .._model.hardware import Card, Function, HostFacts, Mechanism, VgpuType
 from .._model.layout import Mdev
 from .._system import Runner, find_tool
-from . import domains, mdevs, mig, models, nvidia, pci, processes, store, vendor_vfio
+from . import domains, mdevs, mig, models, nvidia, pci, persistence, processes, store, vendor_vfio
 
 
 def probe(libvirt_uri: str, run: Runner) -> HostFacts:
@@ -36,6 +36,7 @@ def probe(libvirt_uri: str, run: Runner) -> HostFacts:
         vgpu_driver=vgpu_driver,
         tools=tuple(name for name, path in tools.items() if path),
         saved_layout=store.load_layout(),
+        persistence=persistence.read_persistence(bool(vgpu_driver)),
     )
 
 

@@ -40,6 +40,7 @@ class Provider:
     traits: tuple[str, ...] = ()
     allocations: dict[str, dict[str, int]] = field(default_factory=dict)  # by consumer; not read for roots
     fenced: bool = False  # by this collection, unlike the reservation of an operator or of one_time_use
+    allocation_ratios: dict[str, float] = field(default_factory=dict)  # by class, where it is not 1
 
     @property
     def consumers(self) -> list[str]:

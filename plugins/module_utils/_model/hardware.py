@@ -9,6 +9,7 @@ from typing import Optional
 
 from .layout import CardLayout, Layout, Mdev, VendorVgpu, Vgpu
 from .mig import Mig
+from .persistence import Persistence
 
 NVIDIA = "10de"
 
@@ -149,6 +150,7 @@ class Libvirt:
     error: Optional[str] = None
     hostname: Optional[str] = None  # Nova names the root provider after it
     domains: tuple[Domain, ...] = ()
+    version: Optional[str] = None  # known only through libvirt-python
 
 
 @dataclass(frozen=True)
@@ -162,6 +164,7 @@ class HostFacts:
     vgpu_driver: Optional[str] = None  # the version of NVIDIA's vGPU host driver, where it is loaded
     tools: tuple[str, ...] = ()  # which of nvidia-smi, sriov-manage and modprobe are installed
     saved_layout: Optional[Layout] = None
+    persistence: Optional[Persistence] = None
 
     def card(self, address: str) -> Card | None:
         return next((card for card in self.cards if card.address == address), None)

@@ -7,7 +7,20 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from . import guests  # noqa: F401 (importing a file of rules registers them)
+from . import (  # noqa: F401 (importing a file of rules registers them)
+    aliases,
+    allocations,
+    bugs,
+    capacity,
+    cards,
+    config,
+    devices,
+    domains,
+    flavors,
+    guests,
+    ignored,
+    layouts,
+)
 from .context.compute import Compute
 from .context.fleet import Fleet
 from .findings import CATALOGUE, ERROR, Finding, Problem, Skipped, Unknown

@@ -23,6 +23,7 @@ class HostRecord:
     nova: NovaHost | None = None
     error: str | None = None  # why either of those is missing
     pools: Any = None  # gpu_pools, as typed
+    deployer: str | None = None  # gpu_nova_deployer, as typed
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,15 @@ BITS_SPEC = "hw:maxphysaddr_bits"
 PASSTHROUGH_TRAIT = "COMPUTE_ADDRESS_SPACE_PASSTHROUGH"
 DEFAULT_BITS = 40
 
+_HOLE_BYTES = 4 << 30
+
 
 def bits_needed(ram_mb: int, bar_bytes: Iterable[int]) -> int:
-    """The firmware puts the BARs in one window above RAM, and aligns it to its own size, a power of two."""
-    window = 1 << max(sum(bar_bytes) - 1, 0).bit_length()
-    start = -(-(ram_mb << 20) // window) * window
-    return (start + window - 1).bit_length()
+    """BARs lie above RAM and the 32-bit hole, each aligned to its size, and the small ones take one more such slot.
+
+    It is an estimate, set by the one known case: four BARs of 128 GiB outgrow 40 bits from 256 GiB of RAM on.
+    """
+    large = [1 << (size.bit_length() - 1) for size in bar_bytes if size]
+    slot = max(large, default=1)
+    start = -(-((ram_mb << 20) + _HOLE_BYTES) // slot) * slot
+    return (start + sum(large) + slot).bit_length()

@@ -29,6 +29,14 @@ def named_aliases(lines: Iterable[str]) -> list[Alias]:
     return aliases
 
 
+def aliases_by_name(lines: Iterable[str]) -> dict[str, tuple[Alias, ...]]:
+    """A name that is repeated means "either"."""
+    found: dict[str, tuple[Alias, ...]] = {}
+    for alias in named_aliases(lines):
+        found[alias["name"]] = (*found.get(alias["name"], ()), alias)
+    return found
+
+
 def alias_pci_id(alias: Alias) -> str | None:
     return f"{alias['vendor_id']}:{alias['product_id']}".lower() if {"vendor_id", "product_id"} <= set(alias) else None
 
@@ -52,6 +60,7 @@ def alias_matches(alias: Alias, function: Function, offer: Offer) -> bool:
     if "live_migratable" in alias and as_boolean(alias["live_migratable"]) != offer.flag("live_migratable"):
         return False
     ids = {"vendor_id": function.vendor_id, "product_id": function.product_id}
+    # The schema allows a capability_type, but no device has one to match it.
     return "capability_type" not in alias and all(str(alias.get(key, own)).lower() == own for key, own in ids.items())
 
 

@@ -92,7 +92,9 @@ def valid_specs(lines: Iterable[str]) -> list[DeviceSpec]:
 def parse_entry(entry: dict[str, Any]) -> DeviceSpec:
     if entry.get("address") and entry.get("devname"):
         raise GpuError("it has both address and devname")
-    vendor, product = (_hex(key, entry.get(key, "*"), 0xFFFF, 4) for key in ("vendor_id", "product_id"))
+    typed = entry.get("vendor_id", "*")
+    vendor = _hex("vendor_id", typed.strip() if isinstance(typed, str) else typed, 0xFFFF, 4)
+    product = _hex("product_id", entry.get("product_id", "*"), 0xFFFF, 4)
     return DeviceSpec(entry, vendor, product, _address_patterns(entry.get("address") or ""))
 
 

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from .aliases import ALIAS_SPEC, alias_requests
 
 _PLACEMENT_KEY = re.compile(r"(resources|trait)([a-zA-Z0-9_-]{1,64})?:(.*)")
+# Nova asks Placement for this many candidates, and by default Placement first builds them all.
+_MANY_CANDIDATES = 1000
 
 
 @dataclass
@@ -38,6 +41,13 @@ def request_groups(extra_specs: Mapping[str, str]) -> dict[str, Group]:
 def alias_counts(extra_specs: Mapping[str, str]) -> list[tuple[str, int | None]]:
     """The count is None where Nova cannot read it, and then refuses the boot."""
     return [(name, _whole_number(count)) for name, count in alias_requests(extra_specs.get(ALIAS_SPEC, ""))]
+
+
+def stalls_placement(totals: Sequence[int], groups: int) -> bool:
+    """Whether this many request groups, over one host's providers with these totals, need Placement's limits."""
+    single = max(totals, default=1) == 1
+    ways = math.perm(len(totals), min(groups, len(totals))) if single else len(totals) ** min(groups, _MANY_CANDIDATES)
+    return bool(ways > _MANY_CANDIDATES)
 
 
 def _whole_number(text: str) -> int | None:

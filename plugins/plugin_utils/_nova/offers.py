@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from ...module_utils._model.hardware import HostFacts
@@ -14,6 +14,8 @@ from .device_spec import DeviceSpec, as_boolean, valid_specs
 from .names import VGPU, Route, pci_class
 
 _KERNEL_SPELLING = re.compile(r"[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
+# Before Nova 29 a lone type's section is ignored, so a second type, on an address that no host has, keeps it company.
+COMPANION = MdevSection("gpufleet-unused", ("ffff:ff:1f.7",))
 
 
 @dataclass(frozen=True)
@@ -70,3 +72,21 @@ def _mdev_offers(sections: tuple[MdevSection, ...], facts: HostFacts, release: R
     for card in facts.cards:
         if any(kind.id == default_type for kind in card.vgpu_types):
             yield from (Offer(at, Route.MDEV, VGPU, default_type) for at in card.mdev_parents if at not in named)
+
+
+def within_limits(
+    offers: Sequence[Offer], sections: Sequence[MdevSection], facts: HostFacts, reported: Collection[str]
+) -> list[Offer]:
+    """Those that max_instances leaves. Nova fills it in libvirt's order, which shows only in what it has `reported`."""
+    left = {section.type: section.max_instances for section in sections if section.max_instances}
+    occupied = {mdev.parent for card in facts.cards for mdev in card.mdevs}
+    whole_cards = {(card.address, kind.id): kind.capacity for card in facts.cards for kind in card.vgpu_types}
+    dropped = set()
+    for offer in sorted(offers, key=lambda each: (each.address not in occupied, each.address not in reported)):
+        if offer.mdev_type in left:
+            size = whole_cards.get((offer.address, offer.mdev_type), 1)
+            if size <= left[offer.mdev_type] or (size == 1 and offer.address in occupied):
+                left[offer.mdev_type] -= size
+            else:
+                dropped.add(offer.address)
+    return [offer for offer in offers if offer.route is Route.PCI or offer.address not in dropped]

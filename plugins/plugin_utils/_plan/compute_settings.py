@@ -13,13 +13,10 @@ from ...module_utils._model.nova import MdevSection, NovaChange, Settings
 from .._nova import features
 from .._nova.device_spec import DeviceSpec, parse_line
 from .._nova.names import VGPU, Route
-from .._nova.offers import Offer, honoured_sections
+from .._nova.offers import COMPANION, Offer, honoured_sections
 from .shares import CardPlan, Share
 from .standing import Standing
 from .withdrawal import owner_of
-
-# Before Nova 29 a lone type's section is ignored, so a second type, on an address that no host has, keeps it company.
-COMPANION = MdevSection("gpufleet-unused", ("ffff:ff:1f.7",))
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,14 +9,13 @@ from typing import Any
 from ...module_utils._model.errors import GpuError
 from .._nova import address_space, features
 from .._nova.aliases import ALIAS_SPEC, alias_pci_id, alias_requests
+from .._nova.extra_specs import stalls_placement
 from .._nova.names import STANDARD_GPU_CLASSES, VGPU, Route, provider_device
 from .host import HostPlan
 from .pools import CLASS_PREFIX, PASSTHROUGH, PoolFlavor
 from .shares import Share
 from .view import FleetPool, View, about
 
-# Nova asks Placement for this many candidates, and by default Placement first builds them all.
-_MANY_CANDIDATES = 1000
 _TOO_NARROW = (
     "The RAM and GPUs of flavor {} may not fit in a guest's 40 address bits. "
     "Widening them needs Nova 29 (2024.1) and libvirt 8.7 on every host of its pool."
@@ -56,15 +54,10 @@ def plan_flavors(view: View, pci_through_placement: bool) -> dict[str, Flavors]:
             flavors.warnings += _size_warning(view, entry, flavor)
             if "group_policy" in specs or (ALIAS_SPEC in specs and pci_through_placement):
                 flavors.need_placement_limits |= any(
-                    _candidates(shares, flavor.gpus) > _MANY_CANDIDATES for shares in entry.shares_by_host.values()
+                    stalls_placement([total for share in shares for total in share.totals.values()], flavor.gpus)
+                    for shares in entry.shares_by_host.values()
                 )
     return result
-
-
-def _candidates(shares: list[Share], gpus: int) -> int:
-    """The ways in which Placement can spread one request for each GPU over a host's providers."""
-    totals = [total for share in shares for total in share.totals.values()]
-    return math.perm(len(totals), min(gpus, len(totals))) if max(totals) == 1 else int(len(totals) ** gpus)
 
 
 def _overflows_address_space(entry: FleetPool, flavor: PoolFlavor) -> bool:

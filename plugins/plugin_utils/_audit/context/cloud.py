@@ -65,6 +65,11 @@ class Cloud:
                 children.setdefault(provider.root_uuid, []).append(provider)
         return children
 
+    @cached_property
+    def classes(self) -> set[str]:
+        self.require("providers")
+        return {name for provider in self._facts.providers for name in provider.inventories}
+
     def root_of(self, compute_id: str | None, names: Sequence[str]) -> Provider | None:
         if compute_id in self.roots:
             return self.roots[compute_id]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import defaultdict
 from functools import cached_property
 
@@ -12,10 +13,11 @@ from ....module_utils._model.nova import Service, ServiceConfig, Settings
 from ..._nova import features
 from ..._nova.aliases import alias_matches, alias_selects
 from ..._nova.names import VGPU, Route, provider_device
-from ..._nova.offers import Offer, offers_of
+from ..._nova.offers import COMPANION, Offer, offers_of, within_limits
 from ..findings import Unknown
 from .guest import Guest, HeldGpu
 from .host import Host
+from .supply import Supply, supplies_of
 from .wants import Want
 
 # Nova detaches the devices of a suspended server, and one in error may be half moved.
@@ -60,13 +62,31 @@ class Compute(Host):
         raise Unknown("nova-compute was not found. Name its files in gpu_nova_config_files.")
 
     @property
+    def has_settings(self) -> bool:
+        with contextlib.suppress(Unknown):
+            return bool(self.service)
+        return False
+
+    @property
     def settings(self) -> Settings:
         return self.service.settings
 
     @cached_property
     def all_offers(self) -> list[Offer]:
         """With devices that are no GPUs."""
-        return offers_of(self.settings, self.facts, self.release)
+        offers = offers_of(self.settings, self.facts, self.release)
+        return [offer for offer in offers if offer.mdev_type != COMPANION.type]
+
+    @cached_property
+    def supplies(self) -> list[Supply]:
+        return supplies_of(self)
+
+    @cached_property
+    def reported_offers(self) -> list[Offer]:
+        """Those of `offers` that exist and that max_instances leaves."""
+        present = sorted((each for each in self.offers.values() if each.address in self.functions), key=_address)
+        reported = [address for _, address in self.providers] if self.is_in_placement else []
+        return within_limits(present, self.settings.mdev_types, self.facts, reported)
 
     @cached_property
     def offers(self) -> dict[tuple[Route, str], Offer]:
@@ -88,7 +108,7 @@ class Compute(Host):
     @cached_property
     def _offers_by_card(self) -> dict[str, list[Offer]]:
         found = defaultdict(list)
-        for offer in sorted(self.offers.values(), key=lambda offer: offer.address):
+        for offer in sorted(self.offers.values(), key=_address):
             if card := self.card_at(offer.address):
                 found[card.address].append(offer)
         return found
@@ -115,6 +135,12 @@ class Compute(Host):
         raise Unknown("Placement has no compute node of the host's name. Check that gpu_cloud is its cloud.")
 
     @cached_property
+    def is_in_placement(self) -> bool:
+        with contextlib.suppress(Unknown):
+            return bool(self.root)
+        return False
+
+    @cached_property
     def providers(self) -> dict[tuple[Route, str], Provider]:
         """Nova's providers for GPUs, and for functions that are gone."""
         devices = ((provider_device(child), child) for child in self.cloud.children[self.root.uuid])
@@ -123,6 +149,15 @@ class Compute(Host):
             for device, child in devices
             if device and (self.card_at(device[1]) or device[1] not in self.functions)
         }
+
+    @cached_property
+    def allocations(self) -> dict[str, dict[tuple[Route, str], int]]:
+        """What each consumer holds of `providers`. Fences are left out."""
+        held: dict[str, dict[tuple[Route, str], int]] = defaultdict(dict)
+        for key, provider in self.providers.items():
+            for consumer in provider.consumers:
+                held[consumer][key] = sum(provider.allocations[consumer].values())
+        return dict(held)
 
     def provider_key(self, route: Route, address: str) -> tuple[Route, str]:
         """On the PCI route, VFs are pooled under their PF."""
@@ -194,3 +229,7 @@ class Compute(Host):
             return HeldGpu(uuid, Route.MDEV)
         offer = self.offers.get((Route.MDEV, mdev.parent))
         return HeldGpu(uuid, Route.MDEV, mdev.parent, card, self.vgpu_type(card, mdev.type), offer)
+
+
+def _address(offer: Offer) -> str:
+    return offer.address

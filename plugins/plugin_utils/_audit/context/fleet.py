@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
 from ....module_utils._model.cloud import Flavor
 from ....module_utils._model.nova import Service, ServiceConfig
-from ..._nova.aliases import Alias, alias_matches, alias_selects, named_aliases
+from ..._nova.aliases import Alias, alias_matches, alias_selects, aliases_by_name
 from ..._nova.extra_specs import alias_counts, request_groups
 from ..._nova.names import VGPU, Route, provider_device
 from ..findings import Unknown
@@ -34,12 +33,38 @@ class Fleet:
     @cached_property
     def seen_computes(self) -> list[Compute]:
         """Those whose hardware and settings are both known."""
-        seen = []
-        for host in self.computes:
-            with contextlib.suppress(Unknown):
-                host.offers  # noqa: B018
-                seen.append(host)
-        return seen
+        return [host for host in self.computes if host.record.facts and host.has_settings]
+
+    def require_all_computes(self) -> None:
+        if unseen := len(self.computes) - len(self.seen_computes):
+            raise Unknown(f"It needs every compute host, and this run did not read {unseen} of them.")
+
+    @cached_property
+    def classes_elsewhere(self) -> set[str]:
+        """What Placement has below nodes that are no host of the inventory."""
+        if not self.cloud.knows("providers"):
+            return set()
+        seen = {host.root.uuid for host in self.seen_computes if host.is_in_placement}
+        trees = (tree for root, tree in self.cloud.children.items() if root not in seen)
+        return {name for tree in trees for provider in tree for name in provider.inventories}
+
+    @cached_property
+    def gpu_flavors(self) -> list[Flavor]:
+        return [flavor for flavor in self.cloud.flavors if self.wants(flavor)]
+
+    @cached_property
+    def flavors_by_alias(self) -> dict[str, list[str]]:
+        """The names of the flavors that ask for each alias of GPUs."""
+        found: dict[str, list[str]] = {}
+        for flavor in self.gpu_flavors:
+            for want in self.wants(flavor):
+                if want.route is Route.PCI:
+                    found.setdefault(want.name, []).append(flavor.name)
+        return found
+
+    @cached_property
+    def gpu_aliases(self) -> dict[str, tuple[Alias, ...]]:
+        return {name: aliases for name, aliases in self.aliases.items() if name not in self._other_aliases}
 
     def configs(self, service: Service) -> list[tuple[Host, ServiceConfig]]:
         """The service on each controller that could be read."""
@@ -113,10 +138,3 @@ class Fleet:
     @cached_property
     def _gpu_vendors(self) -> set[str]:
         return {*_GPU_VENDORS, *(card.vendor_id for host in self.seen_computes for card in host.facts.cards)}
-
-
-def aliases_by_name(lines: tuple[str, ...]) -> dict[str, tuple[Alias, ...]]:
-    found: dict[str, tuple[Alias, ...]] = defaultdict(tuple)
-    for alias in named_aliases(lines):
-        found[alias["name"]] += (alias,)
-    return dict(found)

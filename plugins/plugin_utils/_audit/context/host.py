@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from ....module_utils._model.nova import NovaHost, Service, ServiceConfig
 from ....module_utils._model.release import NEWEST, Release, parse_release
+from ..._plan.survey import Survey
 from ..findings import Unknown
 from ..snapshot import HostRecord
 
@@ -36,6 +37,25 @@ class Host:
         if config and config.error:
             raise Unknown(f"Nova's settings could not be read. {config.error}")
         return config
+
+    @property
+    def configs(self) -> list[ServiceConfig]:
+        """Those of all its services that could be read."""
+        return [config for config in self.nova.services if not config.error]
+
+    def require_all_configs(self) -> None:
+        if not [self.config(config.service) for config in self.nova.services]:
+            raise Unknown("No service of Nova's was found. Name its files in gpu_nova_config_files.")
+
+    def require_release(self) -> None:
+        if not self.nova.version:
+            raise Unknown("Nova's release is not known, so the newest was assumed. Set gpu_nova_version.")
+
+    @cached_property
+    def survey(self) -> Survey:
+        """The host as the planner takes it."""
+        record = self.record
+        return Survey(self.name, True, record.pools or [], record.facts, self.nova, record.deployer)
 
     def _unread(self) -> Unknown:
         return Unknown("The host could not be read." if self.record.in_run else "The host is outside this run.")

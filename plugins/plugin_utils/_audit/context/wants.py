@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..._nova.aliases import Alias
 from ..._nova.names import Route
@@ -15,7 +15,8 @@ class Want:
     route: Route
     name: str  # of the alias or the class
     count: int
-    aliases: tuple[Alias, ...] = ()  # on the PCI route, its definitions, any of which will do; none if undefined
+    # On the PCI route, its definitions, any of which will do. None if it is undefined.
+    aliases: tuple[Alias, ...] = field(default=(), compare=False)
     required: frozenset[str] = frozenset()  # on the mdev route, traits
     forbidden: frozenset[str] = frozenset()
 

@@ -1,0 +1,34 @@
+"""What on a host would bring its GPUs back after a reboot."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import Optional
+
+
+class Part(Enum):
+    """What a reboot takes from a card, in the order in which it must come back."""
+
+    VFS = "vfs"
+    MIG_INSTANCES = "mig-instances"
+    MIXED_SIZES = "mixed-sizes"
+    VGPU_TYPES = "vgpu-types"
+    MDEVS = "mdevs"
+
+
+@dataclass(frozen=True)
+class BootTask:
+    """An enabled unit, a cron entry or a rule whose text shows that it restores something."""
+
+    file: str
+    parts: tuple[Part, ...]
+    addresses: tuple[str, ...] = ()  # none where it names no device, and so is taken to serve all
+
+
+@dataclass(frozen=True)
+class Persistence:
+    tasks: tuple[BootTask, ...] = ()
+    defined_mdevs: tuple[str, ...] = ()  # the UUIDs that mdevctl knows
+    auto_mdevs: tuple[str, ...] = ()  # those of them that udev starts
+    kernel_without_vgpu: Optional[str] = None  # the newest one installed, if it lacks the module that is in use

@@ -1,0 +1,75 @@
+"""Rules about who holds GPUs in Placement."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+
+from ...module_utils._model.wording import listing
+from .._nova.names import Route
+from .context.compute import Compute
+from .context.guest import Guest
+from .findings import WARNING, Problem
+from .rules import on_compute, on_guest
+
+Key = tuple[Route, str]
+
+
+@on_compute("allocation-orphaned")
+def orphaned(host: Compute) -> Iterator[Problem]:
+    for consumer, held in host.allocations.items():
+        if consumer not in host.cloud.servers and not host.cloud.is_in_flux(consumer):
+            yield Problem(
+                consumer,
+                f"It holds {_amounts(held)} in Placement, and is no server and no migration.",
+                f"Check that `openstack server show {consumer}` finds nothing, then run "
+                f"`openstack resource provider allocation delete {consumer}`.",
+                cards=_cards(host, held),
+            )
+
+
+@on_compute("allocation-mismatch")
+def left_behind(host: Compute) -> Iterator[Problem]:
+    for consumer, held in host.allocations.items():
+        server = host.cloud.servers.get(consumer)
+        if not server or host.cloud.is_in_flux(consumer):
+            continue
+        if server.status == "SHELVED_OFFLOADED" or server.hypervisor_hostname not in (None, host.root.name):
+            providers = " ".join(f"--provider {host.providers[key].uuid}" for key in held)
+            yield Problem(
+                server.name,
+                f"It still holds {_amounts(held)} here, but is on {server.hypervisor_hostname or 'no host'}.",
+                f"Run `openstack resource provider allocation unset {providers} {consumer}`.",
+                WARNING,
+                cards=_cards(host, held),
+            )
+
+
+@on_guest("allocation-mismatch")
+def mismatch(guest: Guest) -> Iterator[Problem]:
+    host, server, gpus = guest.host, guest.server, guest.gpus
+    # A device that is gone has a finding of its own, and nothing says which provider it was on.
+    if any(gpu.address not in host.functions for gpu in gpus):
+        return
+    tracked = [gpu for gpu in gpus if host.has_own_providers(gpu.route)]
+    attached = Counter(host.provider_key(gpu.route, str(gpu.address)) for gpu in tracked)
+    allocated = Counter(
+        {key: n for key, n in host.allocations.get(server.id, {}).items() if host.has_own_providers(key[0])}
+    )
+    if attached != allocated:
+        yield Problem(
+            server.name,
+            f"Placement has it down for {_amounts(allocated)}, and its domain holds {_amounts(attached)}. "
+            "The scheduler counts the wrong devices as free.",
+            f"Have Nova allocate afresh, which stops the guest: `openstack server shelve --offload --wait {server.id} "
+            f"&& openstack server unshelve {server.id}`.",
+            cards=_cards(host, attached | allocated),
+        )
+
+
+def _amounts(held: Mapping[Key, int]) -> str:
+    return listing(f"{count} on {address}" for (_, address), count in held.items()) if held else "no GPU"
+
+
+def _cards(host: Compute, keys: Iterable[Key]) -> tuple[str, ...]:
+    return tuple(sorted({card.address for _, address in keys if (card := host.card_at(address))}))

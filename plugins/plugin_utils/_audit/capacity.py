@@ -1,0 +1,168 @@
+"""Rules that compare what Placement offers with what the hardware can run."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from ...module_utils._model.cloud import Provider
+from ...module_utils._model.hardware import Card, Mechanism
+from ...module_utils._model.wording import listing
+from ...module_utils._nova_conf import options
+from .._nova import features
+from .._nova.names import Route
+from .._nova.offers import honoured_sections
+from .context.compute import Compute
+from .context.room import by_gpus, by_size
+from .context.supply import Supply, unclaimed
+from .findings import ERROR, WARNING, Problem
+from .phrases import DEVICE_ADDRESSES, restart, setting, some, type_name
+from .rules import on_compute
+
+
+@on_compute("capacity-overstated")
+def overstated(host: Compute) -> Iterator[Problem]:
+    for supply in host.supplies:
+        # A card that is dead, gone or not offered at all has a finding of its own.
+        if not (card := supply.card) or card.dead or not supply.offers:
+            continue
+        untracked = supply.route is Route.PCI and not host.settings.report_in_placement
+        offered = len(supply.offers) if untracked else supply.advertised or 0
+        if offered > supply.deliverable:
+            kinds = dict.fromkeys(host.vgpu_type(card, offer.mdev_type) for offer in supply.offers)
+            what = listing(type_name(kind) for kind in kinds if kind) if any(kinds) else supply.resource_class
+            bound = "at most " * (not card.mig) * any(kind and kind.mig_backed for kind in kinds)
+            yield Problem(
+                card.address,
+                f"{'Nova' if untracked else 'Placement'} offers {offered} of {what} on this card, and "
+                f"{bound}{supply.deliverable} fit. A boot that lands on the rest fails.",
+                f"{_narrowing(host, card, supply)}, then {restart(host.service)}{_deleting(host, supply)}.",
+                cards=(card.address,),
+            )
+    _require_placement(host)
+
+
+def _require_placement(host: Compute) -> None:
+    if host.settings.report_in_placement or host.settings.mdev_types:
+        host.root  # noqa: B018 (raises Unknown)
+
+
+def _narrowing(host: Compute, card: Card, supply: Supply) -> str:
+    idle = [offer.address for offer in supply.offers if offer.address not in supply.usable]
+    if supply.route is Route.PCI:
+        if not idle:
+            return f"Make device_spec name only the {supply.deliverable} functions that the card has"
+        typeless = card.mechanism is Mechanism.VENDOR_VFIO
+        return f"Take {some(idle)} out of device_spec{' or set a vGPU type there' * typeless}"
+    if not card.vfs or not supply.deliverable:
+        return f"Remove the idle mdevs of other types from {card.address}, or enable a type that it can create"
+    if not features.MDEV_ADDRESSES.is_in(host.release):
+        return "Upgrade to Nova 22.2.1 or later, which can offer single VFs"
+    mdev_type = str(supply.offers[0].mdev_type)
+    kept = [
+        address
+        for other in host.supplies
+        for address in _best_parents(other)
+        if other.route is Route.MDEV and host.offers[Route.MDEV, address].mdev_type == mdev_type
+    ]
+    lone = not honoured_sections(host.settings.mdev_types, host.release)[0]
+    company = lone and not features.LONE_MDEV_SECTION.is_in(host.release)
+    note = " and enable a second type with addresses, without which this release ignores them" * company
+    return f"Set {setting(host, DEVICE_ADDRESSES.of_type(mdev_type), ','.join(kept))}{note}"
+
+
+def _best_parents(supply: Supply) -> list[str]:
+    """As many as fit, those that have an mdev first."""
+    occupied = {mdev.parent for mdev in supply.card.mdevs} if supply.card else set()
+    return sorted(sorted(supply.usable, key=lambda address: address not in occupied)[: supply.deliverable])
+
+
+def _deleting(host: Compute, supply: Supply) -> str:
+    if supply.route is Route.PCI or len(supply.providers) < 2:
+        return ""
+    return f". Nova leaves the other VFs' providers behind, and the next audit of {host.name} says how to delete them"
+
+
+@on_compute("capacity-understated")
+def understated(host: Compute) -> Iterator[Problem]:
+    for supply in (supply for supply in host.supplies if supply.deliverable):
+        if supply.route is Route.PCI and host.fleet.pci_in_placement and not host.settings.report_in_placement:
+            yield Problem(
+                supply.address,
+                "The scheduler looks for PCI devices in Placement, and this host does not report them there.",
+                f"Set {setting(host, options.REPORT_IN_PLACEMENT, 'true')}, then {restart(host.service)}.",
+                ERROR,
+                cards=(supply.address,),
+            )
+        elif _is_short(supply):
+            cause = f"Placement offers {supply.advertised} of {supply.resource_class} on this card, and Nova's "
+            fix = _unreserving(supply) or f"Look for errors in the log of nova-compute, then {restart(host.service)}."
+            yield Problem(supply.address, f"{cause}settings offer {supply.deliverable}.", fix, cards=(supply.address,))
+    _require_placement(host)
+
+
+def _is_short(supply: Supply) -> bool:
+    if supply.advertised is None or any(provider.fenced for provider in supply.providers):
+        return False
+    awaits_cleaning = any(offer.flag("one_time_use") for offer in supply.offers) and bool(supply.providers)
+    return supply.advertised < supply.deliverable and not awaits_cleaning
+
+
+def _unreserving(supply: Supply) -> str:
+    name = supply.resource_class
+    commands = "; ".join(
+        f"openstack resource provider inventory set --amend --resource {name}:reserved=0 {provider.uuid}"
+        for provider in supply.providers
+        if provider.inventories[name].reserved
+    )
+    return f"Some is reserved. Unless that is meant, run `{commands}`." if commands else ""
+
+
+@on_compute("capacity-stranded")
+def stranded(host: Compute) -> Iterator[Problem]:
+    if not any(supply.free for supply in host.supplies):
+        return
+    by_kind = defaultdict(list)
+    for flavor in host.fleet.gpu_flavors:
+        if by_gpus(host, flavor) and all(by_size(host, flavor, when_empty=True).values()):
+            by_kind[host.fleet.wants(flavor)[0].name].append(flavor)
+    for kind, flavors in by_kind.items():
+        if not any(all(by_size(host, flavor).values()) for flavor in flavors):
+            least = min(flavors, key=lambda flavor: (flavor.ram, flavor.vcpus))
+            yield Problem(
+                host.name,
+                f"GPUs of {kind} are free, but too little "
+                f"{listing(name for name, count in by_size(host, least).items() if not count)} is left even for the "
+                f"flavor {least.name} ({least.vcpus} vCPUs, {least.ram} MB).",
+                f"Move away servers that have no GPU (`openstack server list --all-projects --host {host.root.name}`), "
+                "or add a smaller flavor.",
+            )
+
+
+@on_compute("provider-stale")
+def provider_stale(host: Compute) -> Iterator[Problem]:
+    offered = defaultdict(set)
+    for offer in host.reported_offers:
+        offered[host.provider_key(offer.route, offer.address)].add(offer.resource_class)
+    by_card: dict[str, list[Provider]] = defaultdict(list)
+    for key, provider in host.providers.items():
+        card = host.card_at(key[1])
+        is_current = key in offered and (not provider.inventories or offered[key] & provider.inventories.keys())
+        if not (is_current or provider.fenced or (card and card.dead)):
+            by_card[card.address if card else key[1].rpartition(":")[0]].append(provider)
+    for where, providers in by_card.items():
+        empty = [provider.uuid for provider in providers if not provider.consumers]
+        held = [provider.name for provider in providers if provider.consumers]
+        hurts = any(map(unclaimed, providers))
+        fixes = [f"Run `printf '%s\\n' {' '.join(empty)} | xargs -n1 openstack resource provider delete`."] * bool(
+            empty
+        )
+        fixes += [f"Move or delete the servers on {some(held)}, and then delete those too."] * bool(held)
+        yield Problem(
+            ", ".join(provider.name for provider in providers),
+            f"On {where}, Placement has {len(providers)} provider{'s' * (len(providers) > 1)} for what is gone or is "
+            f"no longer in Nova's settings.{' A boot that lands there fails or gets no GPU.' * hurts}",
+            f"If the devices are not coming back: {' '.join(fixes)}",
+            ERROR if hurts else WARNING,
+            cards=(where,),
+        )

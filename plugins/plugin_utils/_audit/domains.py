@@ -1,0 +1,112 @@
+"""Rules about mdevs and the domains that name devices."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ...module_utils._model.hardware import Card, Domain
+from ...module_utils._model.layout import Mdev
+from ...module_utils._model.wording import listing
+from .._nova import features
+from .._nova.names import Route
+from .context.compute import Compute
+from .findings import Problem
+from .phrases import restart, some
+from .rules import on_compute
+
+
+@on_compute("mdev-missing")
+def mdev_missing(host: Compute) -> Iterator[Problem]:
+    for domain in host.domains:
+        lost = [uuid for uuid in domain.mdevs if uuid not in host.mdevs]
+        if lost and not host.cloud.is_in_flux(domain.uuid):
+            stops_nova = host.release.at_least(21) and not features.PERSISTENT_MDEVS.is_in(host.release)
+            parents = _parents_for(host, domain, lost)
+            creates = "; ".join(
+                f"echo {mdev.uuid} > /sys/bus/pci/devices/{mdev.parent}/mdev_supported_types/{mdev.type}/create"
+                for mdev in parents
+            )
+            yield Problem(
+                host.name_of(domain),
+                f"Its domain {domain.name} names the mdev {listing(lost)}, which does not exist, so it cannot start"
+                f"{', and neither can nova-compute' * stops_nova}.",
+                f"Create it again on the parent that the server has in Placement, with its VFs on: `{creates}`.",
+                cards=tuple({card.address: None for mdev in parents if (card := host.card_at(mdev.parent))}),
+            )
+
+
+def _parents_for(host: Compute, domain: Domain, lost: list[str]) -> list[Mdev]:
+    """From the saved layout or the allocation. Where neither tells, capitals stand for what must be filled in."""
+    layout = host.facts.saved_layout
+    saved = {mdev.uuid: mdev for card in (layout.cards if layout else ()) for mdev in card.mdevs}
+    allocation = host.allocations.get(domain.uuid, {}) if host.is_in_placement and host.has_settings else {}
+    parents = [address for (route, address), count in allocation.items() if route is Route.MDEV for _ in range(count)]
+    for mdev in filter(None, (host.mdevs.get(uuid) or saved.get(uuid) for uuid in domain.mdevs)):
+        if mdev.parent in parents:
+            parents.remove(mdev.parent)
+    offers = (host.offers.get((Route.MDEV, parent)) for parent in parents)
+    places = ((str(offer.mdev_type), offer.address) for offer in offers if offer)
+    return [saved.get(uuid) or Mdev(uuid, *next(places, ("TYPE", "PARENT"))) for uuid in lost]
+
+
+@on_compute("mdev-stranded")
+def mdev_stranded(host: Compute) -> Iterator[Problem]:
+    for card in host.offered_cards:
+        idle = [mdev for mdev in card.mdevs if mdev.uuid not in host.holders and not _is_claimed(host, mdev)]
+        if card.dead or not idle:
+            continue
+        if stranded := [mdev for mdev in idle if not _is_offered(host, mdev)]:
+            cause = "Nova's settings do not offer that type on that parent, so it only takes up framebuffer."
+        elif _offers_phantoms(host, card):
+            stranded = idle
+            cause = "Placement offers the same framebuffer on empty VFs, where Nova then fails to create a vGPU."
+        else:
+            continue
+        removals = "; ".join(f"echo 1 > /sys/bus/mdev/devices/{mdev.uuid}/remove" for mdev in stranded)
+        defined = host.facts.persistence.defined_mdevs if host.facts.persistence else ()
+        removals += "".join(f"; mdevctl undefine -u {mdev.uuid}" for mdev in stranded if mdev.uuid in defined)
+        yield Problem(
+            ", ".join(sorted({mdev.parent for mdev in stranded})),
+            f"No domain has {some(f'{mdev.type} on {mdev.parent}' for mdev in stranded)}. {cause}",
+            f"Check that no guest has taken it since, run `{removals}`, then {restart(host.service)}.",
+            cards=(card.address,),
+        )
+
+
+def _is_claimed(host: Compute, mdev: Mdev) -> bool:
+    """By a process, or by a server that is yet to attach it, such as one that is building or suspended."""
+    provider = host.providers.get((Route.MDEV, mdev.parent)) if host.is_in_placement else None
+    allocated = sum(sum(provider.allocations[each].values()) for each in provider.consumers) if provider else 0
+    attached = sum(each.parent == mdev.parent and uuid in host.holders for uuid, each in host.mdevs.items())
+    return allocated > attached or any(mdev.uuid in process.devices for process in host.facts.processes)
+
+
+def _is_offered(host: Compute, mdev: Mdev) -> bool:
+    offer = host.offers.get((Route.MDEV, mdev.parent))
+    return offer is not None and offer.mdev_type == mdev.type
+
+
+def _offers_phantoms(host: Compute, card: Card) -> bool:
+    """On VFs that Nova is told of. A provider for any other VF is stale, which is no fault of the mdev's."""
+    supplies = [supply for supply in host.supplies if supply.card is card and supply.route is Route.MDEV]
+    if not card.vfs or all(len(supply.offers) <= supply.deliverable for supply in supplies):
+        return False
+    host.cloud.require("providers")
+    return any(min(supply.advertised or 0, len(supply.offers)) > supply.deliverable for supply in supplies)
+
+
+@on_compute("device-double-booked")
+def double_booked(host: Compute) -> Iterator[Problem]:
+    for device, holders in host.holders.items():
+        domains = [domain for domain in holders if not host.cloud.is_in_flux(domain.uuid)]
+        address = host.mdevs[device].parent if device in host.mdevs else device
+        if len(domains) > 1 and (card := host.card_at(address)):
+            loser = min(reversed(domains), key=lambda domain: domain.running)
+            yield Problem(
+                address,
+                f"{'It' if device == address else f'Its mdev {device}'} is named by {listing(domains)}, "
+                "and only one of them can run.",
+                f"Give one another device: `openstack server shelve --offload --wait {loser.uuid} && openstack server "
+                f"unshelve {loser.uuid}`. If Nova does not have it on this host, run `virsh undefine {loser.uuid}`.",
+                cards=(card.address,),
+            )

@@ -1,0 +1,177 @@
+"""Rules about how the cards are divided: against gpu_pools, and across a reboot."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from ...module_utils._model.errors import GpuError
+from ...module_utils._model.hardware import NVIDIA, Card
+from ...module_utils._model.nova import Service
+from ...module_utils._model.persistence import Part, Persistence
+from ...module_utils._model.wording import listing
+from .._nova import features
+from .._nova.names import Route
+from .._plan.fleet import Request, needs, plan_fleet
+from .._plan.host import HostPlan, plan_host
+from .._plan.shares import CardPlan
+from .._plan.survey import CONTROLLER_SERVICES
+from .context.compute import Compute
+from .context.fleet import Fleet
+from .context.host import Host
+from .findings import Problem, Unknown
+from .phrases import PROVISION, restart, some
+from .rules import on_compute, on_fleet, on_host
+
+_NOUNS = {
+    Part.VFS: "VFs",
+    Part.MIG_INSTANCES: "MIG instances",
+    Part.MIXED_SIZES: "mixed-size mode",
+    Part.VGPU_TYPES: "vGPU types",
+    Part.MDEVS: "mdevs",
+}
+
+
+@on_compute("layout-drift")
+def drift(host: Compute) -> Iterator[Problem]:
+    if not host.record.pools:
+        raise Unknown("gpu_pools is not set.")
+    host.config(Service.COMPUTE)
+    root = host.root if host.is_in_placement else None
+    try:
+        plan = plan_host(host.survey, host.facts, root, host.cloud.children[root.uuid] if root else ())
+        writes_nova = host.survey.writes_nova
+    except GpuError as error:
+        named = (host.card_at(address) for address in re.findall(r"[0-9a-f]{4}:\w\w:\w\w\.\d", str(error)))
+        cards = tuple(card.address for card in named if card)[:1]
+        cause = f"gpu_pools cannot be applied here: {error}"
+        yield Problem(cards[0] if cards else host.name, cause, f"Mend that, then run {PROVISION}.", cards=cards)
+        return
+    for card in plan.cards:
+        address = card.layout.address
+        differences = [str(step) for step in plan.work.steps.get(address, ())]
+        # Where someone else applies Nova's settings, that difference is config-pending.
+        differences += _offer_differences(host, plan, card) if writes_nova and not card.trouble else []
+        if differences:
+            cause = f"To match gpu_pools it would have to {some(differences)}."
+            yield Problem(address, cause, f"Run {PROVISION}, first with `--check --diff`.", cards=(address,))
+        elif card.trouble and not host.facts.card(address):
+            cause = f"Pool {listing(card.layout.pools)} has a slot for it, but {card.trouble}."
+            yield Problem(address, cause, f"Reseat or replace the card, then run {PROVISION}.", cards=(address,))
+
+
+def _offer_differences(host: Compute, plan: HostPlan, card: CardPlan) -> list[str]:
+    now = {(offer.route, offer.address, offer.mdev_type): offer for offer in plan.now.offers}
+    # Before Placement schedules PCI devices, a pool's class is not written.
+    has_class = {Route.MDEV: True, Route.PCI: features.PCI_IN_PLACEMENT.is_in(host.release)}
+    lacking = [
+        wanted.address
+        for wanted in (offer for share in card.shares for offer in share.offers)
+        if not (offer := now.get((wanted.route, wanted.address, wanted.mdev_type)))
+        or (has_class[offer.route] and offer.resource_class != wanted.resource_class)
+    ]
+    own = host.facts.card(card.layout.address)
+    extra = [offer.address for offer in plan.withdrawal.offers if own and host.card_at(offer.address) is own]
+    return [f"{verb} {some(which)} in Nova" for verb, which in (("withdraw", extra), ("offer", lacking)) if which]
+
+
+@on_host("config-pending")
+def restart_pending(host: Host) -> Iterator[Problem]:
+    if stale := [config for config in host.configs if config.restart_pending or config.stale]:
+        names = listing(config.service.value for config in stale)
+        fix = f"Run {PROVISION}, or {listing(dict.fromkeys(map(restart, stale)))}."
+        yield Problem(
+            host.name, f"The files of {names} changed after it started, so it may run with other settings.", fix
+        )
+    host.require_all_configs()
+
+
+@on_fleet("config-pending")
+def deployer_pending(fleet: Fleet) -> Iterator[Problem]:
+    computes = [host for host in fleet.seen_computes if host.record.pools]
+    hosts = {host.name: host for host in (*computes, *fleet.controllers) if host.record.nova}
+    try:
+        waiting = [host for host in hosts.values() if computes and host.record.in_run and not host.survey.writes_nova]
+        if not waiting:
+            return
+        surveys = [host.survey for host in hosts.values()]
+        names = [host.name for host in fleet.computes], [host.name for host in fleet.controllers]
+        plan = plan_fleet(Request(surveys, *names, fleet.snapshot.cloud, check_mode=True, configures_nova=False))
+        roles = ((plan.compute_changes, [Service.COMPUTE]), (plan.controller_changes, CONTROLLER_SERVICES))
+        for host in waiting:
+            if any(host.name in changes and needs(host.survey, changes[host.name], each) for changes, each in roles):
+                yield Problem(
+                    host.name,
+                    "Nova does not yet have the settings that gpu_pools gives it.",
+                    f"Run {PROVISION}, apply nova/{host.name}.conf from its report, and restart Nova's services.",
+                    host=host.name,
+                )
+    except GpuError as error:
+        raise Unknown(f"gpu_pools gives no plan. {error}") from error
+
+
+@on_compute("layout-not-persistent")
+def not_persistent(host: Compute) -> Iterator[Problem]:
+    evidence = host.facts.persistence
+    for card in (card for card in host.offered_cards if not card.dead):
+        parts = _parts_in_use(host, card)
+        if not parts and not card.vgpu_types:
+            continue
+        if evidence is None:
+            raise Unknown("The snapshot does not say what runs at boot.")
+        restored = {
+            part
+            for task in evidence.tasks
+            if not task.addresses or set(task.addresses) & set(card.addresses)
+            for part in task.parts
+        }
+        commands = {part: _commands(host, card, part, evidence) for part in parts if part not in restored}
+        causes, fixes = [], []
+        if lost := [part for part in commands if commands[part]]:
+            causes.append(f"Nothing on the host restores its {listing(_NOUNS[part] for part in lost)} at boot.")
+            script = "; ".join(command for part in lost for command in commands[part])
+            fixes.append(
+                f"Run this from a unit with `Before={host.service.unit or 'nova-compute.service'}`: `{script}`."
+            )
+        if (kernel := evidence.kernel_without_vgpu) and card.vgpu_types and card.vendor_id == NVIDIA:
+            causes.append(f"The newest kernel, {kernel}, lacks the module nvidia_vgpu_vfio.")
+            fixes.append(f"Run `dkms autoinstall -k {kernel}`, or install the vGPU host driver for that kernel.")
+        if causes:
+            yield Problem(card.address, " ".join(causes), " ".join(fixes), cards=(card.address,))
+
+
+def _parts_in_use(host: Compute, card: Card) -> list[Part]:
+    offers = host.offers_on(card)
+    types = {offer.mdev_type for offer in offers} | {vgpu.type for vgpu in card.vendor_vgpus}
+    in_use = {
+        # AMD's gim makes its VFs whenever it loads.
+        Part.VFS: card.driver != "gim" and any(offer.address in card.vfs for offer in offers),
+        Part.MIG_INSTANCES: any(kind.mig_backed and kind.id in types for kind in card.vgpu_types),
+        Part.MIXED_SIZES: bool(card.mixed_sizes),
+        Part.VGPU_TYPES: bool(card.vendor_vgpus),
+        Part.MDEVS: bool(card.mdevs),
+    }
+    return [part for part in in_use if in_use[part]]
+
+
+def _commands(host: Compute, card: Card, part: Part, evidence: Persistence) -> list[str]:
+    """What would restore this part. None is needed for an mdev that Nova would make again."""
+    devices = "/sys/bus/pci/devices"
+    if part is Part.VFS and card.vendor_id == NVIDIA:
+        return [f"/usr/lib/nvidia/sriov-manage -e {card.address}"]
+    if part is Part.VFS:
+        return [f"echo {len(card.vfs)} > {devices}/{card.address}/sriov_numvfs"]
+    if part is Part.MIG_INSTANCES:
+        placed = ",".join(f"{each.profile}:{each.start}" for each in card.mig.instances) if card.mig else "PROFILES"
+        return [f"nvidia-smi mig -i {card.address} -cgi {placed}"]
+    if part is Part.MIXED_SIZES:
+        return [f"nvidia-smi vgpu -i {card.address} -shm 1"]
+    if part is Part.VGPU_TYPES:
+        numbers = {vgpu.address: vgpu.type.removeprefix("nvidia-") for vgpu in card.vendor_vgpus}
+        return [f"echo {number} > {devices}/{vf}/nvidia/current_vgpu_type" for vf, number in numbers.items()]
+    started = evidence.defined_mdevs if features.PERSISTENT_MDEVS.is_in(host.release) else evidence.auto_mdevs
+    return [
+        f"echo {mdev.uuid} > {devices}/{mdev.parent}/mdev_supported_types/{mdev.type}/create"
+        for mdev in card.mdevs
+        if mdev.uuid not in started and mdev.uuid in host.holders
+    ]

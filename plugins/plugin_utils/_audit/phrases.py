@@ -1,0 +1,72 @@
+"""Pieces of causes and fixes: option lines as a host's release spells them, and where they are typed."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+
+from ...module_utils._model.hardware import Card, VgpuType
+from ...module_utils._model.nova import OptionLine, ServiceConfig
+from ...module_utils._model.profiles import short_name
+from ...module_utils._model.wording import listing
+from ...module_utils._nova_conf import options
+from ...module_utils._nova_conf.options import Option
+from .context.host import Host
+
+DEVICE_ADDRESSES, MDEV_CLASS, MAX_INSTANCES = options.MDEV_OPTIONS
+PROVISION = "`ansible-playbook gpufleet.compute.provision`"
+
+_SHOWN = 6
+
+
+def some(items: Iterable[object]) -> str:
+    names = list(items)
+    return listing(names if len(names) <= _SHOWN + 1 else [*names[:_SHOWN], f"{len(names) - _SHOWN} more"])
+
+
+def setting(host: Host, option: Option, value: object) -> str:
+    spelling = (option.read_by(host.release.major) or option.spellings)[0]
+    return f"`[{spelling.section}] {spelling.name} = {json.dumps(value) if isinstance(value, dict) else value}`"
+
+
+def is_line_of(line: OptionLine, option: Option) -> bool:
+    return any((line.section.lower(), line.name) == (each.section.lower(), each.name) for each in option.spellings)
+
+
+def typed(config: ServiceConfig, option: Option, value: str | None = None) -> OptionLine:
+    """The last line of an option that has this value, or else any. Where there is none, the place for one."""
+    lines = [line for line in config.lines if is_line_of(line, option)]
+    lines = [line for line in lines if line.value == value] or lines
+    newest = option.spellings[0]
+    return lines[-1] if lines else OptionLine(main_file(config), 0, newest.section, newest.name)
+
+
+def place(line: OptionLine) -> str:
+    return f"{line.file}:{line.line}" if line.line else line.file
+
+
+def main_file(config: ServiceConfig) -> str:
+    """The one that wins."""
+    return config.files[-1] if config.files else "nova.conf"
+
+
+def restart(config: ServiceConfig) -> str:
+    name = config.service.value
+    return (
+        f"run `systemctl restart {config.unit}`" if config.unit else f"restart {'nova-' * (name != 'placement')}{name}"
+    )
+
+
+def model_name(card: Card) -> str:
+    """pci.ids puts the name that people know in brackets, after the chip's."""
+    return card.model.rpartition("[")[2].rstrip("]") or card.pci_id
+
+
+def type_name(kind: VgpuType) -> str:
+    return kind.id if kind.name == kind.id else f"{kind.id} ({short_name(kind)})"
+
+
+def rebind(address: str, driver: str, bound: str | None) -> str:
+    device = f"/sys/bus/pci/devices/{address}"
+    unbind = f"echo {address} > {device}/driver/unbind; " if bound else ""
+    return f"`echo {driver} > {device}/driver_override; {unbind}echo {address} > /sys/bus/pci/drivers_probe`"

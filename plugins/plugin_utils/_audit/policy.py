@@ -1,0 +1,63 @@
+"""Which findings fail a run: gpu_audit_fail_on and gpu_audit_ignore."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import date
+
+from ...module_utils._model.errors import GpuError
+from ...module_utils._model.wording import suggest
+from .findings import CATALOGUE, ERROR, WARNING, Finding, Severity
+
+_FAIL_ON = {"error": (ERROR,), "warning": (ERROR, WARNING), "never": ()}
+_REQUIRED_KEYS = ("id", "subject", "reason")
+_KEYS = (*_REQUIRED_KEYS, "host", "until")
+
+
+@dataclass(frozen=True)
+class Acceptance:
+    id: str
+    subject: str
+    reason: str
+    host: str | None = None
+    until: date | None = None  # its last day
+
+    def covers(self, finding: Finding) -> bool:
+        """Where a subject lists several things, naming one of them is enough."""
+        subjects = (finding.subject, *finding.subject.split(", "))
+        return self.id == finding.id and self.subject in subjects and self.host in (None, finding.host)
+
+    def has_lapsed(self, today: date) -> bool:
+        return self.until is not None and self.until < today
+
+
+def parse_fail_on(typed: str) -> tuple[Severity, ...]:
+    if typed not in _FAIL_ON:
+        raise GpuError(f"gpu_audit_fail_on is {typed!r}. {suggest(typed, _FAIL_ON)}")
+    return _FAIL_ON[typed]
+
+
+def parse_acceptances(entries: Iterable[object]) -> list[Acceptance]:
+    return [_parse_entry(entry, f"Entry {number} of gpu_audit_ignore") for number, entry in enumerate(entries, 1)]
+
+
+def _parse_entry(entry: object, where: str) -> Acceptance:
+    if not isinstance(entry, Mapping):
+        raise GpuError(f"{where} must be a mapping with id, subject and reason.")
+    for key in entry:
+        if key not in _KEYS:
+            raise GpuError(f"{where} has the key {key!r}. {suggest(str(key), _KEYS)}")
+    for key in _REQUIRED_KEYS:
+        if entry.get(key) in (None, ""):
+            raise GpuError(f"{where} has no {key}. It needs id, subject and reason.")
+    if str(entry["id"]) not in CATALOGUE:
+        raise GpuError(f"{where} has the id {str(entry['id'])!r}. {suggest(str(entry['id']), CATALOGUE)}")
+    if isinstance(entry["subject"], float):
+        raise GpuError(f"{where} has a subject that YAML read as the number {entry['subject']}. Quote it.")
+    try:
+        until = date.fromisoformat(str(entry["until"])[:10]) if entry.get("until") else None
+    except ValueError:
+        raise GpuError(f"{where} has until: {entry['until']}. Give a date such as 2030-12-31.") from None
+    host = str(entry["host"]) if entry.get("host") else None
+    return Acceptance(str(entry["id"]), str(entry["subject"]), str(entry["reason"]), host, until)

@@ -1,0 +1,61 @@
+"""Joining readings that were made at different moments, so that what changed between them raises no alarm."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ...module_utils._model.cloud import CloudFacts
+from .snapshot import HostRecord, Snapshot
+
+_TELLING_PARTS = ("providers", "servers", "migrations")
+
+
+def with_cloud(snapshot: Snapshot, before: CloudFacts, after: CloudFacts) -> Snapshot:
+    """The cloud is read before and after the hosts. Whatever is the same in both stood still while they were read."""
+    unread = {part: before.unread[part] for part in _TELLING_PARTS if part in before.unread} | after.unread
+    return replace(snapshot, cloud=replace(after, unread=unread), in_flux=tuple(sorted(_changed(before, after))))
+
+
+def merge(snapshots: Sequence[Snapshot]) -> Snapshot:
+    """Each host comes from the latest run that read it, and the cloud from the latest that read most of it."""
+    ordered = sorted(snapshots, key=lambda snapshot: snapshot.taken)
+    sources: dict[str, tuple[HostRecord, Snapshot]] = {}
+    for snapshot in ordered:
+        for record in snapshot.hosts:
+            if record.name not in sources or _worth(record) >= _worth(sources[record.name][0]):
+                sources[record.name] = record, snapshot
+    clouds = [snapshot.cloud for snapshot in reversed(ordered) if snapshot.cloud]
+    cloud = min(clouds, key=lambda each: len(each.unread), default=None)
+    used = {id(snapshot): snapshot for _, snapshot in sources.values()}.values()
+    in_flux = {consumer for snapshot in ordered if snapshot.cloud is cloud for consumer in snapshot.in_flux}
+    for snapshot in used:
+        in_flux.update(snapshot.in_flux, _changed(snapshot.cloud, cloud) if cloud and snapshot.cloud else ())
+    return Snapshot(
+        taken=ordered[-1].taken,
+        hosts=tuple(record for record, _ in sources.values()),
+        cloud=cloud,
+        in_flux=tuple(sorted(in_flux)),
+        guests={server: view for snapshot in ordered for server, view in snapshot.guests.items()},
+    )
+
+
+def _worth(record: HostRecord) -> tuple[bool, bool]:
+    return record.in_run, record.error is None
+
+
+def _changed(one: CloudFacts, other: CloudFacts) -> set[str]:
+    if one is other:
+        return set()
+    states = [_states(one), _states(other)]
+    changed = {key for key in {*states[0], *states[1]} if states[0].get(key) != states[1].get(key)}
+    return changed | {each for move in one.migrations for each in (move.uuid, move.server_id)}
+
+
+def _states(cloud: CloudFacts) -> dict[str, list[object]]:
+    """All that is known of each server and each other consumer."""
+    states: dict[str, list[object]] = {server.id: [server] for server in cloud.servers}
+    for provider in cloud.providers:
+        for consumer, amounts in provider.allocations.items():
+            states.setdefault(consumer, []).append((provider.uuid, amounts))
+    return states

@@ -1,0 +1,111 @@
+"""The outcome of an audit, and audit.json. Programs read that file, so a key is only ever added."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from ....module_utils._model.data import to_data
+from ..context.compute import Compute
+from ..context.fleet import Fleet
+from ..context.room import bootable
+from ..context.supply import Supply
+from ..findings import ERROR, Finding, Skipped
+from ..judge import judge
+from ..policy import Acceptance
+
+AUDIT_FORMAT = 1
+
+# With one of these on it, a card starts no guest however much room it has.
+_BLOCKING = ("iommu-off", "iommu-group-not-viable", "card-holds-console", "card-driver-wrong", "mechanism-mismatch")
+
+
+@dataclass(frozen=True)
+class Capacity:
+    host: str
+    resource: str
+    deliverable: int
+    advertised: int | None
+    used: int
+
+
+@dataclass(frozen=True)
+class FlavorRoom:
+    name: str
+    asks: tuple[str, ...]
+    bootable: int  # on the hosts that were read, if no other flavor took any
+    by_host: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Ignored:
+    finding: Finding
+    reason: str
+    until: str | None
+
+
+@dataclass(frozen=True)
+class Audit:
+    format: int
+    taken: str
+    findings: tuple[Finding, ...]
+    ignored: tuple[Ignored, ...]
+    capacity: tuple[Capacity, ...]
+    flavors: tuple[FlavorRoom, ...]
+    skipped: tuple[Skipped, ...]
+
+    def json(self) -> str:
+        return json.dumps(to_data(self), indent=1) + "\n"
+
+
+def audit_of(fleet: Fleet, acceptances: Sequence[Acceptance], today: date) -> Audit:
+    verdict = judge(fleet)
+    current = [each for each in acceptances if not each.has_lapsed(today)]
+    findings, ignored = [], []
+    for finding in verdict.findings:
+        if accepted := next((each for each in current if each.covers(finding)), None):
+            ignored.append(Ignored(finding, accepted.reason, str(accepted.until) if accepted.until else None))
+        else:
+            findings.append(finding)
+    return Audit(
+        AUDIT_FORMAT,
+        fleet.snapshot.taken,
+        tuple(findings),
+        tuple(ignored),
+        tuple(row for host in fleet.seen_computes for row in _capacity(host)),
+        _flavor_rooms(fleet, verdict.findings),
+        tuple(verdict.skipped),
+    )
+
+
+def _capacity(host: Compute) -> list[Capacity]:
+    by_class: dict[str, list[Supply]] = defaultdict(list)
+    for supply in host.supplies:
+        by_class[supply.resource_class].append(supply)
+    rows = []
+    for name, supplies in sorted(by_class.items()):
+        known = [each.advertised for each in supplies if each.advertised is not None]
+        deliverable, used = sum(each.deliverable for each in supplies), sum(each.used for each in supplies)
+        rows.append(Capacity(host.name, name, deliverable, sum(known) if known else None, used))
+    return rows
+
+
+def _flavor_rooms(fleet: Fleet, findings: Sequence[Finding]) -> tuple[FlavorRoom, ...]:
+    if not (fleet.seen_computes and fleet.cloud.knows("flavors") and fleet.cloud.knows("providers")):
+        return ()
+    errors = [finding for finding in findings if finding.severity is ERROR]
+    blocked: dict[str | None, set[str]] = defaultdict(set)
+    for finding in (finding for finding in errors if finding.id in _BLOCKING):
+        blocked[finding.host].update(finding.cards)
+    refused = {each.subject for each in errors if each.id in ("flavor-unschedulable", "flavor-double-request")}
+    for finding in (finding for finding in errors if finding.id == "alias-undefined"):
+        refused.update(fleet.flavors_by_alias[finding.subject])
+    rooms = []
+    for flavor in sorted(fleet.gpu_flavors, key=lambda flavor: flavor.name):
+        hosts = [host for host in fleet.seen_computes if host.is_in_placement and flavor.name not in refused]
+        counts = {host.name: count for host in hosts if (count := bootable(host, flavor, blocked[host.name]))}
+        rooms.append(FlavorRoom(flavor.name, tuple(map(str, fleet.wants(flavor))), sum(counts.values()), counts))
+    return tuple(rooms)

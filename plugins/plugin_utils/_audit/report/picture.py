@@ -1,0 +1,91 @@
+"""A host's cards as rows of slices."""
+
+from __future__ import annotations
+
+import contextlib
+from collections import Counter
+from dataclasses import dataclass
+from enum import Enum
+
+from ....module_utils._model.hardware import Card
+from ....module_utils._model.profiles import short_name
+from ..._nova.names import Route
+from ..context.compute import Compute
+from ..context.supply import Supply
+from ..findings import Unknown
+from ..phrases import model_name
+
+_MOST_DRAWN = 64
+
+
+class State(Enum):
+    USED = "used"
+    FREE = "free"
+    WITHHELD = "withheld"  # it would work, but Placement does not offer it
+    PHANTOM = "phantom"  # it is offered, and would not work
+    DEAD = "dead"
+
+
+@dataclass(frozen=True)
+class CardPicture:
+    address: str
+    model: str
+    use: str
+    counts: Counter[State]
+    guests: list[str]  # one for each used slice, as far as the domains tell
+
+    @property
+    def slices(self) -> list[tuple[str, str]]:
+        """The state and the label of each. Phantoms are drawn as one, since they have no size."""
+        labels = {State.USED: [*self.guests, *["in use"] * self.counts[State.USED]]}
+        return [
+            (state.value, labels[state][index] if state in labels else state.value)
+            for state in State
+            if state is not State.PHANTOM
+            for index in range(min(self.counts[state], _MOST_DRAWN))
+        ]
+
+    @property
+    def phantoms(self) -> int:
+        return self.counts[State.PHANTOM]
+
+
+def card_pictures(host: Compute) -> list[CardPicture]:
+    supplies = host.supplies if host.has_settings else []
+    guests: dict[str, list[str]] = {}
+    with contextlib.suppress(Unknown):
+        for domain in host.domains:
+            for device in (*domain.pci_devices, *domain.mdevs):
+                if card := host.card_at(host.mdevs[device].parent if device in host.mdevs else device):
+                    guests.setdefault(card.address, []).append(host.name_of(domain))
+    pictures = [
+        _picture(host, card, [each for each in supplies if each.card is card], guests.get(card.address, []))
+        for card in host.facts.cards
+    ]
+    gone = (supply for supply in supplies if supply.card is None)
+    return pictures + [CardPicture(each.address, "missing", each.resource_class, _counts(each), []) for each in gone]
+
+
+def _picture(host: Compute, card: Card, supplies: list[Supply], guests: list[str]) -> CardPicture:
+    counts = sum(map(_counts, supplies), Counter[State]())
+    counts[State.USED] = max(counts[State.USED], len(guests))
+    if card.dead:
+        counts = Counter({State.DEAD: 1})
+    type_ids = [*(offer.mdev_type for each in supplies for offer in each.offers), *(each.type for each in card.vgpus)]
+    kinds = [short_name(kind) for name in dict.fromkeys(type_ids) if (kind := host.vgpu_type(card, name))]
+    offered = [offer.address for each in supplies if each.route is Route.PCI for offer in each.offers]
+    plain = "whole card" if card.address in offered else "VFs" if offered else "not offered"
+    return CardPicture(card.address, model_name(card), ", ".join(kinds) or plain, counts, guests)
+
+
+def _counts(supply: Supply) -> Counter[State]:
+    untracked = len(supply.offers) if supply.route is Route.PCI else 0
+    offered = untracked if supply.advertised is None else supply.advertised
+    return Counter(
+        {
+            State.USED: supply.used,
+            State.FREE: supply.free,
+            State.WITHHELD: max(supply.deliverable - supply.used - supply.free, 0),
+            State.PHANTOM: max(offered - max(supply.deliverable, supply.used), 0),
+        }
+    )

@@ -1,0 +1,102 @@
+"""An audit as a few lines for the terminal. The files have the rest."""
+
+from __future__ import annotations
+
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from ....module_utils._model.wording import listing
+from ..._text import columns
+from ..findings import ERROR, Finding
+from ..phrases import some
+from .audit import Audit, Capacity
+
+_MOST_ROWS = 20
+_MOST_EXPLAINED = 5
+_MOST_REASONS = 8
+_WIDTH = 110
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def summary(audit: Audit) -> str:
+    errors = sum(finding.severity is ERROR for finding in audit.findings)
+    parts = [counted(errors, "error"), counted(len(audit.findings) - errors, "warning")]
+    parts += [f"{len(audit.ignored)} ignored"] * bool(audit.ignored)
+    parts += [f"{counted(len({each.check for each in audit.skipped}), 'check')} skipped"] * bool(audit.skipped)
+    return listing(parts)
+
+
+def lines(audit: Audit) -> list[str]:
+    blocks = (_findings(audit.findings), _explanations(audit.findings), _capacity(audit.capacity), _flavors(audit))
+    shown = [line for block in (*blocks, _skipped(audit)) if block for line in (*block, "")]
+    # Tenants name their servers, and could put a terminal's escapes there. The callback would escape each ".
+    return ["".join(c if c.isprintable() else "?" for c in line).replace('"', "'") for line in shown]
+
+
+def _table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+    more = [f"and {len(rows) - _MOST_ROWS} more"] * (len(rows) > _MOST_ROWS)
+    return [*columns(headings, rows[:_MOST_ROWS]), *more] if rows else []
+
+
+def _findings(findings: Sequence[Finding]) -> list[str]:
+    rows = [(each.severity.value, each.id, each.host or "-", _clipped(each.subject, 50)) for each in findings]
+    return _table(("SEVERITY", "FINDING", "HOST", "SUBJECT"), rows)
+
+
+def _explanations(findings: Sequence[Finding]) -> list[str]:
+    """The first of each kind. A fix is never shown here, where the callback's quoting would spoil its commands."""
+    firsts = {finding.id: finding for finding in reversed(findings)}
+    chosen = [firsts[name] for name in dict.fromkeys(finding.id for finding in findings)][:_MOST_EXPLAINED]
+    return [line for each in chosen for line in _wrapped(f"{each.id} ({_clipped(each.subject, 50)}): {each.cause}")]
+
+
+def _capacity(rows: Sequence[Capacity]) -> list[str]:
+    """A large fleet gets one row for each class."""
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row.host if len(rows) <= _MOST_ROWS else None, row.resource].append(row)
+    table = [
+        (
+            host or counted(len(group), "host"),
+            resource,
+            *(_total(getattr(row, column) for row in group) for column in ("deliverable", "advertised", "used")),
+        )
+        for (host, resource), group in groups.items()
+    ]
+    return _table(("HOST", "RESOURCE", "DELIVERABLE", "ADVERTISED", "USED"), table)
+
+
+def _total(numbers: Iterable[int | None]) -> str:
+    known = [number for number in numbers if number is not None]
+    return str(sum(known)) if known else "-"
+
+
+def _flavors(audit: Audit) -> list[str]:
+    return _table(("FLAVOR", "CAN STILL BOOT"), [(room.name, str(room.bootable)) for room in audit.flavors])
+
+
+def _skipped(audit: Audit) -> list[str]:
+    checks: dict[str, dict[str, None]] = defaultdict(dict)
+    hosts: dict[str, dict[str, None]] = defaultdict(dict)
+    for each in audit.skipped:
+        checks[each.reason][each.check] = None
+        hosts[each.reason].update(dict.fromkeys(each.hosts))
+    found = []
+    for reason, names in list(checks.items())[:_MOST_REASONS]:
+        where = f" on {some(hosts[reason])}" if hosts[reason] else ""
+        found += _wrapped(
+            f"Skipped {listing(names) if len(names) <= 3 else counted(len(names), 'check')}{where}: {reason}"
+        )
+    return found + [f"and for {len(checks) - _MOST_REASONS} more reasons"] * (len(checks) > _MOST_REASONS)
+
+
+def _wrapped(text: str) -> list[str]:
+    return textwrap.wrap(text, _WIDTH, subsequent_indent="    ", max_lines=4, break_on_hyphens=False)
+
+
+def _clipped(text: str, width: int) -> str:
+    return text if len(text) <= width else f"{text[: width - 3]}..."
