@@ -26,8 +26,8 @@ def completed(survey: Survey, computes: Sequence[str], hostvars: Mapping[str, Ma
         if survey.named_deployer != EDPM:
             return survey
         if survey.facts is None:
-            control_plane = read_control_plane(Folder(survey.deployer_dir), survey.release.major)
-            return replace(survey, nova=replace(survey.nova, services=control_plane.services))
+            services = read_control_plane(Folder(survey.deployer_dir), survey.release.major)
+            return replace(survey, nova=replace(survey.nova, services=services))
         # A host for which the inventory names no set may get this one from a play's variables.
         members = (name for name in computes if _node_set(hostvars[name]) in (None, survey.node_set))
         return replace(survey, node_set_hosts=tuple(members))

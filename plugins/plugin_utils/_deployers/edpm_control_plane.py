@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ...module_utils._model.errors import GpuError
-from ...module_utils._model.nova import NovaHost, Service, ServiceConfig, Settings
+from ...module_utils._model.nova import Service, ServiceConfig, Settings
 from ...module_utils._nova_conf.editor import edit
 from ...module_utils._nova_conf.ini import Document
 from ...module_utils._nova_conf.reader import Reader
@@ -27,7 +27,7 @@ _OPERATOR_DEFAULTS = (
 Place = tuple[str, ...]  # of a customServiceConfig in the control plane
 
 
-def read_control_plane(inputs: Inputs, major: int) -> NovaHost:
+def read_control_plane(inputs: Inputs, major: int) -> tuple[ServiceConfig, ...]:
     """Its services are pods, so the exported resource stands in for their files."""
     settings: dict[Service, Settings] = {}
     for _, reader in _readers(_export(inputs), major):
@@ -35,7 +35,7 @@ def read_control_plane(inputs: Inputs, major: int) -> NovaHost:
         # Of the cells' conductors, one that lags speaks for all.
         if reader.service not in settings or not found.pci_in_placement:
             settings[reader.service] = found
-    return NovaHost(services=tuple(ServiceConfig(service, (EXPORT,), found) for service, found in settings.items()))
+    return tuple(ServiceConfig(service, (EXPORT,), found) for service, found in settings.items())
 
 
 def render_patch(order: Order, inputs: Inputs) -> Files:

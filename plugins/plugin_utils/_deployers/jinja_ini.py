@@ -126,6 +126,8 @@ class _Scanner:
         """One line. Statements before its first text, and those after its last that it does not need, stand alone."""
         visible = [index for index, token in enumerate(tokens) if token[0].strip() and token[0][:2] not in ("{%", "{#")]
         first, last = (visible[0], visible[-1]) if visible else (len(tokens), len(tokens) - 1)
+        if visible and first and tokens[first - 1][0].isspace():  # the indent of a value that goes on
+            first -= 1
         for token in tokens[:first]:
             self._follow(token[0])
         frames, raw, end = self._frames, self._raw, first

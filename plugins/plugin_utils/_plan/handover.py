@@ -68,14 +68,15 @@ def computes_to_await(plan: FleetPlan) -> list[str]:
 
 
 def compute_note(plan: FleetPlan, host: HostPlan) -> str:
-    members = _sharing_inputs(plan, host)
-    interim = any(map(waits_to_withdraw, members))
-    if obstacle := _obstacle(plan, host, interim):
-        return obstacle
-    file = "first.conf" if host.withdrawal.offers else "conf"
-    if waits_to_withdraw(host) and not host.withdrawal.offers and not host.survey.target:
-        return "nova-compute has not restarted since its files changed. Restart it, and run again."
-    return _note(host.survey, _compute_order(plan, host, interim), file, host.survey.configs(Service.COMPUTE))
+    interim = any(map(waits_to_withdraw, _sharing_inputs(plan, host)))
+    file, configs = "first.conf" if host.withdrawal.offers else "conf", host.survey.configs(Service.COMPUTE)
+    note = _obstacle(plan, host, interim) or _note(host.survey, _compute_order(plan, host, interim), file, configs)
+    if host.withdrawal.offers:
+        return f"Devices must leave Nova before their cards change. {note}"
+    if waits_to_withdraw(host):
+        reason = "No card can change yet, because nova-compute has not restarted since its files changed."
+        return f"{reason} {note if host.survey.target else 'Restart it, and run again.'}"
+    return note
 
 
 def controller_note(plan: FleetPlan, survey: Survey) -> str:

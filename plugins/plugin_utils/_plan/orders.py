@@ -85,7 +85,7 @@ def _compute_orders(plan: FleetPlan, host: HostPlan) -> dict[str, Any]:
 def _pending(plan: FleetPlan, host: HostPlan, lacking: bool) -> list[str]:
     compute = host.survey.nova.config(Service.COMPUTE)
     if waits_to_withdraw(host):
-        return [f"Devices must leave Nova before their cards change. {compute_note(plan, host)}"]
+        return [compute_note(plan, host)]
     if compute is None:
         return [
             f"nova-compute was not found. Install it and run again; its settings are in nova/{host.survey.name}.conf."
