@@ -63,10 +63,28 @@ class KollaBlock:
         """Refuse where a line that the host runs with is out of reach, and would be lost or would survive."""
         for option in (option for option in REPEATED if self.running.service in option.users):
             self._check_repeated(option, previous)
+        record, settings = self.record, self.running.settings
+        enabled, governed = {section.type for section in settings.mdev_types}, governed_types(record)
         unreadable = [line for line in self._winners(options.ENABLED_MDEV_TYPES) if line.value is None]
-        enabled = {section.type for section in self.running.settings.mdev_types}
-        if unreadable and (types := enabled & governed_types(self.record) - governed_types(previous)):
+        if unreadable and (types := enabled & governed - governed_types(previous)):
             raise GpuError(f"{min(types)} seems to come from Jinja in {unreadable[0].place}. Write that list as text.")
+        if governed and not governed_types(previous):
+            self._check_list(options.ENABLED_MDEV_TYPES, enabled - governed)
+        if record.filters and not previous.filters:
+            known = self._with_filters(self._base_filters())
+            self._check_list(options.ENABLED_FILTERS, set(settings.enabled_filters or ()).difference(known))
+
+    def _check_list(self, option: Option, in_effect: set[str]) -> None:
+        values = [line.value for line in self._winners(option)]
+        typed = {name for value in values if value for name in option.parse(value)}
+        if None not in values and in_effect - typed:
+            raise self._would_be_lost(f"{min(in_effect - typed)} in {option.name}")
+
+    def _would_be_lost(self, what: str) -> GpuError:
+        return GpuError(
+            f"The host has {what}, which no input file shows, so it would be lost. Add it to {self.path}, or if it is "
+            "meant to go, run the deployer first. Check gpu_nova_deployer_dir and gpu_nova_deployer_host too."
+        )
 
     def _check_repeated(self, option: Option, previous: NovaChange) -> None:
         lines = [line for line in self.lines if line.sets(option)]
@@ -79,17 +97,12 @@ class KollaBlock:
         for item in running_items(self.running, option):
             if item in typed or supersedes(previous, option, item):
                 continue
-            what = f"The host has {option.name} = {inert_json(item)}"
+            what = f"{option.name} = {inert_json(item)}"
             if supersedes(self.record, option, item) and (unreadable or item in from_template):
                 source = f"Jinja in {unreadable.place}" if unreadable else "nova_pci_passthrough_whitelist"
-                raise GpuError(
-                    f"{what}, which a pool replaces. It seems to come from {source}. Move it into {self.path}."
-                )
+                raise GpuError(f"A pool replaces {what}. It seems to come from {source}. Move it into {self.path}.")
             if takes_over and not (unreadable or item in from_template or supersedes(self.record, option, item)):
-                raise GpuError(
-                    f"{what}, which no input file shows, so it would be lost. Add it to {self.path}, or if it is "
-                    "meant to go, run the deployer first. Check gpu_nova_deployer_dir and gpu_nova_deployer_host too."
-                )
+                raise self._would_be_lost(what)
 
     def _pieces(self) -> Iterator[Piece]:
         record = self.record

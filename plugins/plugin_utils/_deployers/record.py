@@ -32,15 +32,15 @@ def advance(record: NovaChange, order: Order, running: Running) -> NovaChange:
     aliases = [*(alias for alias in kept.aliases if alias_name(alias) not in replaced), *change.aliases]
     sections = {section.type: section for section in kept.mdev_types if section.type not in change.remove_mdev_types}
     sections |= {section.type: section for section in change.mdev_types}
-    removed_specs = distinct([*record.remove_device_specs, *change.remove_device_specs])
+    removed_specs = distinct([*kept.remove_device_specs, *change.remove_device_specs])
     # Sorted, so that the text does not depend on which run added what.
     return NovaChange(
         device_specs=tuple(sorted(specs, key=canonical)),
         remove_device_specs=tuple(spec for spec in removed_specs if spec not in specs),
         aliases=tuple(sorted(aliases, key=lambda alias: str(alias["name"]))),
-        remove_aliases=_without([*record.remove_aliases, *change.remove_aliases], map(alias_name, aliases)),
+        remove_aliases=_without([*kept.remove_aliases, *change.remove_aliases], map(alias_name, aliases)),
         mdev_types=tuple(section for _, section in sorted(sections.items())),
-        remove_mdev_types=_without([*record.remove_mdev_types, *change.remove_mdev_types], sections),
+        remove_mdev_types=_without([*kept.remove_mdev_types, *change.remove_mdev_types], sections),
         report_in_placement=change.report_in_placement or kept.report_in_placement,
         pci_in_placement=change.pci_in_placement or kept.pci_in_placement,
         filters=tuple(dict.fromkeys([*kept.filters, *change.filters])),
@@ -95,8 +95,11 @@ def _in_effect(record: NovaChange, settings: Settings) -> NovaChange:
     names, types = set(map(alias_name, record.aliases)), {section.type for section in record.mdev_types}
     return NovaChange(
         device_specs=tuple(spec for spec in record.device_specs if spec in specs),
+        remove_device_specs=tuple(spec for spec in record.remove_device_specs if spec not in specs),
         aliases=distinct(alias for alias in aliases if alias_name(alias) in names),
+        remove_aliases=_without(record.remove_aliases, map(alias_name, aliases)),
         mdev_types=tuple(section for section in settings.mdev_types if section.type in types),
+        remove_mdev_types=_without(record.remove_mdev_types, (section.type for section in settings.mdev_types)),
         report_in_placement=(record.report_in_placement and settings.report_in_placement) or None,
         pci_in_placement=(record.pci_in_placement and settings.pci_in_placement) or None,
         filters=tuple(name for name in record.filters if name in (settings.enabled_filters or ())),

@@ -112,6 +112,20 @@ def test_the_interim_change_keeps_what_nova_needs_and_drops_what_was_never_appli
     assert (settings.device_specs, values(settings.aliases), settings.report_in_placement) == ((), [TITAN], True)
 
 
+def test_a_takeover_that_was_never_applied_is_forgotten_whole(inputs):
+    inputs["nova.conf"] = "[pci]\n" + line("device_spec", BY_IDS)
+    before = inputs.deployed()
+    inputs.ask(OFFER, before)
+    inputs.ask(NovaChange(), before)
+    assert inputs.specs() == [BY_IDS]
+
+
+def test_a_filter_from_a_source_that_it_cannot_see_is_not_dropped(inputs):
+    inputs.template = "[filter_scheduler]\nenabled_filters = ComputeFilter,AggregateMultiTenancyIsolation\n"
+    with pytest.raises(GpuError, match="AggregateMultiTenancyIsolation in enabled_filters, which no input file shows"):
+        inputs.ask(CONTROL, *control(inputs), name="ctl1")
+
+
 def test_jinja_is_carried_with_its_conditions_and_variables(inputs):
     inputs["nova.conf"] = (
         "{% set password = 'hunter2' %}\n{% set net = 'physnet' ~ 1 %}\n{# device_spec = {} #}\n[pci]\n"
