@@ -9,6 +9,7 @@ from ansible.utils.display import Display
 
 from ..module_utils._model.cloud import CloudFacts
 from ..module_utils._model.data import from_data
+from ..plugin_utils import _boot_archive
 from ..plugin_utils._action import ControllerAction
 from ..plugin_utils._deployer_dir import completed, rehearse
 from ..plugin_utils._plan.fleet import Request, plan_fleet
@@ -45,7 +46,7 @@ class ActionModule(ControllerAction):
             )
         )
         rehearse(plan)
-        orders = orders_by_host(plan)
+        orders = orders_by_host(plan, _boot_archive.digest())
         write_report(arguments["report_dir"], report_files(plan))
         for warning in plan.warnings:
             Display().warning(warning)

@@ -98,6 +98,13 @@ def wait_until(condition: Callable[[], object], seconds: float, interval: float 
     return True
 
 
+def remove_file(path: Path) -> None:
+    try:
+        path.unlink(missing_ok=True)
+    except OSError as error:
+        raise GpuError(f"Could not remove {path}: {error.strerror}.") from error
+
+
 def write_atomically(path: Path, content: bytes, mode: int = 0o644) -> None:
     """A file that exists keeps its owner, mode and SELinux label. A link is followed, not replaced."""
     path = path.resolve()

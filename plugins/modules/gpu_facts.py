@@ -91,6 +91,9 @@ ansible_facts:
           description: Which of C(modprobe), C(nvidia-smi) and C(sriov-manage) are installed.
           type: list
           elements: str
+        boot_unit:
+          description: Whether the unit that restores the layout is C(enabled) or C(outdated), and its C(failures).
+          type: dict
         saved_layout:
           description: What M(gpufleet.compute.gpu_layout) saved, or null.
           type: dict

@@ -6,7 +6,7 @@ from .._model.errors import GpuError
 from .._model.hardware import HostFacts, is_vfio_driver
 from .._model.layout import Mdev
 from .._system import Runner, find_tool, wait_until
-from . import mdevs, mig, nvidia, pci, sysfs, vendor_vfio
+from . import definitions, mdevs, mig, nvidia, pci, sysfs, vendor_vfio
 from .guard import check_steps, takes_away
 from .probe import probe_users_again
 from .reconcile import Work
@@ -27,13 +27,13 @@ def carry_out(work: Work, facts: HostFacts, libvirt_uri: str, run: Runner) -> di
             if any(takes_away(facts, card, step) for step in steps):
                 check_steps(probe_users_again(facts, libvirt_uri, run), card, steps)
             for step in steps:
-                _take(step, run)
+                take_step(step, run)
         except GpuError as error:
             failures[card.address] = error
     return failures
 
 
-def _take(step: Step, run: Runner) -> None:
+def take_step(step: Step, run: Runner) -> None:
     if isinstance(step, Bind):
         _bind(step, run)
     elif isinstance(step, SetVfs):
@@ -46,10 +46,13 @@ def _take(step: Step, run: Runner) -> None:
         mig.create_instances(step.address, step.profiles, run)
     elif isinstance(step, DestroyInstance):
         mig.destroy_instance(step.address, step.instance, run)
-    elif isinstance(step.vgpu, Mdev):
-        (mdevs.create if isinstance(step, CreateVgpu) else mdevs.remove)(step.vgpu)
-    else:
+    elif not isinstance(step.vgpu, Mdev):
         (vendor_vfio.create if isinstance(step, CreateVgpu) else vendor_vfio.remove)(step.vgpu)
+    elif isinstance(step, CreateVgpu):
+        mdevs.create(step.vgpu)
+    else:
+        definitions.undefine(step.vgpu, run)
+        mdevs.remove(step.vgpu)
 
 
 def _bind(step: Bind, run: Runner) -> None:

@@ -16,12 +16,18 @@ from xml.etree import ElementTree
 from .._model.address import format_address, parse_address
 from .._model.errors import GpuError
 from .._model.hardware import Domain, Libvirt, LibvirtState
-from .._system import Runner, find_container, find_tool, run_command
+from .._system import Container, Runner, find_container, find_tool, run_command
 
 DEFAULT_URI = "qemu:///system"
 
 _KOLLA = Path("/etc/kolla/nova-libvirt")
 _TRACES = (_KOLLA, Path("/etc/libvirt/qemu"), Path("/run/libvirt"))
+_STORES = (
+    Path("/etc/libvirt/qemu"),
+    Path("/var/lib/docker/volumes/nova_libvirt_qemu/_data"),
+    Path("/var/lib/containers/storage/volumes/nova_libvirt_qemu/_data"),
+    Path("/var/snap/openstack-hypervisor/common/etc/libvirt/qemu"),
+)
 _ANSWER_SECONDS = 60
 _VIRSH_ATTEMPTS = 3
 
@@ -39,16 +45,30 @@ def read_libvirt(uri: str, run: Runner) -> Libvirt:
         return Libvirt(LibvirtState.UNREACHABLE, error=str(error))
 
 
+def read_stored_domains() -> Libvirt:
+    """From libvirt's files. At boot, asking it would start it, and it waits for the one who asks."""
+    found: list[Domain] = []
+    for path in (path for folder in _STORES for path in sorted(folder.glob("*.xml"))):
+        with contextlib.suppress(OSError, ValueError, GpuError):  # libvirt passes over such a file too
+            found += parse_domains(re.sub(r"<\?xml.*?\?>", "", path.read_text(errors="replace")))
+    return Libvirt(LibvirtState.ANSWERED, domains=tuple(found))
+
+
 def virsh_command(run: Runner = run_command) -> list[str]:
     return _virsh_in_container(run) or [find_tool("virsh") or "virsh"]
 
 
 def _virsh_in_container(run: Runner) -> list[str] | None:
+    container = libvirt_container(run)
+    return container.command("virsh") if container else None
+
+
+def libvirt_container(run: Runner) -> Container | None:
     """Kolla leaves its folder behind where libvirt has moved to the host, so only the container is proof."""
     container = find_container(run, "nova_libvirt") if _KOLLA.exists() else None
     if container and not container.running:  # a libvirt on the host would know nothing of its guests
         raise GpuError("the container nova_libvirt is stopped")
-    return container.command("virsh") if container else None
+    return container
 
 
 def _ask(uri: str, run: Runner) -> _Answer | None:

@@ -13,7 +13,6 @@ from .._system import wait_until
 from . import nvidia, sysfs
 from .sysfs import MDEV_DEVICES, PCI_DEVICES
 
-_DEFINITIONS = Path("/etc/mdevctl.d")
 _APPEAR_SECONDS = 10
 
 
@@ -73,12 +72,6 @@ def create(mdev: Mdev) -> None:
 
 
 def remove(mdev: Mdev) -> None:
-    # Nova 30 and later defines its mdevs, and does not start while a definition cannot be activated.
-    definition = _DEFINITIONS / mdev.parent / mdev.uuid
-    try:
-        definition.unlink(missing_ok=True)
-    except OSError as error:
-        raise GpuError(f"Could not remove {definition}: {error.strerror}.") from error
     sysfs.write(MDEV_DEVICES / mdev.uuid / "remove", "1")
     if not wait_until(lambda: _read_mdev(mdev.uuid) is None, _APPEAR_SECONDS):
         raise GpuError(f"{mdev.parent} accepted the removal of the mdev {mdev.uuid}, but it is still there.")

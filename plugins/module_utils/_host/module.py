@@ -12,7 +12,7 @@ from .._model.errors import GpuError
 from .._model.hardware import HostFacts
 from .._model.layout import CardLayout, Layout
 from .._system import run_command
-from . import store
+from . import definitions, store
 from .apply import carry_out
 from .domains import DEFAULT_URI
 from .mig import ResetNeededError
@@ -41,9 +41,22 @@ def change_cards(module: AnsibleModule, decide: Decide) -> dict[str, Any]:
                 module.warn(str(stopped[card]))
             after = layout_after(before, (layout for layout in layouts if layout.address not in failures))
             if after != before:
+                _undefine_forgotten(facts, after)
                 store.save_layout(after)
             if failures:
                 raise GpuError(" ".join(failures.values()))
             facts = probe(uri, run_command)
-    diff = {"prepared": "".join(f"{step}\n" for step in steps)}
-    return {"changed": bool(steps), "steps": steps, "diff": diff, "facts": facts}
+    return {**steps_result(steps), "facts": facts}
+
+
+def steps_result(steps: Sequence[str]) -> dict[str, Any]:
+    return {"changed": bool(steps), "steps": steps, "diff": {"prepared": "".join(f"{step}\n" for step in steps)}}
+
+
+def _undefine_forgotten(facts: HostFacts, after: Layout) -> None:
+    """A saved mdev that is given up while it does not exist has no step that would remove its definition."""
+    before = facts.saved_layout or Layout()
+    kept = {mdev.uuid for card in after.cards for mdev in card.mdevs}
+    kept |= {mdev.uuid for card in facts.cards for mdev in card.mdevs}
+    for mdev in (mdev for card in before.cards for mdev in card.mdevs if mdev.uuid not in kept):
+        definitions.undefine(mdev, run_command)

@@ -9,13 +9,23 @@ from dataclasses import asdict, replace
 from functools import cache
 
 from .._model.errors import GpuError
-from .._model.hardware import Card, Function, HostFacts, Mechanism, VgpuType
+from .._model.hardware import Card, Function, HostFacts, Libvirt, Mechanism, VgpuType
 from .._model.layout import Mdev
 from .._system import Runner, find_tool
-from . import domains, mdevs, mig, models, nvidia, pci, persistence, processes, store, vendor_vfio
+from . import boot_unit, domains, mdevs, mig, models, nvidia, pci, persistence, processes, store, vendor_vfio
 
 
 def probe(libvirt_uri: str, run: Runner) -> HostFacts:
+    facts = probe_with(domains.read_libvirt(libvirt_uri, run), run)
+    return replace(
+        facts,
+        persistence=persistence.read_persistence(bool(facts.vgpu_driver)),
+        boot_unit=boot_unit.read_boot_unit(facts),
+    )
+
+
+def probe_with(libvirt: Libvirt, run: Runner) -> HostFacts:
+    """The cards and their users, for a caller that knows the domains or does without them."""
     functions = pci.read_functions()
     all_mdevs = mdevs.read_mdevs()
     vgpu_driver = nvidia.vgpu_driver_version()
@@ -29,14 +39,13 @@ def probe(libvirt_uri: str, run: Runner) -> HostFacts:
     return HostFacts(
         hostname=socket.gethostname(),
         iommu=pci.read_iommu(functions),
-        libvirt=domains.read_libvirt(libvirt_uri, run),
+        libvirt=libvirt,
         cards=tuple(cards),
         functions=functions,
         processes=processes.read_processes(cards),
         vgpu_driver=vgpu_driver,
         tools=tuple(name for name, path in tools.items() if path),
         saved_layout=store.load_layout(),
-        persistence=persistence.read_persistence(bool(vgpu_driver)),
     )
 
 

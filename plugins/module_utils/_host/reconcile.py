@@ -57,7 +57,7 @@ def work_for_layout(facts: HostFacts, cards: Sequence[CardLayout]) -> Work:
         if trouble := trouble_with(facts, wanted):
             work.warnings.append(f"{trouble}. It is left out.")
         elif card:
-            steps = _steps(facts, card, wanted)
+            steps = steps_for(facts, card, wanted)
             check_steps(facts, card, steps)
             work.add(card, steps)
     return work
@@ -110,7 +110,7 @@ def _steps_to_empty(card: Card) -> list[Step]:
     return [*map(RemoveVgpu, card.vgpus), *([SetVfs(card.address, 0)] if card.vfs else [])]
 
 
-def _steps(facts: HostFacts, card: Card, wanted: CardLayout) -> list[Step]:
+def steps_for(facts: HostFacts, card: Card, wanted: CardLayout) -> list[Step]:
     if wanted.use is Use.PASSTHROUGH:
         return steps_to_vfio(facts, card)
     if wanted.use is Use.VGPU:

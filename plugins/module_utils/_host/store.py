@@ -1,22 +1,24 @@
-"""The layout that is saved on the host, and the lock that lets one run at a time change the cards."""
+"""The saved layout, the outcome of its restore, and the lock that lets one run at a time change the cards."""
 
 from __future__ import annotations
 
 import contextlib
 import fcntl
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO
 
+from .._model.boot import RestoreFailure
 from .._model.data import from_data, to_data
 from .._model.errors import GpuError
 from .._model.layout import LAYOUT_FORMAT, Layout
 from .._system import wait_until, write_atomically
 
 LAYOUT_FILE = Path("/etc/gpufleet/layout.json")
+LOCK_FILE = Path("/run/gpufleet-cards.lock")
 
-_LOCK_FILE = Path("/run/gpufleet-cards.lock")
+_RESTORE_STATUS = Path("/run/gpufleet/restore.json")
 _LOCK_SECONDS = 300
 
 
@@ -40,17 +42,26 @@ def save_layout(layout: Layout, path: Path = LAYOUT_FILE) -> None:
     write_atomically(path, f"{json.dumps(to_data(layout), indent=2)}\n".encode())
 
 
+def load_restore_failures() -> tuple[RestoreFailure, ...]:
+    try:
+        return tuple(from_data(RestoreFailure, each) for each in json.loads(_RESTORE_STATUS.read_bytes())["failures"])
+    except (OSError, ValueError, TypeError, KeyError, GpuError):  # the unit has not run in this boot
+        return ()
+
+
+def save_restore_failures(failures: Sequence[RestoreFailure]) -> None:
+    write_atomically(_RESTORE_STATUS, f"{json.dumps({'failures': to_data(failures)}, indent=2)}\n".encode())
+
+
 @contextlib.contextmanager
 def locked() -> Iterator[None]:
     try:
-        file = _LOCK_FILE.open("a")
+        file = LOCK_FILE.open("a")
     except OSError as error:
-        raise GpuError(f"Could not open {_LOCK_FILE}: {error.strerror}. Changing cards needs root.") from error
+        raise GpuError(f"Could not open {LOCK_FILE}: {error.strerror}. Changing cards needs root.") from error
     with file:
         if not wait_until(lambda: _try_lock(file), _LOCK_SECONDS):
-            raise GpuError(
-                f"Another run, or a write of one that is stuck, has held {_LOCK_FILE} for {_LOCK_SECONDS} s."
-            )
+            raise GpuError(f"Another run, or a write of one that is stuck, has held {LOCK_FILE} for {_LOCK_SECONDS} s.")
         yield
 
 

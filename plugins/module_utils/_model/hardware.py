@@ -7,6 +7,7 @@ from enum import Enum
 from functools import cached_property
 from typing import Optional
 
+from .boot import BootUnit
 from .layout import CardLayout, Layout, Mdev, VendorVgpu, Vgpu
 from .mig import Mig
 from .persistence import Persistence
@@ -165,6 +166,7 @@ class HostFacts:
     tools: tuple[str, ...] = ()  # which of nvidia-smi, sriov-manage and modprobe are installed
     saved_layout: Optional[Layout] = None
     persistence: Optional[Persistence] = None
+    boot_unit: Optional[BootUnit] = None
 
     def card(self, address: str) -> Card | None:
         return next((card for card in self.cards if card.address == address), None)

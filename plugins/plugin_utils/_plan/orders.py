@@ -24,14 +24,16 @@ from .survey import CONTROLLER_SERVICES, Survey
 from .table import host_table
 
 _NOTHING: dict[str, Any] = dict.fromkeys(
-    ("table", "identity", "fence", "withdraw", "retire", "layout", "compute", "placement", "controller")
+    ("table", "identity", "fence", "withdraw", "retire", "layout", "boot_unit", "compute", "placement", "controller")
 ) | {"interim_inputs": None, "inputs": None, "controller_inputs": None, "changes_cards": False, "pending": []}
 
 
-def orders_by_host(plan: FleetPlan) -> dict[str, dict[str, Any]]:
+def orders_by_host(plan: FleetPlan, boot_code: str = "") -> dict[str, dict[str, Any]]:
+    """`boot_code` is the digest of the archive that the boot unit should run."""
     orders = {host.survey.name: _NOTHING | _compute_orders(plan, host) for host in plan.view.hosts}
     for host in plan.view.hosts:
         orders[host.survey.name] |= compute_inputs(plan, host, orders)
+        orders[host.survey.name]["boot_unit"] = _boot_unit_differs(host, boot_code) or None
     # A card that waits holds up nothing but itself.
     waiting_computes = {
         host.survey.name for host in plan.view.hosts if orders[host.survey.name]["pending"] != _waiting_cards(host)
@@ -49,6 +51,11 @@ def orders_by_host(plan: FleetPlan) -> dict[str, dict[str, Any]]:
         }
     flavors = _ready_flavors(plan, waiting_computes, controllers_wait) if plan.view.cloud else []
     return {name: each | {"flavors": flavors} for name, each in orders.items()}
+
+
+def _boot_unit_differs(host: HostPlan, boot_code: str) -> bool:
+    unit = host.now.facts.boot_unit
+    return unit is not None and (unit.outdated or (unit.enabled and unit.code != boot_code))
 
 
 def _sharing_services(survey: Survey) -> list[str]:

@@ -11,3 +11,7 @@
 - name: Change the cards that only now show their types
   ansible.builtin.include_tasks: change.yml
   when: gpu_plan_orders.changes_cards and not ansible_check_mode
+
+- name: Restore the layout at every boot
+  gpufleet.compute.gpu_boot_unit:
+  when: gpu_plan_orders.boot_unit is truthy

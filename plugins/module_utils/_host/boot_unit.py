@@ -1,0 +1,120 @@
+"""The systemd unit that restores the saved layout, and the files around it."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import re
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from .._model.boot import UNIT, BootUnit
+from .._model.errors import GpuError
+from .._model.hardware import HostFacts
+from .._system import Runner, find_tool
+from . import definitions, early_binding, files, store
+
+_ARCHIVE = Path("/usr/local/lib/gpufleet/restore.pyz")
+_UNIT_FILE = Path("/etc/systemd/system") / UNIT
+_ENABLED = _UNIT_FILE.parent / "multi-user.target.wants" / UNIT
+_RECORD_RULE = Path("/etc/udev/rules.d/90-gpufleet-mdevs.rules")
+_SYSTEM_PYTHON = Path("/usr/bin/python3")
+
+_UNIT_TEXT = """\
+[Unit]
+Description=Restore the saved GPU layout
+ConditionPathExists={layout}
+After=systemd-modules-load.service systemd-udev-trigger.service nvidia-vgpud.service nvidia-vgpu-mgr.service
+# Only an order: these start even if a card could not be restored.
+Before=libvirtd.service virtqemud.service virtnodedevd.service libvirt-guests.service
+Before=nova-compute.service openstack-nova-compute.service devstack@n-cpu.service
+Before=docker.service podman-restart.service kolla-nova_libvirt-container.service kolla-nova_compute-container.service
+Before=edpm_nova_compute.service tripleo_nova_compute.service tripleo_nova_libvirt.service
+Before=tripleo_nova_virtqemud.service tripleo_nova_virtnodedevd.service
+# It keeps the cards open, which stops sriov-manage.
+Before=nvidia-dcgm.service
+
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+ExecStart={command}
+TimeoutStartSec=20min
+SyslogIdentifier=gpufleet-restore
+
+[Install]
+WantedBy=multi-user.target
+"""
+_RECORD_TEXT = """\
+# Notes each new mdev's parent and type, so that it can come back at boot if a domain names it.
+ACTION=="add|bind", SUBSYSTEM=="mdev", RUN+="{command} --record"
+"""
+
+
+def read_boot_unit(facts: HostFacts) -> BootUnit:
+    code, enabled = files.read(_ARCHIVE), _ENABLED.exists()
+    wanted = {**_plain_files(facts), **early_binding.initramfs_files(facts)}
+    return BootUnit(
+        enabled=enabled and code is not None,
+        code=hashlib.sha256(code).hexdigest() if code else None,
+        outdated=bool(files.differing(wanted)) or enabled != _is_needed(facts) or files.initramfs_is_stale(),
+        failures=store.load_restore_failures(),
+    )
+
+
+def install(facts: HostFacts, archive: bytes, run: Runner, *, check_mode: bool) -> list[str]:
+    """Bring the files in line with the saved layout, and return the steps. With no card saved, all are removed."""
+    needed = _is_needed(facts)
+    if needed and not re.fullmatch(r"[\w/.+-]+", _python()):
+        raise GpuError(f"A unit cannot run {_python()!r}. Set ansible_python_interpreter to a plainer path.")
+    plain = files.differing({_ARCHIVE: files.Content(archive) if needed else None, **_plain_files(facts)})
+    early = files.differing(early_binding.initramfs_files(facts))
+    rebuilds, switches = bool(early) or files.initramfs_is_stale(), _ENABLED.exists() != needed
+    steps = files.described({**plain, **early})
+    steps += [f"{'enable' if needed else 'disable'} {UNIT}"] * switches
+    steps += ["rebuild the initramfs"] * (rebuilds and bool(files.initramfs_tool()))
+    if check_mode:
+        return steps
+    if switches and not needed:
+        _systemctl(run, "disable", UNIT)
+    files.put(plain)
+    if _UNIT_FILE in plain:
+        _systemctl(run, "daemon-reload")
+    if switches and needed:
+        _systemctl(run, "enable", UNIT)
+    if _ENABLED.exists() != needed:
+        raise GpuError(f"systemctl reported success, but {UNIT} is {'not' if needed else 'still'} enabled.")
+    if needed:
+        definitions.record_mdevs()
+    with files.rebuilding_initramfs(run) if rebuilds else contextlib.nullcontext():
+        files.put(early)
+    return steps
+
+
+def uninstall(facts: HostFacts, run: Runner, *, check_mode: bool) -> list[str]:
+    return install(replace(facts, saved_layout=None), b"", run, check_mode=check_mode)
+
+
+def _is_needed(facts: HostFacts) -> bool:
+    return bool(facts.saved_layout and facts.saved_layout.cards)
+
+
+def _plain_files(facts: HostFacts) -> files.Files:
+    command, needed = f"{_python()} -I {_ARCHIVE}", _is_needed(facts)
+    return {
+        _UNIT_FILE: files.text(_UNIT_TEXT.format(layout=store.LAYOUT_FILE, command=command)) if needed else None,
+        _RECORD_RULE: files.text(_RECORD_TEXT.format(command=command)) if needed else None,
+        **early_binding.module_files(facts),
+    }
+
+
+def _python() -> str:
+    """The name without a version outlasts an upgrade of the distribution."""
+    is_system = _SYSTEM_PYTHON.exists() and _SYSTEM_PYTHON.samefile(sys.executable)
+    return str(_SYSTEM_PYTHON) if is_system else sys.executable
+
+
+def _systemctl(run: Runner, *arguments: str) -> None:
+    done = run([find_tool("systemctl") or "systemctl", *arguments])
+    if done.code:
+        raise GpuError(f"`systemctl {' '.join(arguments)}` failed: {done.complaint}")

@@ -1,0 +1,82 @@
+"""Files that the collection owns whole on a host, and the initramfs that holds copies of some."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple, Optional
+
+from .._model.errors import GpuError
+from .._system import Runner, find_tool, remove_file, write_atomically
+
+HEADER = "# Written by gpufleet.compute, which overwrites changes.\n"
+
+_INITRAMFS_STALE = Path("/var/lib/gpufleet/initramfs-stale")
+_INITRAMFS_TOOLS = {"update-initramfs": ("-u", "-k", "all"), "dracut": ("--force", "--regenerate-all")}
+_INITRAMFS_SECONDS = 1800
+
+
+class Content(NamedTuple):
+    data: bytes
+    mode: int = 0o644
+
+
+Files = Mapping[Path, Optional[Content]]  # None for a file that must not exist
+
+
+def text(body: str) -> Content:
+    return Content(f"{HEADER}{body}".encode())
+
+
+def read(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except OSError:
+        return None
+
+
+def differing(files: Files) -> Files:
+    return {path: content for path, content in files.items() if read(path) != (content.data if content else None)}
+
+
+def described(files: Files) -> list[str]:
+    return [f"{'write' if content else 'remove'} {path}" for path, content in files.items()]
+
+
+def put(files: Files) -> None:
+    for path, content in files.items():
+        if content is None:
+            remove_file(path)
+        elif os.path.lexists(path) and not path.is_file():  # such as a masked unit's link to /dev/null
+            raise GpuError(f"{path} is no regular file. Remove it, and run again.")
+        else:
+            write_atomically(path, content.data, content.mode)
+    for path in differing(files):
+        raise GpuError(f"{path} does not read as it was written.")
+
+
+def initramfs_tool() -> str | None:
+    return next(filter(find_tool, _INITRAMFS_TOOLS), None)
+
+
+def has_dracut() -> bool:
+    return find_tool("dracut") is not None
+
+
+def initramfs_is_stale() -> bool:
+    return _INITRAMFS_STALE.exists()
+
+
+@contextlib.contextmanager
+def rebuilding_initramfs(run: Runner) -> Iterator[None]:
+    """Rebuild it after the block. A mark stays until that has worked, so the next run makes up for a failure."""
+    tool = initramfs_tool()
+    write_atomically(_INITRAMFS_STALE, b"")
+    yield
+    if tool:
+        done = run([find_tool(tool) or tool, *_INITRAMFS_TOOLS[tool]], timeout=_INITRAMFS_SECONDS)
+        if done.code:
+            raise GpuError(f"{tool} failed. Mend that and run again before any reboot: {done.complaint}")
+    remove_file(_INITRAMFS_STALE)

@@ -1,0 +1,71 @@
+"""The steps that bring a saved card back at boot. They only add. Nothing here touches the host."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from fractions import Fraction
+
+from .._model.errors import GpuError
+from .._model.hardware import NVIDIA, Card, HostFacts
+from .._model.layout import CardLayout, Mdev, Use
+from .definitions import Definition
+from .guard import check_steps, takes_away
+from .reconcile import steps_for, trouble_with
+from .steps import DestroyInstance, Step
+
+
+class BeyondRestoreError(GpuError):
+    """Neither waiting nor another try would help."""
+
+
+def restore_steps(facts: HostFacts, saved: CardLayout, definitions: Sequence[Definition] = ()) -> list[Step]:
+    card, trouble = facts.card(saved.address), trouble_with(facts, saved)
+    if card is None or trouble:
+        raise BeyondRestoreError(f"{trouble}. It is left alone.")
+    if saved.use is Use.VGPU and card.vendor_id == NVIDIA and not facts.vgpu_driver:
+        raise GpuError("NVIDIA's vGPU host driver is not loaded. Check that it is built for this kernel.")
+    wanted = _with_later_vgpus(facts, card, saved, definitions) if saved.use is Use.VGPU else saved
+    steps = steps_for(facts, card, wanted)
+    for step in steps:
+        if isinstance(step, DestroyInstance) or takes_away(facts, card, step):
+            raise BeyondRestoreError(f"It would have to {step}, and the restore takes nothing away.")
+    check_steps(facts, card, steps)
+    if not steps and (lost := [vgpu for vgpu in wanted.vgpus if vgpu not in card.vgpus]):
+        raise BeyondRestoreError(f"Its driver now uses {card.mechanism.value}, and cannot make {lost[0].device}.")
+    return steps
+
+
+def _with_later_vgpus(facts: HostFacts, card: Card, saved: CardLayout, definitions: Sequence[Definition]) -> CardLayout:
+    """What exists stays. Then come the mdevs of guests and those that mdevctl starts, and last the idle ones."""
+    present = {mdev.uuid for other in facts.cards for mdev in other.mdevs}
+    defined = [each for each in definitions if _is_on(facts, card, each.mdev.parent)]
+    known = [*(each.mdev for each in defined), *saved.mdevs]
+    claims = [*(mdev for mdev in known if facts.users_of(mdev.uuid)), *(d.mdev for d in defined if d.automatic)]
+    mdevs = list(card.mdevs)
+    for mdev in (*claims, *saved.mdevs):
+        is_new = mdev.uuid not in present and mdev.uuid not in {each.uuid for each in mdevs}
+        if is_new and (facts.users_of(mdev.uuid) or not _is_displaced(card, mdev, mdevs, saved)):
+            mdevs.append(mdev)
+    if saved.mixed_sizes:  # placements are fixed, and the saved order is one that fits
+        mdevs.sort(key=lambda mdev: saved.mdevs.index(mdev) if mdev in saved.mdevs else -1)
+    occupied = {vgpu.address for vgpu in card.vendor_vgpus}
+    typed = (*card.vendor_vgpus, *(vgpu for vgpu in saved.vendor_vgpus if vgpu.address not in occupied))
+    return replace(saved, mdevs=tuple(mdevs), vendor_vgpus=typed)
+
+
+def _is_on(facts: HostFacts, card: Card, parent: str) -> bool:
+    """A VF that is still off cannot be looked at, but it will be on the bus of its card."""
+    if card.vfs or not card.total_vfs or facts.card(parent):
+        return parent in card.addresses
+    return parent[:-4] == card.address[:-4]
+
+
+def _is_displaced(card: Card, idle: Mdev, others: Sequence[Mdev], saved: CardLayout) -> bool:
+    """Whether an mdev that came after the layout was saved has taken this one's VF, or its share of the card."""
+    if all(other in saved.mdevs for other in others) and idle in saved.mdevs:
+        return False
+    if idle.parent != card.address and idle.parent in {other.parent for other in others}:
+        return True
+    capacities = {kind.id: kind.capacity for kind in card.vgpu_types if kind.capacity}
+    return sum(Fraction(1, capacities[mdev.type]) for mdev in (*others, idle) if mdev.type in capacities) > 1
