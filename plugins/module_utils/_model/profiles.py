@@ -33,7 +33,7 @@ def names_model(name: str, model: str) -> bool:
 
 def profile_model(profile: str) -> str | None:
     """The model in a profile's name: A100 in A100D-2-20C. None for an id such as nvidia-471."""
-    named = re.fullmatch(r"(.*\d)(?:d|x|dx)?(\D*?)(?: \d)? \d+[a-z]\w*", " ".join(_words(profile)))
+    named = re.fullmatch(r"(.*?\d)(?:d|x|dx)?(\D*?)(?: \d)? \d+[a-z]\w*", " ".join(_words(profile)))
     return (named[1] + named[2]).removesuffix(" dc") if named else None
 
 
