@@ -23,6 +23,7 @@ CATALOGUE = {
     "card-driver-wrong": ERROR,
     "layout-drift": WARNING,
     "layout-not-persistent": WARNING,
+    "restore-failed": ERROR,
     "mdev-missing": ERROR,
     "mdev-stranded": WARNING,
     "config-unknown-option": WARNING,

@@ -32,10 +32,10 @@ def _pci_names(fleet: Fleet) -> tuple[set[str], set[str]]:
     """The classes and the traits of GPUs on the PCI route."""
     offers = [offer for host in fleet.seen_computes for offer in host.offers.values() if offer.spec]
     aliases = [alias for group in fleet.gpu_aliases.values() for alias in group]
-    traits = {*(str(offer.spec.tags.get("traits", "")) for offer in offers if offer.spec)}
-    traits |= {str(alias.get("traits", "")) for alias in aliases}
+    tagged = (*(offer.spec.tags for offer in offers if offer.spec), *aliases)
+    traits = {name for each in tagged for name in pci_traits(each.get("traits"))}
     classes = {offer.resource_class for offer in offers} | set(map(alias_class, aliases))
-    return classes - fleet.mdev_classes, pci_traits(",".join(traits))
+    return classes - fleet.mdev_classes, traits
 
 
 @on_fleet("flavor-double-request")
@@ -153,7 +153,7 @@ def too_few_address_bits(fleet: Fleet) -> Iterator[Problem]:
     for flavor in fleet.gpu_flavors:
         for host in fleet.seen_computes:
             can_widen = features.PHYSICAL_ADDRESS_BITS.is_in(host.release)
-            bits = _address_bits(flavor) if can_widen else address_space.DEFAULT_BITS
+            bits = address_space.guest_bits(flavor.extra_specs if can_widen else {})
             if bits and (bars := _bars(host, flavor)) and address_space.bits_needed(flavor.ram, bars) > bits:
                 widen = _flavor_command("set", flavor, [f"{address_space.MODE_SPEC}=passthrough"])
                 yield Problem(
@@ -163,12 +163,6 @@ def too_few_address_bits(fleet: Fleet) -> Iterator[Problem]:
                     f"{'' if can_widen else f'Upgrade {host.name} to Nova 29. '}Run {widen}.",
                 )
                 break
-
-
-def _address_bits(flavor: Flavor) -> int | None:
-    """None where it has those of the host."""
-    mode, bits = (flavor.extra_specs.get(key, "") for key in (address_space.MODE_SPEC, address_space.BITS_SPEC))
-    return None if mode == "passthrough" else int(bits) if mode and bits.isdecimal() else address_space.DEFAULT_BITS
 
 
 def _bars(host: Compute, flavor: Flavor) -> list[int]:

@@ -10,6 +10,7 @@ from typing import TypeVar
 from . import (  # noqa: F401 (importing a file of rules registers them)
     aliases,
     allocations,
+    boot,
     bugs,
     capacity,
     cards,

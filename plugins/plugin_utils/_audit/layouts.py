@@ -1,4 +1,4 @@
-"""Rules about how the cards are divided: against gpu_pools, and across a reboot."""
+"""Rules that compare the cards and Nova's settings with gpu_pools."""
 
 from __future__ import annotations
 
@@ -6,9 +6,7 @@ import re
 from collections.abc import Iterator
 
 from ...module_utils._model.errors import GpuError
-from ...module_utils._model.hardware import NVIDIA, Card
 from ...module_utils._model.nova import Service
-from ...module_utils._model.persistence import Part, Persistence
 from ...module_utils._model.wording import listing
 from .._nova import features
 from .._nova.names import Route
@@ -22,14 +20,6 @@ from .context.host import Host
 from .findings import Problem, Unknown
 from .phrases import PROVISION, restart, some
 from .rules import on_compute, on_fleet, on_host
-
-_NOUNS = {
-    Part.VFS: "VFs",
-    Part.MIG_INSTANCES: "MIG instances",
-    Part.MIXED_SIZES: "mixed-size mode",
-    Part.VGPU_TYPES: "vGPU types",
-    Part.MDEVS: "mdevs",
-}
 
 
 @on_compute("layout-drift")
@@ -108,70 +98,3 @@ def deployer_pending(fleet: Fleet) -> Iterator[Problem]:
                 )
     except GpuError as error:
         raise Unknown(f"gpu_pools gives no plan. {error}") from error
-
-
-@on_compute("layout-not-persistent")
-def not_persistent(host: Compute) -> Iterator[Problem]:
-    evidence = host.facts.persistence
-    for card in (card for card in host.offered_cards if not card.dead):
-        parts = _parts_in_use(host, card)
-        if not parts and not card.vgpu_types:
-            continue
-        if evidence is None:
-            raise Unknown("The snapshot does not say what runs at boot.")
-        restored = {
-            part
-            for task in evidence.tasks
-            if not task.addresses or set(task.addresses) & set(card.addresses)
-            for part in task.parts
-        }
-        commands = {part: _commands(host, card, part, evidence) for part in parts if part not in restored}
-        causes, fixes = [], []
-        if lost := [part for part in commands if commands[part]]:
-            causes.append(f"Nothing on the host restores its {listing(_NOUNS[part] for part in lost)} at boot.")
-            script = "; ".join(command for part in lost for command in commands[part])
-            fixes.append(
-                f"Run this from a unit with `Before={host.service.unit or 'nova-compute.service'}`: `{script}`."
-            )
-        if (kernel := evidence.kernel_without_vgpu) and card.vgpu_types and card.vendor_id == NVIDIA:
-            causes.append(f"The newest kernel, {kernel}, lacks the module nvidia_vgpu_vfio.")
-            fixes.append(f"Run `dkms autoinstall -k {kernel}`, or install the vGPU host driver for that kernel.")
-        if causes:
-            yield Problem(card.address, " ".join(causes), " ".join(fixes), cards=(card.address,))
-
-
-def _parts_in_use(host: Compute, card: Card) -> list[Part]:
-    offers = host.offers_on(card)
-    types = {offer.mdev_type for offer in offers} | {vgpu.type for vgpu in card.vendor_vgpus}
-    in_use = {
-        # AMD's gim makes its VFs whenever it loads.
-        Part.VFS: card.driver != "gim" and any(offer.address in card.vfs for offer in offers),
-        Part.MIG_INSTANCES: any(kind.mig_backed and kind.id in types for kind in card.vgpu_types),
-        Part.MIXED_SIZES: bool(card.mixed_sizes),
-        Part.VGPU_TYPES: bool(card.vendor_vgpus),
-        Part.MDEVS: bool(card.mdevs),
-    }
-    return [part for part in in_use if in_use[part]]
-
-
-def _commands(host: Compute, card: Card, part: Part, evidence: Persistence) -> list[str]:
-    """What would restore this part. None is needed for an mdev that Nova would make again."""
-    devices = "/sys/bus/pci/devices"
-    if part is Part.VFS and card.vendor_id == NVIDIA:
-        return [f"/usr/lib/nvidia/sriov-manage -e {card.address}"]
-    if part is Part.VFS:
-        return [f"echo {len(card.vfs)} > {devices}/{card.address}/sriov_numvfs"]
-    if part is Part.MIG_INSTANCES:
-        placed = ",".join(f"{each.profile}:{each.start}" for each in card.mig.instances) if card.mig else "PROFILES"
-        return [f"nvidia-smi mig -i {card.address} -cgi {placed}"]
-    if part is Part.MIXED_SIZES:
-        return [f"nvidia-smi vgpu -i {card.address} -shm 1"]
-    if part is Part.VGPU_TYPES:
-        numbers = {vgpu.address: vgpu.type.removeprefix("nvidia-") for vgpu in card.vendor_vgpus}
-        return [f"echo {number} > {devices}/{vf}/nvidia/current_vgpu_type" for vf, number in numbers.items()]
-    started = evidence.defined_mdevs if features.PERSISTENT_MDEVS.is_in(host.release) else evidence.auto_mdevs
-    return [
-        f"echo {mdev.uuid} > {devices}/{mdev.parent}/mdev_supported_types/{mdev.type}/create"
-        for mdev in card.mdevs
-        if mdev.uuid not in started and mdev.uuid in host.holders
-    ]

@@ -39,8 +39,8 @@ def pci_class(requested: str | None, vendor_id: str, product_id: str) -> str:
 
 
 def pci_traits(typed: object) -> set[str]:
-    """The traits of a device_spec or an alias. Nova does not trim them, and knows standard ones in capitals only."""
-    names = [name for name in str(typed or "").split(",") if name]
+    """Nova trims no trait, makes one of a stray comma, and knows standard ones in capitals only."""
+    names = str(typed).split(",") if typed else []
     return {name.upper() if _is_kept_trait(name) else custom_name(name) for name in names}
 
 

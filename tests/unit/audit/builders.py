@@ -4,6 +4,7 @@ import json
 import uuid
 from dataclasses import dataclass, field, fields, replace
 
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.boot import BootUnit
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.cloud import (
     NOVA_PCI_TRAIT,
     CloudFacts,
@@ -142,6 +143,7 @@ class Site:
     def snapshot(self, **changes):
         libvirt = Libvirt(LibvirtState.ANSWERED, None, self.name, tuple(self.domains))
         facts = HostFacts(self.name, Iommu(True, True), libvirt, tuple(self.cards), tuple(self._functions()))
+        facts = replace(facts, boot_unit=BootUnit())
         compute = replace(ServiceConfig(Service.COMPUTE, ("/etc/nova/nova.conf",), self.compute), **self.service)
         control = [ServiceConfig(each, ("/etc/nova/nova.conf",), self.control) for each in list(Service)[1:]]
         nova = NovaHost(self.version, services=(compute,))

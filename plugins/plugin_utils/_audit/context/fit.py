@@ -85,7 +85,7 @@ def _size_and_series(kind: VgpuType) -> str:
 def _has_configured_type(guest: Guest, gpu: HeldGpu) -> bool:
     """The section that lists the parent says what was meant, even on a release that ignores it."""
     listed = [each.type for each in guest.host.settings.mdev_types if gpu.address in each.device_addresses]
-    meant = listed or ([gpu.offer.mdev_type] if gpu.offer else [])
+    meant = listed or ([gpu.offer.mdev_type] if gpu.offer and gpu.offer.mdev_type else [])
     return not meant or gpu.vgpu_type is None or gpu.vgpu_type.id in meant
 
 

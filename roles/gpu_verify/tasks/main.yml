@@ -1,0 +1,79 @@
+---
+- name: Check what is needed
+  ansible.builtin.assert:
+    that: gpu_cloud | default(none) is truthy and (gpu_verify_canary_image or not gpu_verify_canaries | bool) is truthy
+    fail_msg: Set gpu_cloud, which has the servers' flavors. For canaries, also set gpu_verify_canary_image to an id.
+    quiet: true
+  run_once: true
+  any_errors_fatal: true
+
+# First, so that their GPUs count as free.
+- name: Delete what a killed run left
+  ansible.builtin.import_tasks: delete_canaries.yml
+  when: gpu_verify_canaries | bool
+
+- name: Read the hosts and the cloud
+  ansible.builtin.import_role:
+    name: gpufleet.compute.gpu_audit
+    tasks_from: collect
+  vars:
+    gpu_audit_computes: "{{ gpu_verify_computes }}"
+    gpu_audit_controllers: "{{ gpu_verify_controllers }}"
+
+- name: Choose the guests to ask and the canaries to boot
+  gpufleet.compute._verify:
+    step: plan
+    computes: "{{ gpu_verify_computes }}"
+    controllers: "{{ gpu_verify_controllers }}"
+    agent_servers: "{{ gpu_verify_agent_servers }}"
+    canaries: "{{ gpu_verify_canaries }}"
+    canary_flavors: "{{ gpu_verify_canary_flavors }}"
+    report_dir: "{{ gpu_report_dir | default('gpu-report') }}"
+  run_once: true
+  any_errors_fatal: true
+  register: gpu_verify_plan
+
+- name: Ask the named guests through their agent
+  gpufleet.compute.guest_gpu_info:
+    domains: "{{ gpu_verify_plan.agents[inventory_hostname] }}"
+    libvirt_uri: "{{ gpu_libvirt_uri | default(omit) }}"
+    timeout: "{{ gpu_verify_guest_timeout }}"
+  when: gpu_verify_plan.agents[inventory_hostname] | default([]) is truthy
+  ignore_unreachable: true
+  failed_when: false
+  register: gpu_verify_agents
+
+- name: Start from the canaries that do not fit
+  ansible.builtin.set_fact:
+    gpu_verify_canary_outcomes: "{{ gpu_verify_plan.left_out }}"
+  run_once: true
+
+- name: Try the canaries
+  ansible.builtin.include_tasks: canaries.yml
+  loop: "{{ gpu_verify_plan.batches }}"
+  loop_control:
+    loop_var: gpu_verify_batch
+    label: "{{ gpu_verify_batch.canaries | length }} canaries"
+
+- name: Report once for all hosts
+  run_once: true
+  any_errors_fatal: true
+  block:
+    - name: Judge the guests
+      gpufleet.compute._verify:
+        step: report
+        computes: "{{ gpu_verify_computes }}"
+        controllers: "{{ gpu_verify_controllers }}"
+        guests: "{{ gpu_verify_guests }}"
+        agent_servers: "{{ gpu_verify_agent_servers }}"
+        report_dir: "{{ gpu_report_dir | default('gpu-report') }}"
+      register: gpu_verify_result
+
+    - name: Show the verdicts
+      ansible.builtin.debug:
+        msg: "{{ gpu_verify_result.lines }}"
+
+    - name: Fail on what it found
+      ansible.builtin.fail:
+        msg: "{{ gpu_verify_result.summary }}"
+      when: not gpu_verify_result.passed

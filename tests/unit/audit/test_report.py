@@ -1,0 +1,197 @@
+import cProfile
+import json
+import pstats
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+
+import pytest
+from unit.audit.builders import ALIAS, V100_CLASS, A, B, flavor, mdev, passthrough, uuid_of, v100, verdict, vfs
+from unit.audit.cases import CASES, empty_card, out_of_placement, with_audio
+
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.cloud import Hypervisor, Inventory
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.layout import CardLayout, Layout, Use
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.context.fleet import Fleet
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.managed import Managed
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.policy import parse_acceptances, parse_fail_on
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.report import terminal
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.report.audit import audit_of
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.report.page import page
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.report.picture import card_pictures
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.snapshot_file import dump_snapshot, load_snapshot
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import Route
+
+SAMPLES = Path(__file__).with_name("samples")
+TODAY = date(2026, 1, 1)
+DEAD = {"id": "card-dead", "subject": A, "reason": "a spare is ordered"}
+
+
+def audit(site, ignore=()):
+    return audit_of(Fleet(site.snapshot()), parse_acceptances(ignore), TODAY)
+
+
+def with_dead_card():
+    site = passthrough()
+    site.cards[0] = v100(A, dead=True)
+    return site
+
+
+def fleet_of(count):
+    sites = [empty_card(16, name=f"gpu{number}") for number in range(count)]
+    for site in sites:
+        site.boot(f"on-{site.name}", site.flavors[0], mdevs=vfs(A, 1))
+    parts = [site.snapshot() for site in sites]
+    cloud = {key: sum((getattr(part.cloud, key) for part in parts), ()) for key in ("providers", "servers")}
+    hosts = (*(part.hosts[0] for part in parts), parts[0].hosts[1])
+    return replace(parts[0], hosts=hosts, cloud=replace(parts[0].cloud, **cloud))
+
+
+def test_every_case_survives_a_file_and_can_be_drawn(tmp_path):
+    for case in CASES:
+        snapshot = case.build(True).snapshot()
+        (tmp_path / "snapshot.json").write_text(dump_snapshot(snapshot))
+        assert load_snapshot(tmp_path / "snapshot.json") == snapshot
+        fleet = Fleet(snapshot)
+        assert any(case.id in line for line in terminal.lines(audit_of(fleet, [], TODAY)))
+    assert case.id in page(fleet, audit_of(fleet, [], TODAY))
+
+
+def test_format_1_still_opens_and_audit_json_keeps_its_keys():
+    """The samples stand for files in users' hands, so they are never made again."""
+    now = json.loads(audit_of(Fleet(load_snapshot(SAMPLES / "snapshot-1.json")), [], TODAY).json())
+    then = json.loads((SAMPLES / "audit-1.json").read_text())
+    assert then.keys() <= now.keys()
+    for table, keys in {"findings": ("id", "severity", "host", "subject"), "capacity": (), "flavors": ()}.items():
+        for old in then[table]:
+            assert any(
+                all(new[key] == old[key] for key in keys or old) and old.keys() <= new.keys() for new in now[table]
+            )
+    assert then["skipped"][0].keys() <= now["skipped"][0].keys()
+
+
+@pytest.mark.parametrize(
+    ("spoil", "says"),
+    [
+        (lambda text: text[: len(text) // 2], "cut short"),
+        (lambda text: text.replace('"format":1', '"format":2', 1), "Upgrade gpufleet.compute"),
+        (lambda text: text.replace('"dead":false', '"dead":"no"'), "damaged"),
+        (lambda text: text.replace("31.1.0", "soon"), "damaged"),
+        (lambda _: (SAMPLES / "audit-1.json").read_text(), "no snapshot"),
+        (lambda _: "[" * 100_000, "no JSON"),
+    ],
+)
+def test_a_bad_snapshot_is_refused(tmp_path, spoil, says):
+    (tmp_path / "s.json").write_text(spoil(dump_snapshot(passthrough().snapshot())))
+    with pytest.raises(GpuError, match=f"s.json.*{says}"):
+        load_snapshot(tmp_path / "s.json")
+
+
+@pytest.mark.parametrize(
+    ("change", "is_ignored"),
+    [
+        ({}, True),
+        ({"until": TODAY, "host": "gpu1"}, True),
+        ({"until": "2025-12-31"}, False),
+        ({"subject": B}, False),
+        ({"subject": A[:7]}, False),
+        ({"host": "gpu2"}, False),
+    ],
+)
+def test_an_accepted_finding_is_set_aside(change, is_ignored):
+    result = audit(with_dead_card(), [DEAD | change])
+    assert (len(result.ignored), len(result.findings)) == (is_ignored, not is_ignored)
+
+
+@pytest.mark.parametrize(
+    ("entry", "says"),
+    [
+        (DEAD | {"id": "card-ded"}, "Did you mean card-dead"),
+        (DEAD | {"untill": TODAY}, "Did you mean until"),
+        (DEAD | {"reason": ""}, "no reason"),
+        (DEAD | {"until": "June"}, "Give a date"),
+        (DEAD | {"subject": 2460.0}, "Quote it"),
+        ("card-dead", "must be a mapping"),
+    ],
+)
+def test_a_mistake_in_the_ignore_list_is_refused(entry, says):
+    with pytest.raises(GpuError, match=f"Entry 2 .*{says}"):
+        parse_acceptances([DEAD, entry])
+
+
+def test_a_mistyped_threshold_is_refused():
+    with pytest.raises(GpuError, match="Did you mean warning"):
+        parse_fail_on("warnings")
+
+
+def test_capacity_and_picture_tell_used_free_and_phantom_apart():
+    site = empty_card(16)
+    site.cards = mdev().cards
+    site.boot("a", site.flavors[0], mdevs=vfs(A, 1))
+    (row,) = audit(site).capacity
+    assert (row.deliverable, row.advertised, row.used) == (4, 16, 1)
+    (picture,) = card_pictures(Fleet(site.snapshot()).computes[0])
+    assert (picture.slices, picture.phantoms) == ([("used", "a"), *[("free", "free")] * 3], 12)
+
+
+def test_devices_outside_placement_are_counted_from_the_domains():
+    site = out_of_placement(passthrough())
+    site.boot("a", site.flavors[0], [A], allocated={})
+    (row,) = audit(site).capacity
+    assert (row.deliverable, row.advertised, row.used) == (2, None, 1)
+
+
+@pytest.mark.parametrize(
+    ("site", "expected"),
+    [
+        (passthrough(), {"g1": 2, "g2": 1}),
+        (with_dead_card(), {"g1": 1, "g2": 0}),
+        (with_audio(passthrough(), "snd_hda_intel"), {"g1": 1, "g2": 0}),
+        (passthrough(root={"inventories": {"MEMORY_MB": Inventory(8192, 0, 1)}}), {"g1": 1, "g2": 1}),
+        (
+            passthrough(cloud={"hypervisors": (Hypervisor(uuid_of("gpu1"), "gpu1", "gpu1", up=False),)}),
+            {"g1": 0, "g2": 0},
+        ),
+    ],
+)
+def test_how_many_of_each_flavor_can_still_boot(site, expected):
+    site.flavors += [flavor("g2", {ALIAS: "v100:2"}), flavor("plain", {})]
+    assert {room.name: room.bootable for room in audit(site).flavors} == expected
+
+
+@pytest.mark.parametrize(
+    ("pending", "expected"), [([], [("card-holds-console", A), ("flavor-unschedulable", "ours")]), (["gpu1"], [])]
+)
+def test_provision_answers_only_for_its_pools(pending, expected):
+    sizes = {"gpus": 4, "vcpus": 4, "ram": 4096, "disk": 10}
+    pool = {"name": "v100", "profile": "passthrough", "cards": A, "flavors": [{"name": "ours", **sizes}]}
+    layout = Layout(tuple(CardLayout(card, Use.PASSTHROUGH, pools=("v100",)) for card in (A, "0000:c1:00.0")))
+    site = passthrough(record={"pools": [pool]}, facts={"saved_layout": layout})
+    site.cards = [v100(A, holds_console=True), v100(B, holds_console=True), v100("0000:c1:00.0", dead=True)]
+    site.provide(Route.PCI, "0000:c1:00.0", V100_CLASS)
+    site.flavors = [flavor(name, {ALIAS: "v100:4"}) for name in ("ours", "theirs")]
+    managed = Managed(Fleet(site.snapshot()), pending)
+    errors = [each for each in verdict(site).findings if each.severity.value == "error"]
+    assert [each.subject for each in errors] == ["0000:c1:00.0", A, B, "ours", "theirs"]
+    assert [(each.id, each.subject) for each in errors if each in managed] == expected
+
+
+def test_the_terminal_stays_short_and_plain():
+    snapshot = fleet_of(30)
+    servers = tuple(replace(server, name="\x1b[2J\n") for server in snapshot.cloud.servers)
+    lines = terminal.lines(
+        audit_of(Fleet(replace(snapshot, cloud=replace(snapshot.cloud, servers=servers))), [], TODAY)
+    )
+    assert len(lines) < 50
+    assert all(line.isprintable() for line in lines)
+    assert ["30", "hosts", "CUSTOM_10C", "120", "480", "30"] in map(str.split, lines)
+
+
+def test_the_work_grows_no_faster_than_the_fleet():
+    def calls(count):
+        fleet = Fleet(fleet_of(count))
+        with cProfile.Profile() as profile:
+            audit_of(fleet, [], TODAY)
+        return pstats.Stats(profile).total_calls
+
+    assert calls(100) <= 10.2 * calls(10)

@@ -1,0 +1,152 @@
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from unit.audit.builders import ALIAS, A, B, found, mdev, passthrough, skipped, uuid_of, v100, vendor_vfio, verdict, vfs
+from unit.audit.cases import CASES, with_flavor
+
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.cloud import CloudFacts, Migration
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import Libvirt, LibvirtState
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit import rules
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.findings import CATALOGUE
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.readings import merge, with_cloud
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.snapshot import HostRecord
+
+ROOT = Path(__file__).parents[3]
+each_case = pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.id}-{case.build.__name__}")
+
+
+@each_case
+def test_a_fault_gives_one_finding_with_its_cause_and_fix(case):
+    (finding,) = found(case.build(True), case.id)
+    assert (finding.severity.value, finding.subject) == (case.severity, case.subject)
+    assert case.says in f"{finding.cause} {finding.fix}"
+
+
+@each_case
+def test_its_near_miss_is_checked_and_passes(case):
+    site = case.build(False)
+    assert found(site, case.id) == []
+    assert case.id not in skipped(site)
+
+
+@each_case
+def test_a_fix_names_only_playbooks_that_exist(case):
+    fixes = " ".join(finding.fix for finding in verdict(case.build(True)).findings)
+    assert fixes
+    assert set(re.findall(r"gpufleet\.compute\.(\w+)", fixes)) <= {path.stem for path in ROOT.glob("playbooks/*.yml")}
+
+
+def test_every_id_has_a_rule_a_case_and_an_entry_in_the_docs():
+    scopes = (rules.on_fleet, rules.on_host, rules.on_compute, rules.on_guest)
+    assert {finding_id for scope in scopes for finding_id, _ in scope.rules} == set(CATALOGUE)
+    # test_guests.py has the rest.
+    assert {case.id for case in CASES} == {name for name in CATALOGUE if not name.startswith("guest-")}
+    entries = re.findall(
+        r"^### `(\S+)`\n\n(Error|Warning)\b.*\n\n- Cause: .+\n- Effect: .+\n- Fix: .+",
+        (ROOT / "docs/findings.md").read_text(),
+        re.MULTILINE,
+    )
+    assert {name: severity.lower() for name, severity in entries} == {k: v.value for k, v in CATALOGUE.items()}
+
+
+def busy(build):
+    site = build()
+    held = {passthrough: {"pci": [A]}, mdev: {"mdevs": vfs(A, 1)}, vendor_vfio: {"pci": vfs(A, 1), "allocated": {A: 1}}}
+    site.boot("a", site.flavors[0], status="SHUTOFF", **held[build])
+    return site
+
+
+@pytest.mark.parametrize("build", [passthrough, mdev, vendor_vfio])
+@pytest.mark.parametrize(
+    ("spoil", "check", "reason"),
+    [
+        ({"cloud": {"unread": {"providers": "403"}}}, "provider-stale", "403"),
+        ({"cloud": {"unread": {"servers": "a cell is down"}, "servers": ()}}, "allocation-orphaned", "a cell is down"),
+        ({"cloud": {"unread": {"migrations": "500"}}}, "allocation-orphaned", "500"),
+        ({"cloud": {"unread": {"flavors": "500"}}}, "flavor-unschedulable", "500"),
+        ({"facts": {"libvirt": Libvirt(LibvirtState.UNREACHABLE, "refused")}}, "mdev-missing", "refused"),
+        ({"service": {"error": "Permission denied"}}, "config-invalid", "Permission denied"),
+        ({"root": {"name": "other"}}, "capacity-overstated", "no compute node"),
+        ({"version": None}, "nova-known-bug", "gpu_nova_version"),
+    ],
+)
+def test_what_cannot_be_read_is_skipped_with_its_reason(build, spoil, check, reason):
+    site = replace(busy(build), **spoil)
+    assert verdict(site).findings == []
+    assert reason in skipped(site)[check]
+    assert check not in skipped(busy(build))
+
+
+def test_hosts_are_still_judged_without_a_cloud():
+    site = passthrough()
+    site.cards[0] = v100(A, dead=True)
+    snapshot = site.snapshot(cloud=None)
+    assert [finding.id for finding in verdict(snapshot).findings] == ["card-dead"]
+    assert "gpu_cloud" in skipped(snapshot)["provider-stale"]
+
+
+def test_a_host_outside_the_limit_is_not_unreachable_and_may_serve_any_flavor():
+    whole = with_flavor(passthrough(), {ALIAS: "v100:4"}).snapshot()
+    limited = replace(whole, hosts=(*whole.hosts, HostRecord("gpu2", is_compute=True, in_run=False)))
+    assert found(whole, "flavor-unschedulable")
+    assert verdict(limited).findings == []
+    assert "every compute host" in skipped(limited)["flavor-unschedulable"]
+
+
+def _readings():
+    """The cloud with no server, with one, with its allocation alone, and with a migration's."""
+    idle, running, leaking, moving = passthrough(), busy(passthrough), busy(passthrough), busy(passthrough)
+    leaking.servers.clear()
+    moving.allocate(uuid_of("move"), B)
+    return {"idle": idle, "running": running, "leaking": leaking, "moving": moving}
+
+
+@pytest.mark.parametrize(
+    ("before", "hosts", "after"),
+    [
+        ("idle", "idle", "running"),  # booted after its host was read
+        ("running", "idle", "idle"),  # deleted before
+        ("running", "running", "leaking"),  # deleted between Placement and the list of servers
+        ("idle", "idle", "leaking"),  # booted and deleted within the run
+        ("running", "running", "moving"),  # a move that ended between Placement and the list of migrations
+    ],
+)
+def test_a_server_that_changes_during_the_run_raises_no_alarm(before, hosts, after):
+    sites = _readings()
+    clouds = (sites[name].snapshot().cloud for name in (before, after))
+    assert verdict(with_cloud(sites[hosts].snapshot(), *clouds)).findings == []
+
+
+def test_a_leak_that_lasts_through_the_run_is_found():
+    snapshot = _readings()["leaking"].snapshot()
+    assert found(with_cloud(snapshot, snapshot.cloud, snapshot.cloud), "allocation-orphaned")
+    unread = CloudFacts(unread={"servers": "503"})
+    assert "503" in skipped(with_cloud(snapshot, unread, snapshot.cloud))["allocation-orphaned"]
+
+
+def test_a_domain_that_was_read_in_the_middle_of_a_move_is_not_judged():
+    site = passthrough()
+    server = site.boot("a", site.flavors[0], [A, B], allocated={A: 1})
+    after = site.snapshot().cloud
+    assert found(with_cloud(site.snapshot(), after, after), "allocation-mismatch")
+    moving = replace(after, migrations=(Migration(uuid_of("move"), server.id, "running"),))
+    rebooted = replace(after, servers=(replace(server, updated="earlier"),))
+    for before in (moving, rebooted):
+        assert verdict(with_cloud(site.snapshot(), before, after)).findings == []
+
+
+def test_merging_takes_each_host_from_the_run_that_read_it():
+    first, second = passthrough(), passthrough(name="gpu2")
+    first.cards[0] = v100(A, dead=True)
+    one, other = first.snapshot(), second.snapshot(taken="2026-01-02T00:00:00Z")
+    # A server came to gpu1 after that host was read.
+    first.boot("late", first.flavors[0], [B])
+    later = first.snapshot().cloud
+    cloud = replace(later, providers=later.providers + other.cloud.providers)
+    other = replace(other, cloud=cloud, hosts=(*other.hosts, HostRecord("gpu1", is_compute=True, in_run=False)))
+    for order in ([one, other], [other, one]):
+        merged = merge(order)
+        assert [(finding.id, finding.host) for finding in verdict(merged).findings] == [("card-dead", "gpu1")]
+        assert ({host.name for host in merged.hosts}, merged.in_flux) == ({"gpu1", "gpu2", "ctl1"}, (uuid_of("late"),))
