@@ -2,11 +2,11 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 # The lab makes namespaces and mounts, so it runs as root.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),env,sudo env) PATH="$(PATH)"
 
-.PHONY: help install demo check test lint lock
+.PHONY: help install demo check test test-releases lint lock
 .NOTPARALLEL:
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-9s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
 
 install: ## Install the pinned tools
 	@tools/install.sh
@@ -25,5 +25,10 @@ test: check ## Everything: also ansible-lint, the integration tests and Molecule
 	$(AS_ROOT) pytest tests/integration
 	$(AS_ROOT) molecule test --all
 
-lock: install ## Pin tests/requirements.in again
+test-releases: install ## Provision and boot on Nova 22, 27, 31 and the newest
+	@tests/releases/environments.sh
+	$(AS_ROOT) pytest tests/releases
+
+lock: install ## Pin tests/requirements.in and the older Nova releases again
 	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate tests/requirements.in -o tests/requirements.txt
+	tests/releases/environments.sh lock

@@ -6,7 +6,6 @@ import contextlib
 import json
 import os
 import socket
-import socketserver
 import threading
 import traceback
 from collections.abc import Callable, Iterator, Mapping
@@ -52,25 +51,29 @@ def serve(path: Path, operations: Mapping[str, Callable[..., object]]) -> None:
     """Answer calls in the background for as long as this process lives."""
     operations = {"ping": lambda: True, **operations}
 
-    class Handler(socketserver.StreamRequestHandler):
-        def handle(self) -> None:
-            operation, arguments = json.loads(self.rfile.readline())
+    def answer(connection: socket.socket) -> None:
+        # A caller that has been killed needs no reply.
+        with connection, connection.makefile("rb") as stream, contextlib.suppress(ConnectionError):
+            operation, arguments = json.loads(stream.readline())
             try:
                 reply = {"result": operations[operation](**arguments)}
             except LabError as error:
                 reply = {"error": str(error)}
             except Exception:
                 reply = {"error": traceback.format_exc()}
-            self.wfile.write(json.dumps(reply).encode() + b"\n")
+            connection.sendall(json.dumps(reply).encode() + b"\n")
 
-    class Server(socketserver.ThreadingUnixStreamServer):
-        daemon_threads = True
-        request_queue_size = 128
+    def accept() -> None:
+        # Not socketserver: its poll() would stop every green thread of a Nova that runs on eventlet.
+        while True:
+            threading.Thread(target=answer, args=(listener.accept()[0],), daemon=True).start()
 
     path.unlink(missing_ok=True)
+    listener = socket.socket(socket.AF_UNIX)
     with _shortened(path) as address:
-        server = Server(address, Handler)
-    threading.Thread(target=server.serve_forever, args=(None,), daemon=True).start()
+        listener.bind(address)
+    listener.listen()
+    threading.Thread(target=accept, daemon=True).start()
 
 
 @contextlib.contextmanager

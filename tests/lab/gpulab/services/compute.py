@@ -8,10 +8,9 @@ from typing import Any
 
 import fixtures
 from nova import conf, context, service
-from nova.tests import fixtures as nova_fixtures
 
 from gpulab import control
-from gpulab.services import guests
+from gpulab.services import guests, nova_fakes
 from gpulab.services.libvirt import Connection
 
 _DISK_GB = 4000
@@ -29,10 +28,7 @@ def install() -> None:
         "nova.privsep.utils.supports_direct_io": True,
     }
     for fixture in (
-        nova_fixtures.PrivsepNoHelperFixture(),
-        nova_fixtures.LibvirtImageBackendFixture(),
-        nova_fixtures.LibvirtFixture(),
-        nova_fixtures.OSBrickFixture(),
+        *(make() for make in nova_fakes.FIXTURES),
         *(fixtures.MonkeyPatch(target, _returning(answer)) for target, answer in answers.items()),
         fixtures.MonkeyPatch(f"{driver}.LibvirtDriver._create_image", _create_folder_without_disks),
         fixtures.MonkeyPatch(f"{driver}.libvirt_utils.file_open", lambda *arguments: io.BytesIO()),

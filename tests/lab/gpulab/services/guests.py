@@ -12,7 +12,6 @@ from nova.virt import configdrive
 from nova.virt.libvirt.driver import LibvirtDriver
 
 from gpulab.errors import LabError
-from gpulab.guest import machine
 
 _GUESTS = Path("/var/lib/gpulab-guests")
 _BOOT_MESSAGES = b"[    0.000000] Linux version 6.1.0\r\n"
@@ -34,6 +33,8 @@ def install() -> None:
 
 
 def _boot(domain: str, user_data: bytes) -> None:
+    from gpulab.guest import machine  # It needs Python 3.10, which the oldest Novas do not run on.
+
     if not user_data.startswith(b"#!") or not machine.settings_of(domain).runs_user_data:
         return
     _GUESTS.mkdir(exist_ok=True)

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 from xml.etree import ElementTree
 
-from nova.tests.fixtures import libvirt as fake
-
 from gpulab import control
 from gpulab.errors import LabError
+from gpulab.services.nova_fakes import libvirt as fake
 
 _HARDWARE = {"cpu_nodes": 2, "cpu_sockets": 1, "cpu_cores": 16, "cpu_threads": 2, "kB_mem": 1024**3}
+# From this version, libvirt ends an mdev's name with its parent's address. The oldest Novas cannot read such a name.
+_LONG_MDEV_NAMES = 7_007_000
+_LONG_MDEV_NAME = re.compile(r"(mdev_\w{36})_\w+")
 
 
 def _ask(operation: str, **arguments: object) -> Any:
@@ -85,26 +88,34 @@ class Connection(fake.Connection):
         raise _error(f"Domain not found: no domain with matching uuid '{uuid}'", fake.VIR_ERR_NO_DOMAIN)
 
     def listDevices(self, capability: str, flags: int) -> list[str]:
-        return [name for name, device in _ask("node_devices").items() if capability in device["capabilities"]]
+        return [name for name, device in self._devices().items() if capability in device["capabilities"]]
 
     def listAllDevices(self, flags: int) -> list[NodeDevice]:
         if not flags & fake.VIR_CONNECT_LIST_NODE_DEVICES_CAP_PCI_DEV:
             return []
-        devices = _ask("node_devices").values()
+        devices = self._devices().values()
         return [NodeDevice(self, **device) for device in devices if "pci" in device["capabilities"]]
 
     def nodeDeviceLookupByName(self, name: str) -> NodeDevice:
-        found = _ask("node_devices", prefix=name)
+        found = self._devices(prefix=name)
         if name not in found:
             message = f"Node device not found: no node device with matching name '{name}'"
             raise _error(message, fake.VIR_ERR_NO_NODE_DEVICE)
         return NodeDevice(self, **found[name])
 
     def nodeDeviceCreateXML(self, xml: str, flags: int) -> NodeDevice:
-        return self.nodeDeviceLookupByName(_ask("create_node_device", definition=xml))
+        return self.nodeDeviceLookupByName(self._renamed(_ask("create_node_device", definition=xml)))
 
     def nodeDeviceDefineXML(self, xml: str, flags: int) -> NodeDevice:
         """Nova defines an mdev only just after creating it, to mark it for autostart."""
         uuid = ElementTree.fromstring(xml).findtext("capability/uuid", "")
-        (device,) = _ask("node_devices", prefix=f"mdev_{uuid.replace('-', '_')}").values()
+        (device,) = self._devices(prefix=f"mdev_{uuid.replace('-', '_')}").values()
         return NodeDevice(self, **device)
+
+    def _devices(self, prefix: str = "") -> dict[str, Any]:
+        found = _ask("node_devices", prefix=prefix)
+        return {self._renamed(name): {**each, "xml": self._renamed(each["xml"])} for name, each in found.items()}
+
+    def _renamed(self, text: str) -> str:
+        """Name mdevs as the libvirt of this Nova's day did."""
+        return text if self.getLibVersion() >= _LONG_MDEV_NAMES else _LONG_MDEV_NAME.sub(r"\1", text)

@@ -19,12 +19,13 @@ def main() -> Any:
     version = importlib.metadata.version("nova")
     if sys.argv[1:] == ["--version"]:
         return print(version)  # What Nova prints, without the seconds that it takes to load.
-    if int(version.split(".")[0]) >= _THREADED_RELEASE:
-        # Nova's test package, which holds the fake libvirt, would otherwise switch to eventlet.
-        os.environ["OS_NOVA_DISABLE_EVENTLET_PATCHING"] = "true"
     program = Path(sys.argv[0]).name.split("-", 1)[1]
+    is_threaded = int(version.split(".")[0]) >= _THREADED_RELEASE
+    if is_threaded or program == "api":
+        # An older API, and the test package that holds the fake libvirt, would otherwise switch to eventlet.
+        os.environ["OS_NOVA_DISABLE_EVENTLET_PATCHING"] = "true"
     if program == "api":
-        return web.serve(_load_api)
+        return web.serve(_load_api if is_threaded else _load_older_api)
     # Before anything else, because importing it chooses between threads and eventlet.
     command = importlib.import_module(f"nova.cmd.{program}")
     _use_lab_backends()
@@ -36,6 +37,11 @@ def main() -> Any:
 def _load_api() -> object:
     _use_lab_backends()
     return importlib.import_module("nova.wsgi.osapi_compute").application
+
+
+def _load_older_api() -> object:
+    _use_lab_backends()
+    return importlib.import_module("nova.api.openstack.wsgi_app").init_application("osapi_compute")
 
 
 def _use_lab_backends() -> None:
