@@ -79,7 +79,7 @@ def _saved(host: Compute, address: str) -> CardLayout | None:
 
 def _is_saved(card: Card, saved: CardLayout, part: Part) -> bool:
     return {
-        Part.VFS: saved.sriov,
+        Part.VFS: saved.sriov or saved.use is Use.SRIOV,
         Part.MIG_INSTANCES: bool(saved.mig_instances),
         Part.MIXED_SIZES: saved.mixed_sizes,
         Part.VGPU_TYPES: set(card.vendor_vgpus) <= set(saved.vendor_vgpus),
