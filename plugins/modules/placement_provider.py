@@ -9,8 +9,9 @@ module: placement_provider
 short_description: Manage resource classes, traits and providers in Placement
 description:
   - Creates, awaits, fences and deletes providers, and never takes one from a server that has it allocated.
-  - One call works in this order. Resource classes and traits come first, then the providers that are V(fenced),
-    V(absent), V(present), V(reported) and V(unfenced). What can be known to fail is refused before the first write.
+  - One call works in this order. Resource classes and traits come first, then the providers that are V(draining),
+    V(fenced), V(absent), V(present), V(reported) and V(unfenced). What can be known to fail is refused before the
+    first write.
   - A write that meets another is tried again on a new reading of the provider.
 notes:
   - Nova resets the inventory of its own providers, and the traits of those for PCI devices. Use V(reported) for them.
@@ -61,6 +62,9 @@ options:
           fenced: >-
             Keep the scheduler off it, or fail naming the servers that use it. Either all providers are fenced or none.
             One that does not exist, or a PCI provider that someone else has reserved whole, is left as it is.
+          draining: >-
+            Fence what its servers leave free. A PCI provider stays closed when they go. On any other, what a server
+            gives up is free until the next call.
           unfenced: Lift the fence that this module placed, and no other reservation.
           absent: Delete it, or fail naming the servers that use it. A root or a provider with children is refused.
       inventories:
@@ -76,6 +80,13 @@ options:
         description: Traits to remove.
         type: list
         elements: str
+  temporary:
+    description:
+      - Marks new fences as temporary, and makes V(unfenced) lift only such fences. A play can then clear up after a
+        run that was killed, and leave the fences that are meant to last.
+      - V(fenced) without it makes a temporary fence last. A PCI provider takes no temporary fence.
+    type: bool
+    default: false
   timeout:
     description: Seconds to wait for all V(reported) providers together.
     type: float
@@ -156,10 +167,11 @@ from ..module_utils._cloud.provider_changes import ensure_providers
 from ..module_utils._cloud.provider_spec import ProviderSpec
 from ..module_utils._module import run_module
 
+STATES = ["present", "reported", "fenced", "draining", "unfenced", "absent"]
 PROVIDER = {
     "name": {"type": "str", "required": True},
     "parent": {"type": "str"},
-    "state": {"type": "str", "default": "present", "choices": ["present", "reported", "fenced", "unfenced", "absent"]},
+    "state": {"type": "str", "default": "present", "choices": STATES},
     "inventories": {"type": "dict"},
     "traits": {"type": "list", "elements": "str"},
     "remove_traits": {"type": "list", "elements": "str"},
@@ -168,6 +180,7 @@ ARGUMENTS = {
     "resource_classes": {"type": "list", "elements": "str", "default": []},
     "traits": {"type": "list", "elements": "str", "default": []},
     "providers": {"type": "list", "elements": "dict", "default": [], "options": PROVIDER},
+    "temporary": {"type": "bool", "default": False},
     "timeout": {"type": "float", "default": 120},
 }
 
@@ -176,7 +189,13 @@ def work(module: AnsibleModule) -> dict[str, Any]:
     cloud, params = connect_module(module), module.params
     specs = [ProviderSpec.parse(entry) for entry in params["providers"]]
     return ensure_providers(
-        cloud, specs, params["resource_classes"], params["traits"], params["timeout"], module.check_mode
+        cloud,
+        specs,
+        params["resource_classes"],
+        params["traits"],
+        params["timeout"],
+        module.check_mode,
+        temporary=params["temporary"],
     )
 
 

@@ -20,6 +20,8 @@ from .placement import is_mdev_provider
 from .provider_record import ProviderRecord, edit
 
 _OWNER = "gpufleet.compute"
+# The user of a fence that its run means to lift again. It is how the next run knows what a killed one left.
+_TEMPORARY_USER = f"{_OWNER}.temporary"
 # The last twelve digits of an aggregate with this start hold the earlier reservation.
 _MARK_PREFIX = FENCE_AGGREGATE[:-12]
 
@@ -41,19 +43,38 @@ def needs_fence(provider: Provider) -> bool:
     )
 
 
-def fence_all(cloud: Cloud, providers: Sequence[Provider]) -> None:
+def is_temporary(cloud: Cloud, provider: Provider) -> bool:
+    consumer = fence_consumer(provider.uuid)
+    held = cloud.placement.get(f"/allocations/{consumer}") if consumer in provider.allocations else {}
+    return held.get("user_id") == _TEMPORARY_USER
+
+
+def fence_all(cloud: Cloud, providers: Sequence[Provider], temporary: bool = False) -> None:
     """All or none: after a failure, the fences that were not there before are lifted again."""
     attempted = []
     try:
         for provider in providers:
             attempted.append(provider)
             with contextlib.suppress(NotFoundError):
-                edit(cloud.placement, provider, lambda record: _fence(cloud, record))
+                edit(cloud.placement, provider, lambda record: _fence(cloud, record, temporary))
     except GpuError as error:
         stuck = [provider.name for provider in attempted if not provider.fenced and not _try_lift(cloud, provider)]
         if stuck:
             raise GpuError(f"{error} {listing(stuck)} may still be fenced; lift that with state unfenced.") from error
         raise
+
+
+def drain(cloud: Cloud, provider: Provider) -> None:
+    """Fence what its servers leave free."""
+
+    def fence_the_rest(record: ProviderRecord) -> None:
+        if NOVA_PCI_TRAIT in record.provider.traits:
+            _reserve(record)
+        elif record.provider.is_open:
+            _allocate(record, _OWNER)
+
+    with contextlib.suppress(NotFoundError):
+        edit(cloud.placement, provider, fence_the_rest)
 
 
 def lift(cloud: Cloud, provider: Provider) -> None:
@@ -76,12 +97,16 @@ def retire(cloud: Cloud, provider: Provider) -> None:
         edit(cloud.placement, provider, delete)
 
 
-def _fence(cloud: Cloud, record: ProviderRecord) -> None:
-    refuse_if_used(cloud, [record.provider], "fence")
-    if NOVA_PCI_TRAIT in record.provider.traits:
+def _fence(cloud: Cloud, record: ProviderRecord, temporary: bool) -> None:
+    provider = record.provider
+    refuse_if_used(cloud, [provider], "fence")
+    if NOVA_PCI_TRAIT in provider.traits:
+        if temporary:
+            raise GpuError(f"Cannot fence: {provider.name} is a PCI provider, whose fence cannot be temporary.")
         _reserve(record)
-    elif needs_fence(record.provider):
-        _allocate(record)
+    elif needs_fence(provider) or is_temporary(cloud, provider):
+        lasts = not temporary or (provider.fenced and not is_temporary(cloud, provider))
+        _allocate(record, _OWNER if lasts else _TEMPORARY_USER)
 
 
 def _reserve(record: ProviderRecord) -> None:
@@ -93,24 +118,25 @@ def _reserve(record: ProviderRecord) -> None:
     record.reserve_all()
 
 
-def _allocate(record: ProviderRecord) -> None:
-    """Placement grants the whole capacity only while nobody else holds a part, which makes this atomic."""
+def _allocate(record: ProviderRecord, user: str) -> None:
+    """Placement grants all that was read as free only while nobody has taken a part since, which makes this atomic."""
     provider = record.provider
     if is_mdev_provider(provider):
         # Nova is about to do the same, which would free what the fence does not hold.
         record.update_inventories({name: {"reserved": 0} for name in record.inventories})
     capacity = {
         name: int((entry["total"] - entry["reserved"]) * entry["allocation_ratio"])
+        - sum(provider.allocations[consumer].get(name, 0) for consumer in provider.consumers)
         for name, entry in record.inventories.items()
     }
     for name, amount in capacity.items():
         if amount > record.inventories[name]["max_unit"]:
             raise GpuError(f"Cannot fence: {provider.name} lets nobody hold all {amount} of {name}. Raise max_unit.")
     body = {
-        "allocations": {provider.uuid: {"resources": {name: amount for name, amount in capacity.items() if amount}}},
+        "allocations": {provider.uuid: {"resources": {name: amount for name, amount in capacity.items() if amount > 0}}},
         "consumer_generation": record.fence_generation,
         "project_id": _OWNER,
-        "user_id": _OWNER,
+        "user_id": user,
     }
     record.placement.request("PUT", f"/allocations/{fence_consumer(provider.uuid)}", body)
 

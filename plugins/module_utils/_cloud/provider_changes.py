@@ -30,6 +30,7 @@ def ensure_providers(
     traits: Collection[str] = (),
     timeout: float = 120,
     check_mode: bool = False,
+    temporary: bool = False,
 ) -> Json:
     def having(*states: str) -> list[ProviderSpec]:
         return [spec for spec in specs if spec.state in states]
@@ -41,16 +42,20 @@ def ensure_providers(
     new_traits = changes.missing("traits", set(traits).union(*(s.traits for s in having("present", "reported"))))
     changes.check_withdrawal(having("fenced"), "fence")
     changes.check_withdrawal(having("absent"), "delete")
+    changes.check_withdrawal(having("draining"), "drain")
     changes.check_present(having("present"))
 
     changes.define("resource_classes", new_classes)
     changes.define("traits", new_traits)
-    changes.fence(having("fenced"))
+    changes.drain(having("draining"))
+    changes.fence(having("fenced"), temporary)
     changes.delete(having("absent"))
     changes.make_present(having("present"))
     pending = changes.await_reports(having("reported"), timeout)
-    changes.unfence(having("unfenced"))
-    return {"changed": any(changes.done.values()), **changes.done, "pending": pending, "diff": changes.diff}
+    changes.unfence(having("unfenced"), temporary)
+    # A real run would give those their traits.
+    tags_later = any(spec.traits for spec in having("reported") if spec.name in pending)
+    return {"changed": any(changes.done.values()) or tags_later, **changes.done, "pending": pending, "diff": changes.diff}
 
 
 class _Changes:
@@ -87,7 +92,8 @@ class _Changes:
                 raise GpuError(f"Cannot {verb}: {provider.name} is a root provider. Name the providers of its GPUs.")
             if verb == "delete" and provider.uuid in parents:
                 raise GpuError(f"Cannot delete: {provider.name} has child providers. Delete those first.")
-        fences.refuse_if_used(self._cloud, self._existing(specs), verb)
+        if verb != "drain":
+            fences.refuse_if_used(self._cloud, self._existing(specs), verb)
 
     def check_present(self, specs: Sequence[ProviderSpec]) -> None:
         earlier: set[str] = set()
@@ -107,11 +113,21 @@ class _Changes:
             self.done[f"created_{kind}"].append(name)
             self.diff["after"].setdefault(kind, []).append(name)
 
-    def fence(self, specs: Sequence[ProviderSpec]) -> None:
-        exposed = [provider for provider in self._existing(specs) if fences.needs_fence(provider)]
+    def fence(self, specs: Sequence[ProviderSpec], temporary: bool) -> None:
+        exposed = [
+            provider
+            for provider in self._existing(specs)
+            if fences.needs_fence(provider) or (not temporary and fences.is_temporary(self._cloud, provider))
+        ]
         if self._writes:
-            fences.fence_all(self._cloud, exposed)
+            fences.fence_all(self._cloud, exposed, temporary)
         for provider in exposed:
+            self._record("fenced", provider.name, dataclasses.replace(provider, fenced=True))
+
+    def drain(self, specs: Sequence[ProviderSpec]) -> None:
+        for provider in (provider for provider in self._existing(specs) if provider.is_open):
+            if self._writes:
+                fences.drain(self._cloud, provider)
             self._record("fenced", provider.name, dataclasses.replace(provider, fenced=True))
 
     def delete(self, specs: Sequence[ProviderSpec]) -> None:
@@ -157,9 +173,11 @@ class _Changes:
             )
         return late
 
-    def unfence(self, specs: Sequence[ProviderSpec]) -> None:
+    def unfence(self, specs: Sequence[ProviderSpec], only_temporary: bool = False) -> None:
         marked = marked_providers(self._placement) if specs else set()
         for provider in self._existing(specs):
+            if only_temporary and not fences.is_temporary(self._cloud, provider):
+                continue
             if provider.fenced or provider.uuid in marked:
                 if self._writes:
                     fences.lift(self._cloud, provider)
