@@ -18,10 +18,9 @@ from .rules import on_compute
 @on_compute("mdev-missing")
 def mdev_missing(host: Compute) -> Iterator[Problem]:
     for domain in host.domains:
-        lost = [uuid for uuid in domain.mdevs if uuid not in host.mdevs]
-        if lost and not host.cloud.is_in_flux(domain.uuid):
+        if parents := lost_mdevs(host, domain):
             stops_nova = host.release.at_least(21) and not features.PERSISTENT_MDEVS.is_in(host.release)
-            parents = _parents_for(host, domain, lost)
+            lost = [mdev.uuid for mdev in parents]
             creates = "; ".join(
                 f"echo {mdev.uuid} > /sys/bus/pci/devices/{mdev.parent}/mdev_supported_types/{mdev.type}/create"
                 for mdev in parents
@@ -33,6 +32,11 @@ def mdev_missing(host: Compute) -> Iterator[Problem]:
                 f"Create it again on the parent that the server has in Placement, with its VFs on: `{creates}`.",
                 cards=tuple({card.address: None for mdev in parents if (card := host.card_at(mdev.parent))}),
             )
+
+
+def lost_mdevs(host: Compute, domain: Domain) -> list[Mdev]:
+    lost = [uuid for uuid in domain.mdevs if uuid not in host.mdevs]
+    return _parents_for(host, domain, lost) if lost and not host.cloud.is_in_flux(domain.uuid) else []
 
 
 def _parents_for(host: Compute, domain: Domain, lost: list[str]) -> list[Mdev]:
@@ -52,16 +56,12 @@ def _parents_for(host: Compute, domain: Domain, lost: list[str]) -> list[Mdev]:
 @on_compute("mdev-stranded")
 def mdev_stranded(host: Compute) -> Iterator[Problem]:
     for card in host.offered_cards:
-        idle = [mdev for mdev in card.mdevs if mdev.uuid not in host.holders and not _is_claimed(host, mdev)]
-        if card.dead or not idle:
+        if not (stranded := stranded_mdevs(host, card)):
             continue
-        if stranded := [mdev for mdev in idle if not _is_offered(host, mdev)]:
-            cause = "Nova's settings do not offer that type on that parent, so it only takes up framebuffer."
-        elif _offers_phantoms(host, card):
-            stranded = idle
+        if is_offered(host, stranded[0]):
             cause = "Placement offers the same framebuffer on empty VFs, where Nova then fails to create a vGPU."
         else:
-            continue
+            cause = "Nova's settings do not offer that type on that parent, so it only takes up framebuffer."
         removals = "; ".join(f"echo 1 > /sys/bus/mdev/devices/{mdev.uuid}/remove" for mdev in stranded)
         defined = host.facts.persistence.defined_mdevs if host.facts.persistence else ()
         removals += "".join(f"; mdevctl undefine -u {mdev.uuid}" for mdev in stranded if mdev.uuid in defined)
@@ -73,6 +73,14 @@ def mdev_stranded(host: Compute) -> Iterator[Problem]:
         )
 
 
+def stranded_mdevs(host: Compute, card: Card) -> list[Mdev]:
+    """The idle ones that Nova does not offer, or else all idle ones of a card that is offered on too many VFs."""
+    idle = [mdev for mdev in card.mdevs if mdev.uuid not in host.holders and not _is_claimed(host, mdev)]
+    if card.dead or not idle:
+        return []
+    return [mdev for mdev in idle if not is_offered(host, mdev)] or (idle if _offers_phantoms(host, card) else [])
+
+
 def _is_claimed(host: Compute, mdev: Mdev) -> bool:
     """By a process, or by a server that is yet to attach it, such as one that is building or suspended."""
     provider = host.providers.get((Route.MDEV, mdev.parent)) if host.is_in_placement else None
@@ -81,7 +89,7 @@ def _is_claimed(host: Compute, mdev: Mdev) -> bool:
     return allocated > attached or any(mdev.uuid in process.devices for process in host.facts.processes)
 
 
-def _is_offered(host: Compute, mdev: Mdev) -> bool:
+def is_offered(host: Compute, mdev: Mdev) -> bool:
     offer = host.offers.get((Route.MDEV, mdev.parent))
     return offer is not None and offer.mdev_type == mdev.type
 
