@@ -1,0 +1,57 @@
+"""Releasing allocations that no server and no migration owns, after a second look."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from .api import Api, ConflictError, Json
+from .connection import Cloud
+from .nova import read_migrations, read_servers
+from .placement import list_providers
+
+
+@dataclass
+class Outcome:
+    released: dict[str, Json] = field(default_factory=dict)  # by consumer and provider, the amounts
+    kept: dict[str, str] = field(default_factory=dict)  # by consumer, why
+
+
+def release_orphans(cloud: Cloud, orphans: Sequence[tuple[str, str]], check_mode: bool = False) -> Outcome:
+    """Each is a consumer, and the root of a tree in which it is to hold nothing."""
+    names: dict[str, dict[str, str]] = {}
+    for consumer, root in orphans:
+        tree = list_providers(cloud.placement, in_tree=root)
+        names.setdefault(consumer, {}).update((provider.uuid, provider.name) for provider in tree)
+    # Placement comes first: the generation that is read here voids the write if Nova acts on the consumer later.
+    documents = {consumer: cloud.placement.get(f"/allocations/{consumer}") for consumer in names}
+    outcome = Outcome(kept=_owned(cloud, list(names)))
+    for consumer, document in documents.items():
+        held = {uuid: entry["resources"] for uuid, entry in document["allocations"].items()}
+        doomed = {names[consumer][uuid]: held.pop(uuid) for uuid in list(held) if uuid in names[consumer]}
+        if consumer in outcome.kept or not doomed:
+            continue
+        try:
+            if not check_mode:
+                _replace(cloud.placement, consumer, document, held)
+            outcome.released[consumer] = doomed
+        except ConflictError:
+            outcome.kept[consumer] = "it changed while Nova was asked"
+    return outcome
+
+
+def _owned(cloud: Cloud, consumers: Sequence[str]) -> dict[str, str]:
+    """Those that Nova knows after all. Reading the servers fails unless every cell answers, so it comes last."""
+    owners = {move.uuid: f"it is a migration of {move.server_id}" for move in read_migrations(cloud.nova)}
+    # A soft-deleted server is in no listing, and needs its allocation to be restored.
+    servers = [consumer for consumer in consumers if cloud.nova.find(f"/servers/{consumer}")]
+    servers += [server.id for server in read_servers(cloud.nova)]
+    owners.update(dict.fromkeys(servers, "Nova has a server of that id"))
+    return {consumer: owners[consumer] for consumer in consumers if consumer in owners}
+
+
+def _replace(placement: Api, consumer: str, document: Json, held: Json) -> None:
+    """Unlike a DELETE, this is refused once the consumer has changed."""
+    body = {key: document[key] for key in ("consumer_generation", "project_id", "user_id")}
+    allocations = {uuid: {"resources": amounts} for uuid, amounts in held.items()}
+    placement.request("PUT", f"/allocations/{consumer}", {**body, "allocations": allocations})

@@ -1,0 +1,41 @@
+"""Retiring stale providers, and releasing orphaned allocations."""
+
+from __future__ import annotations
+
+from ...module_utils._model.hardware import Domain
+from ...module_utils._model.wording import listing
+from .._audit.context.compute import Compute
+from .._nova.names import Route
+from .orders import HostOrders, Repair
+from .trust import require_known_offers
+
+
+def retire(host: Compute, repair: Repair, orders: HostOrders) -> None:
+    require_known_offers(host)
+    names = repair.finding.subject.split(", ")
+    for provider in (provider for provider in host.providers.values() if provider.name in names):
+        if provider.consumers:
+            repair.obstacles.append(f"{provider.name} is allocated to {listing(provider.consumers)}.")
+        else:
+            # They are gone with it, so the run's log is their only record.
+            traits = [trait for trait in provider.traits if trait.startswith("CUSTOM_")]
+            orders.retire.append({"name": provider.name, "state": "absent"})
+            repair.steps.append(f"delete the provider {provider.name}{f' with {listing(traits)}' * bool(traits)}")
+
+
+def release(host: Compute, repair: Repair, orders: HostOrders) -> None:
+    consumer = repair.finding.subject
+    held = host.allocations[consumer]
+    sheltered = [domain for domain in host.domains if domain.uuid == consumer or _unbooked(host, domain) & held.keys()]
+    if sheltered:
+        repair.obstacles.append(f"It may be all that keeps other servers off the GPU of {listing(sheltered)}.")
+    else:
+        orders.release.append({"consumer": consumer, "root": host.root.uuid})
+        repair.steps.append(f"release what {consumer} holds here")
+
+
+def _unbooked(host: Compute, domain: Domain) -> set[tuple[Route, str]]:
+    """The providers of which a domain has more than its server is down for, as after a move that failed."""
+    keys = [host.provider_key(gpu.route, gpu.address) for gpu in host.gpus_in(domain) if gpu.address]
+    booked = host.allocations.get(domain.uuid, {})
+    return {key for key in keys if keys.count(key) > booked.get(key, 0)}

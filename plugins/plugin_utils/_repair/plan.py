@@ -1,0 +1,77 @@
+"""From the audit's findings to each host's orders. Only what the audit reports is ever repaired."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from ...module_utils._model.errors import GpuError
+from ...module_utils._model.wording import listing, suggest
+from .._audit.context.compute import Compute
+from .._audit.context.fleet import Fleet
+from .._audit.findings import CATALOGUE, ERROR, Finding, Unknown
+from .._nova.names import Route
+from . import mdevs, placement
+from .orders import HostOrders, Repair
+
+_DEAD = "card-dead"
+
+
+def _quarantine(host: Compute, repair: Repair, orders: HostOrders) -> None:
+    """The role gpu_host works out how. A dead card that nobody is offered needs nothing."""
+    if repair.finding.severity is ERROR:
+        repair.steps.append(f"quarantine {repair.finding.subject}")
+
+
+_REPAIRS: dict[str, Callable[[Compute, Repair, HostOrders], None]] = {
+    _DEAD: _quarantine,
+    "mdev-missing": mdevs.recreate,
+    "mdev-stranded": mdevs.reclaim,
+    "provider-stale": placement.retire,
+    "allocation-orphaned": placement.release,
+}
+
+
+@dataclass(frozen=True)
+class Plan:
+    repairs: list[Repair]  # one for each finding, whether or not anything is done about it
+    orders: dict[str, HostOrders]  # for the hosts that have any
+
+    @property
+    def quarantines(self) -> bool:
+        return any(repair.finding.id == _DEAD and repair.steps for repair in self.repairs)
+
+
+def parse_selection(typed: Iterable[str]) -> set[str]:
+    names = [word.lower().replace("_", "-") for entry in typed for word in entry.replace(",", " ").split()]
+    for name in names:
+        if name in CATALOGUE and name not in _REPAIRS:
+            raise GpuError(f"gpu_repair_findings names {name}, which has no repair. Use {listing(_REPAIRS, 'or')}.")
+        if name not in _REPAIRS:
+            raise GpuError(f"gpu_repair_findings names {name!r}, which is no finding. {suggest(name, _REPAIRS)}")
+    return set(names)
+
+
+def plan_repairs(fleet: Fleet, findings: Sequence[Finding], selection: Collection[str]) -> Plan:
+    hosts = {host.name: host for host in fleet.computes if host.record.in_run and host.record.facts}
+    orders = {name: HostOrders() for name in hosts}
+    repairs = [Repair(finding) for finding in findings]
+    for repair in repairs:
+        finding_id, name = repair.finding.id, str(repair.finding.host)
+        if finding_id in selection:
+            try:
+                _REPAIRS[finding_id](hosts[name], repair, orders[name])
+            except Unknown as reason:
+                repair.obstacles.append(str(reason))
+        elif finding_id in _REPAIRS:
+            repair.obstacles.append(f"gpu_repair_findings does not name {finding_id}.")
+    for name, host in hosts.items():
+        fenced = dict.fromkeys([*(entry["name"] for entry in orders[name].fence), *_fenced_already(host)])
+        orders[name].unfence = [{"name": provider, "state": "unfenced"} for provider in fenced]
+    return Plan(repairs, {name: each for name, each in orders.items() if each != HostOrders()})
+
+
+def _fenced_already(host: Compute) -> list[str]:
+    """A run that was killed may have left these. The module tells its fences from those of provision."""
+    providers = host.providers.items() if host.is_in_placement else ()
+    return [provider.name for (route, _), provider in providers if route is Route.MDEV and provider.fenced]

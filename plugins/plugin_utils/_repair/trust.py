@@ -1,0 +1,14 @@
+"""The audit can afford to judge on what is likely. Nothing is taken away on that."""
+
+from __future__ import annotations
+
+from .._audit.context.compute import Compute
+from .._audit.findings import Unknown
+from .._audit.phrases import restart
+
+
+def require_known_offers(host: Compute) -> None:
+    """Raises unless what the files offer is what the running nova-compute offers."""
+    host.require_release()
+    if host.service.stale or host.service.restart_pending:
+        raise Unknown(f"nova-compute may run with older settings than its files. First {restart(host.service)}.")

@@ -1,0 +1,24 @@
+---
+argument_specs:
+  main:
+    short_description: Apply the fixes that touch no guest
+    description:
+      - Audits, repairs what it safely can, audits again, and lists what remains for a person.
+      - The variables of the role C(gpu_audit) apply too. Findings that C(gpu_audit_ignore) accepts are left alone.
+    options:
+      gpu_cloud:
+        description: A name in C(clouds.yaml), or a mapping. Without it, no mdev is removed.
+        type: raw
+      gpu_repair_findings:
+        description: The ids of the findings to act on. Besides those of the default there is V(allocation-orphaned).
+        type: list
+        elements: str
+        default: [card-dead, mdev-missing, mdev-stranded, provider-stale]
+      gpu_repair_computes:
+        description: All compute hosts. By default the group C(gpu_compute), or else the play's other hosts.
+        type: list
+        elements: str
+      gpu_repair_controllers:
+        description: The hosts of Nova's API, scheduler and conductor. By default the group C(gpu_controllers).
+        type: list
+        elements: str
