@@ -22,6 +22,7 @@ check: install ## The inner loop: ruff, mypy and the unit tests
 
 test: check ## Everything: also ansible-lint, the integration tests and Molecule
 	ansible-lint
+	@tools/install-browser.sh
 	$(AS_ROOT) pytest tests/integration
 	$(AS_ROOT) molecule test --all
 
