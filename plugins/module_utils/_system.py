@@ -70,6 +70,14 @@ def run_command(argv: Sequence[str], timeout: float = 60) -> Completed:
     return Completed(process.returncode, stdout, stderr)
 
 
+def run_tool(run: Runner, name: str, *arguments: str, timeout: float = 60) -> str:
+    """Its output, for a command that must succeed."""
+    done = run([find_tool(name) or name, *arguments], timeout=timeout)
+    if done.code:
+        raise GpuError(f"`{' '.join((name, *arguments))}` failed: {done.complaint}")
+    return done.stdout
+
+
 def find_container(run: Runner, name: str) -> Container | None:
     """A host may have both engines, and a stopped leftover in one. None means that neither has such a container."""
     found, failures = [], []

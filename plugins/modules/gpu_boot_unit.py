@@ -50,8 +50,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._host import boot_unit
 from ..module_utils._host.module import steps_result
-from ..module_utils._host.probe import probe_with
-from ..module_utils._model.hardware import Libvirt, LibvirtState
+from ..module_utils._host.probe import probe_without_libvirt
 from ..module_utils._module import run_module
 from ..module_utils._system import run_command
 
@@ -62,7 +61,7 @@ ARGUMENTS = {
 
 
 def set_up(module: AnsibleModule) -> dict[str, Any]:
-    facts = probe_with(Libvirt(LibvirtState.UNREACHABLE, error="it was not asked"), run_command)
+    facts = probe_without_libvirt(run_command)
     if module.params["state"] == "absent":
         return steps_result(boot_unit.uninstall(facts, run_command, check_mode=module.check_mode))
     archive = base64.b64decode(module.params["archive"])

@@ -94,6 +94,13 @@ ansible_facts:
         boot_unit:
           description: Whether the unit that restores the layout is C(enabled) or C(outdated), and its C(failures).
           type: dict
+        kernel:
+          description: The C(iommu_kind), the C(arguments) about it, and the C(installed_vgpu_driver) on disk.
+          type: dict
+        quarantine:
+          description: The cards that are kept out of scheduling, each with its C(address) and C(reason).
+          type: list
+          elements: dict
         saved_layout:
           description: What M(gpufleet.compute.gpu_layout) saved, or null.
           type: dict

@@ -12,7 +12,7 @@ from pathlib import Path
 from .._model.boot import UNIT, BootUnit
 from .._model.errors import GpuError
 from .._model.hardware import HostFacts
-from .._system import Runner, find_tool
+from .._system import Runner, run_tool
 from . import definitions, early_binding, files, store
 
 _ARCHIVE = Path("/usr/local/lib/gpufleet/restore.pyz")
@@ -76,12 +76,12 @@ def install(facts: HostFacts, archive: bytes, run: Runner, *, check_mode: bool) 
     if check_mode:
         return steps
     if switches and not needed:
-        _systemctl(run, "disable", UNIT)
+        run_tool(run, "systemctl", "disable", UNIT)
     files.put(plain)
     if _UNIT_FILE in plain:
-        _systemctl(run, "daemon-reload")
+        run_tool(run, "systemctl", "daemon-reload")
     if switches and needed:
-        _systemctl(run, "enable", UNIT)
+        run_tool(run, "systemctl", "enable", UNIT)
     if _ENABLED.exists() != needed:
         raise GpuError(f"systemctl reported success, but {UNIT} is {'not' if needed else 'still'} enabled.")
     if needed:
@@ -112,9 +112,3 @@ def _python() -> str:
     """The name without a version outlasts an upgrade of the distribution."""
     is_system = _SYSTEM_PYTHON.exists() and _SYSTEM_PYTHON.samefile(sys.executable)
     return str(_SYSTEM_PYTHON) if is_system else sys.executable
-
-
-def _systemctl(run: Runner, *arguments: str) -> None:
-    done = run([find_tool("systemctl") or "systemctl", *arguments])
-    if done.code:
-        raise GpuError(f"`systemctl {' '.join(arguments)}` failed: {done.complaint}")

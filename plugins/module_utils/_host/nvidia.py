@@ -14,6 +14,7 @@ from .._system import Completed, Runner, find_tool
 from . import sysfs
 
 DRIVER = "nvidia"
+VERSION = r"\d{3}\.\d{2,3}(?:\.\d{2,3})?"
 
 _GPUS = Path("/proc/driver/nvidia/gpus")
 _SRIOV_MANAGE_SECONDS = 180
@@ -35,6 +36,13 @@ def vgpu_driver_version() -> str | None:
     if not (sysfs.MODULES / "nvidia_vgpu_vfio").is_dir():
         return None
     return sysfs.read(sysfs.MODULES / "nvidia/version") or "unknown"
+
+
+def installed_vgpu_driver(run: Runner) -> str | None:
+    """The version on disk for the running kernel. The datacenter driver lacks the second module."""
+    modinfo = find_tool("modinfo")
+    done = run([modinfo, "-F", "version", DRIVER, "nvidia_vgpu_vfio"]) if modinfo else None
+    return next(iter(done.stdout.split()), None) if done and not done.code else None
 
 
 def is_mig_backed(type_name: str) -> bool:

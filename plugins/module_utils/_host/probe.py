@@ -9,10 +9,11 @@ from dataclasses import asdict, replace
 from functools import cache
 
 from .._model.errors import GpuError
-from .._model.hardware import Card, Function, HostFacts, Libvirt, Mechanism, VgpuType
+from .._model.hardware import Card, Function, HostFacts, Libvirt, LibvirtState, Mechanism, VgpuType
 from .._model.layout import Mdev
 from .._system import Runner, find_tool
-from . import boot_unit, domains, mdevs, mig, models, nvidia, pci, persistence, processes, store, vendor_vfio
+from . import boot_unit, domains, kernel, mdevs, mig, models, nvidia, pci, persistence, processes, store, vendor_vfio
+from .quarantine import load_quarantine
 
 
 def probe(libvirt_uri: str, run: Runner) -> HostFacts:
@@ -21,11 +22,17 @@ def probe(libvirt_uri: str, run: Runner) -> HostFacts:
         facts,
         persistence=persistence.read_persistence(bool(facts.vgpu_driver)),
         boot_unit=boot_unit.read_boot_unit(facts),
+        quarantine=load_quarantine(),
+        kernel=kernel.read_kernel(facts, run),
     )
 
 
+def probe_without_libvirt(run: Runner) -> HostFacts:
+    return probe_with(Libvirt(LibvirtState.UNREACHABLE, error="it was not asked"), run)
+
+
 def probe_with(libvirt: Libvirt, run: Runner) -> HostFacts:
-    """The cards and their users, for a caller that knows the domains or does without them."""
+    """The cards and their users, for a caller that knows the domains."""
     functions = pci.read_functions()
     all_mdevs = mdevs.read_mdevs()
     vgpu_driver = nvidia.vgpu_driver_version()

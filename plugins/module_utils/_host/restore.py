@@ -12,7 +12,7 @@ from .._model.errors import GpuError
 from .._model.hardware import Card, HostFacts, Libvirt, Mechanism
 from .._model.layout import CardLayout, Mdev
 from .._system import Runner, run_command, wait_until
-from . import definitions, domains, store, sysfs
+from . import definitions, domains, kernel, store, sysfs
 from .apply import take_step
 from .guard import check_steps
 from .probe import probe_with
@@ -93,6 +93,8 @@ def restore(seconds: float, run: Runner) -> list[RestoreFailure]:
         wait_until(job.try_open_cards, seconds, _RETRY_SECONDS)
         store.save_restore_failures(job.failures)
         _settle_records(libvirt)
+    if kernel.load_settings().unsafe_interrupts:
+        kernel.set_unsafe_interrupts(True, run, check_mode=False)
     return job.failures
 
 

@@ -8,9 +8,11 @@ from functools import cached_property
 from typing import Optional
 
 from .boot import BootUnit
+from .kernel import Kernel
 from .layout import CardLayout, Layout, Mdev, VendorVgpu, Vgpu
 from .mig import Mig
 from .persistence import Persistence
+from .quarantine import Quarantined
 
 NVIDIA = "10de"
 
@@ -167,6 +169,8 @@ class HostFacts:
     saved_layout: Optional[Layout] = None
     persistence: Optional[Persistence] = None
     boot_unit: Optional[BootUnit] = None
+    quarantine: tuple[Quarantined, ...] = ()
+    kernel: Optional[Kernel] = None
 
     def card(self, address: str) -> Card | None:
         return next((card for card in self.cards if card.address == address), None)

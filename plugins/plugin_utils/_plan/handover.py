@@ -60,7 +60,11 @@ def computes_to_await(plan: FleetPlan) -> list[str]:
 
     def is_silent(host: HostPlan) -> bool:
         compute = host.survey.nova.config(Service.COMPUTE)
-        if not (compute and plan.compute_changes[host.survey.name].report_in_placement) or host.survey.writes_nova:
+        if not (compute and plan.compute_changes[host.survey.name].report_in_placement):
+            return False
+        if host.preparation.is_needed:  # one that offers no device yet has none to lose
+            return bool(compute.settings.device_specs) and not compute.settings.report_in_placement
+        if host.survey.writes_nova:
             return False
         return not compute.settings.report_in_placement or compute.stale or compute.running is False
 
@@ -122,6 +126,8 @@ def _obstacle(plan: FleetPlan, host: HostPlan, interim: bool) -> str | None:
     lead = f"The ConfigMap of node set {host.survey.node_set} stays as it is, because it also serves"
     if unseen := [name for name in host.survey.node_set_hosts if name in plan.view.unseen_computes]:
         return f"{lead} {listing(unseen[:5])}. Run on the whole set: --limit {','.join(host.survey.node_set_hosts)}"
+    if bare := [each.survey.name for each in _sharing_inputs(plan, host) if each.preparation.is_needed]:
+        return f"{lead} {listing(bare[:5])}, which must be prepared and rebooted first."
     if others := [each.survey.name for each in _sharing_inputs(plan, host) if offered(each) != offered(host)]:
         return (
             f"{lead} {listing(others[:5])}, with other settings: compare them under nova/ in the report. "

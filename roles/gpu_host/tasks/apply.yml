@@ -1,4 +1,13 @@
 ---
+- name: Prepare the host
+  ansible.builtin.include_tasks: prepare.yml
+  when: gpu_plan_orders.prepares
+
+# Interrupts may turn out not to be remapped, or the driver may have had to wait for nouveau to go.
+- name: Prepare what the reboot has shown to be missing
+  ansible.builtin.include_tasks: prepare.yml
+  when: gpu_plan_orders.prepares and not ansible_check_mode
+
 # A card shows its VFs only on NVIDIA's driver, and its types only once those are on: three rounds at most.
 - name: Change the cards
   ansible.builtin.include_tasks: change.yml

@@ -9,6 +9,11 @@
     gpu_placement_providers: "{{ gpu_plan_orders.fence }}"
   when: gpu_plan_orders.fence is truthy
 
+- name: Record the quarantine
+  gpufleet.compute._quarantine:
+    add: "{{ gpu_plan_orders.quarantine }}"
+  when: gpu_plan_orders.quarantine is truthy
+
 - name: Withdraw it from nova-compute
   ansible.builtin.include_role:
     name: gpufleet.compute.gpu_nova
