@@ -70,3 +70,8 @@
       ansible.builtin.import_role:
         name: gpufleet.compute.gpu_audit
         tasks_from: provisioned
+
+    - name: List the cards that guests hold
+      ansible.builtin.import_role:
+        name: gpufleet.compute.gpu_plan
+        tasks_from: held

@@ -12,8 +12,9 @@ from ..module_utils._model.data import from_data
 from ..plugin_utils import _boot_archive
 from ..plugin_utils._action import ControllerAction
 from ..plugin_utils._deployer_dir import completed, rehearse
+from ..plugin_utils._driver_file import checked_path
 from ..plugin_utils._plan.fleet import Request, plan_fleet
-from ..plugin_utils._plan.orders import orders_by_host
+from ..plugin_utils._plan.orders import no_orders, orders_by_host
 from ..plugin_utils._plan.report import report_files
 from ..plugin_utils._plan.survey import Survey
 from ..plugin_utils._report_dir import write_report
@@ -31,12 +32,13 @@ class ActionModule(ControllerAction):
 
     def work(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
         computes, controllers, cloud = arguments["computes"], arguments["controllers"], arguments["cloud_facts"]
-        surveys = (task_vars["hostvars"][name].get("gpu_plan_survey") for name in dict.fromkeys(computes + controllers))
+        hostvars = task_vars["hostvars"]
+        surveys = list(
+            filter(None, (hostvars[name].get("gpu_plan_survey") for name in dict.fromkeys(computes + controllers)))
+        )
         plan = plan_fleet(
             Request(
-                surveys=[
-                    completed(from_data(Survey, each), computes, task_vars["hostvars"]) for each in surveys if each
-                ],
+                surveys=[completed(from_data(Survey, each), computes, hostvars) for each in surveys],
                 computes=computes,
                 controllers=controllers,
                 cloud=from_data(CloudFacts, cloud) if cloud else None,
@@ -47,7 +49,9 @@ class ActionModule(ControllerAction):
         )
         rehearse(plan)
         orders = orders_by_host(plan, _boot_archive.digest())
+        for driver in (each["driver"] for each in orders.values() if each["driver"] and each["driver"]["path"]):
+            driver["path"] = checked_path(driver["path"], driver["checksum"])
         write_report(arguments["report_dir"], report_files(plan))
         for warning in plan.warnings:
             Display().warning(warning)
-        return {"orders": orders}
+        return {"orders": {survey["name"]: no_orders() for survey in surveys} | orders}

@@ -73,15 +73,11 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._cloud.connection import CLOUD_ARGUMENTS, connect_module
-from ..module_utils._cloud.services import wait_for_services
+from ..module_utils._cloud.services import HOST_OPTIONS, wait_for_services
 from ..module_utils._module import run_module
 
-HOST = {
-    "compute_id": {"type": "str"},
-    "names": {"type": "list", "elements": "str"},
-}
 ARGUMENTS = {
-    "hosts": {"type": "list", "elements": "dict", "required": True, "options": HOST},
+    "hosts": {"type": "list", "elements": "dict", "required": True, "options": HOST_OPTIONS},
     "fresh": {"type": "bool", "default": False},
     "timeout": {"type": "float", "default": 120},
 }

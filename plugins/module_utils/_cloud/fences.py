@@ -133,7 +133,9 @@ def _allocate(record: ProviderRecord, user: str) -> None:
         if amount > record.inventories[name]["max_unit"]:
             raise GpuError(f"Cannot fence: {provider.name} lets nobody hold all {amount} of {name}. Raise max_unit.")
     body = {
-        "allocations": {provider.uuid: {"resources": {name: amount for name, amount in capacity.items() if amount > 0}}},
+        "allocations": {
+            provider.uuid: {"resources": {name: amount for name, amount in capacity.items() if amount > 0}}
+        },
         "consumer_generation": record.fence_generation,
         "project_id": _OWNER,
         "user_id": user,

@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Collection, Iterator
 from urllib.parse import quote
 
-from .._model.cloud import Flavor, Hypervisor, Migration, Server
+from .._model.cloud import PAUSE_REASON, Flavor, Hypervisor, Migration, Server
 from .._model.errors import GpuError
 from .._model.wording import listing
 from .api import Api, Json
@@ -26,6 +26,7 @@ def read_hypervisors(nova: Api) -> Iterator[Hypervisor]:
                 row["service"]["host"],
                 up=row["state"] == "up",
                 enabled=row["status"] == "enabled",
+                paused=row["service"].get("disabled_reason") == PAUSE_REASON,
             )
         query = {"marker": rows[-1]["id"]}
 

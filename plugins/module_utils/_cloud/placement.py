@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from .._model.cloud import FENCE_AGGREGATE, Inventory, Provider, fence_consumer
+from .._model.cloud import FENCE_AGGREGATE, ONE_TIME_USE_TRAIT, Inventory, Provider, fence_consumer
 from .._model.errors import GpuError
 from .._model.wording import nearest
 from .api import Api, Json, NotFoundError, in_parallel
@@ -82,7 +82,8 @@ def assemble(
         name: Inventory(entry["total"], entry["reserved"], usage[name]) for name, entry in sorted(inventories.items())
     }
     is_reserved = all(entry.reserved == entry.total for entry in stock.values())
-    fenced = fence_consumer(listed.uuid) in held or (is_marked and is_reserved and not held)
+    is_spent = bool(held) and ONE_TIME_USE_TRAIT in traits  # Nova's own reservation
+    fenced = fence_consumer(listed.uuid) in held or (is_marked and is_reserved and not is_spent)
     ratios = {name: ratio for name, entry in inventories.items() if (ratio := entry.get("allocation_ratio", 1)) != 1}
     place = (listed.uuid, listed.name, listed.root_uuid, listed.parent_uuid)
     return Provider(*place, stock, tuple(sorted(traits)), held, fenced, ratios)

@@ -55,7 +55,12 @@ def ensure_providers(
     changes.unfence(having("unfenced"), temporary)
     # A real run would give those their traits.
     tags_later = any(spec.traits for spec in having("reported") if spec.name in pending)
-    return {"changed": any(changes.done.values()) or tags_later, **changes.done, "pending": pending, "diff": changes.diff}
+    return {
+        "changed": any(changes.done.values()) or tags_later,
+        **changes.done,
+        "pending": pending,
+        "diff": changes.diff,
+    }
 
 
 class _Changes:

@@ -14,6 +14,8 @@ from .connection import Cloud
 from .nova import list_compute_services, read_hypervisors
 from .placement import list_providers
 
+HOST_OPTIONS = {"compute_id": {"type": "str"}, "names": {"type": "list", "elements": "str"}}
+
 _POLL_SECONDS = 1
 
 
@@ -59,6 +61,14 @@ class _Watch:
 
     def __str__(self) -> str:
         return listing(dict.fromkeys(self.names), "or") if self.names else str(self.compute_id)
+
+
+def find_service(cloud: Cloud, host: Json) -> Json:
+    watch = _Watch(host.get("compute_id"), host.get("names") or ())
+    service = _poll(cloud, [watch]).get(watch.service_host or "")
+    if service is None or service["status"] == "UNKNOWN":
+        raise GpuError(f"Nova knows no compute service for {watch}, or its cell does not answer.")
+    return service
 
 
 def wait_for_services(cloud: Cloud, hosts: Sequence[Json], fresh: bool, timeout: float) -> list[Json]:

@@ -7,13 +7,15 @@ import fcntl
 import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, TypeVar
 
 from .._model.boot import RestoreFailure
 from .._model.data import from_data, to_data
 from .._model.errors import GpuError
 from .._model.layout import LAYOUT_FORMAT, Layout
 from .._system import wait_until, write_atomically
+
+T = TypeVar("T")
 
 LAYOUT_FILE = Path("/etc/gpufleet/layout.json")
 LOCK_FILE = Path("/run/gpufleet-cards.lock")
@@ -23,23 +25,29 @@ _LOCK_SECONDS = 300
 
 
 def load_layout(path: Path = LAYOUT_FILE) -> Layout | None:
+    return load(Layout, path, LAYOUT_FORMAT, "the next run then adopts what is there")
+
+
+def load(kind: type[T], path: Path, newest_format: int, effect_of_loss: str) -> T | None:
     if not path.exists():
         return None
     try:
         data = json.loads(path.read_bytes())
-        if data["format"] <= LAYOUT_FORMAT:
-            return from_data(Layout, data)
+        if data["format"] <= newest_format:
+            return from_data(kind, data)
     except (OSError, ValueError, TypeError, KeyError, GpuError) as error:
-        raise GpuError(
-            f"{path} cannot be read ({error}). Restore it, or move it away: the next run then adopts what is there."
-        ) from error
+        raise GpuError(f"{path} cannot be read ({error}). Restore it, or move it away: {effect_of_loss}.") from error
     raise GpuError(
-        f"{path} has format {data['format']}, and this release reads {LAYOUT_FORMAT}. Upgrade the collection."
+        f"{path} has format {data['format']}, and this release reads {newest_format}. Upgrade the collection."
     )
 
 
 def save_layout(layout: Layout, path: Path = LAYOUT_FILE) -> None:
-    write_atomically(path, f"{json.dumps(to_data(layout), indent=2)}\n".encode())
+    save(layout, path)
+
+
+def save(value: object, path: Path) -> None:
+    write_atomically(path, f"{json.dumps(to_data(value), indent=2)}\n".encode())
 
 
 def load_restore_failures() -> tuple[RestoreFailure, ...]:
@@ -50,7 +58,7 @@ def load_restore_failures() -> tuple[RestoreFailure, ...]:
 
 
 def save_restore_failures(failures: Sequence[RestoreFailure]) -> None:
-    write_atomically(_RESTORE_STATUS, f"{json.dumps({'failures': to_data(failures)}, indent=2)}\n".encode())
+    save({"failures": failures}, _RESTORE_STATUS)
 
 
 @contextlib.contextmanager

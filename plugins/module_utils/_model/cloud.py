@@ -11,6 +11,9 @@ from .errors import GpuError
 from .wording import listing
 
 NOVA_PCI_TRAIT = "COMPUTE_MANAGED_PCI_DEVICE"
+ONE_TIME_USE_TRAIT = "HW_PCI_ONE_TIME_USE"
+# Fixed for good: it is how a later run knows a service that a killed one left disabled.
+PAUSE_REASON = "Paused by gpufleet.compute for a restart"
 
 # Fixed for good: it is how a later run, or the audit, knows a fence from a leak.
 _FENCE_NAMESPACE = uuid.UUID("0f6d5c0e-2b87-4c0b-8a57-6c2f1d9e4b32")
@@ -47,6 +50,12 @@ class Provider:
         """Those that really use it."""
         return sorted(set(self.allocations) - {fence_consumer(self.uuid)})
 
+    @property
+    def is_open(self) -> bool:
+        """Whether a fence would keep off more. A reservation lasts only on a PCI provider, and outlasts its guests."""
+        is_pci = NOVA_PCI_TRAIT in self.traits
+        return any(each.total > (each.reserved if is_pci else each.used) for each in self.inventories.values())
+
 
 @dataclass(frozen=True)
 class Hypervisor:
@@ -55,6 +64,7 @@ class Hypervisor:
     service_host: str
     up: bool = True
     enabled: bool = True
+    paused: bool = False  # disabled by this collection
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from ...module_utils._model.errors import GpuError
 from .._nova import features
-from .._nova.aliases import Alias, alias_class, alias_pci_id
+from .._nova.aliases import Alias, alias_class, alias_matches, alias_pci_id
 from .._nova.names import Route
-from .pci_in_placement import Scheduling
+from .pci_in_placement import Scheduling, foreign_offers
 from .pools import CLASS_PREFIX
 from .view import FleetPool, View
 
@@ -26,6 +26,8 @@ def plan_aliases(view: View, scheduling: Scheduling) -> dict[str, Alias]:
         first = names.setdefault((alias_pci_id(alias), alias.get("device_type")), alias["name"])
         if first != alias["name"] and alias["name"] in aliases:
             scheduling.require(f"Telling the pools {first} and {alias['name']} apart, which have the same ids,")
+    if not scheduling.through_placement:
+        _refuse_strays(view, aliases.values(), scheduling)
     return aliases
 
 
@@ -36,6 +38,9 @@ def obsolete_aliases(view: View, defined: Iterable[Alias], classes_in_use: set[s
         for entry in view.pools
         if entry.pool.absent or (entry.shares and entry.shares[0].route is Route.MDEV)
     }
+    # Guests that are still on its cards need it in order to move.
+    draining = {name for host in view.hosts for card in host.held_cards for name in card.layout.pools}
+    gone -= {entry.pool.alias for entry in view.pools if entry.pool.name in draining}
     declared = {entry.pool.alias for entry in view.pools}
     names = (
         alias["name"]
@@ -48,6 +53,19 @@ def obsolete_aliases(view: View, defined: Iterable[Alias], classes_in_use: set[s
         )
     )
     return tuple(dict.fromkeys(names))
+
+
+def _refuse_strays(view: View, aliases: Collection[Alias], scheduling: Scheduling) -> None:
+    """Without Placement, an alias takes any offered device with its ids, be it in its pool or not."""
+    for host in view.hosts:
+        for offer in foreign_offers(host):
+            function = host.now.facts.functions_by_address.get(offer.address)
+            if alias := next((each for each in aliases if function and alias_matches(each, function, offer)), None):
+                raise GpuError(
+                    f"{host.survey.name}: the alias {alias['name']} would also get {offer.address}, which Nova offers "
+                    "and no pool has. Put that card in the pool, or take it out of device_spec. Only PCI in Placement "
+                    f"could tell them apart, and it stays off because {scheduling.why_not}."
+                )
 
 
 def _alias(view: View, entry: FleetPool, scheduling: Scheduling) -> Alias:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from ...module_utils._host.reconcile import trouble_with
@@ -27,7 +27,7 @@ class Assignment:
         return [address for address, pools in self.pools_by_card.items() if pool in pools]
 
 
-def assign(facts: HostFacts, pools: Sequence[Pool]) -> Assignment:
+def assign(facts: HostFacts, pools: Sequence[Pool], quarantined: Collection[str] = ()) -> Assignment:
     if not pools:
         raise GpuError("gpu_pools is not set for this host, or is empty.")
     present = [pool for pool in pools if not pool.absent]
@@ -37,7 +37,7 @@ def assign(facts: HostFacts, pools: Sequence[Pool]) -> Assignment:
         _refuse_unknown_addresses(facts, pool)
         _keep_saved(facts, pool, present, saved, result)
     for pool in present:
-        _take_more(facts, pool, result)
+        _take_more(facts, pool, quarantined, result)
     result.pools_by_card = {
         address: sorted(result.pools_by_card[address], key=present.index)
         for address in sorted(result.pools_by_card, key=address_fields)
@@ -91,11 +91,11 @@ def _still_wants(facts: HostFacts, pool: Pool, layout: CardLayout) -> bool:
     return layout.address in pool.addresses or not by_address_only
 
 
-def _take_more(facts: HostFacts, pool: Pool, result: Assignment) -> None:
+def _take_more(facts: HostFacts, pool: Pool, quarantined: Collection[str], result: Assignment) -> None:
     held = result.cards_of(pool)
     candidates = [card for card in facts.cards if card.address not in held and can_serve(facts, card, pool)]
     obstacles = []
-    for card in sorted(candidates, key=lambda card: _reluctance(facts, card, pool)):
+    for card in sorted(candidates, key=lambda card: (card.address in quarantined, _reluctance(facts, card, pool))):
         if len(held) == pool.max_cards:
             return
         others = result.pools_by_card.get(card.address, [])

@@ -53,7 +53,8 @@ def _require_isolation(facts: HostFacts, card: Card) -> None:
         )
     if facts.iommu.interrupts_isolated is False and not facts.iommu.allow_unsafe_interrupts:
         raise GpuError(
-            f"no guest could start with {card.address}: interrupt remapping is off. Turn it on in the firmware."
+            f"no guest could start with {card.address}: interrupt remapping is off. Turn it on in the firmware, "
+            "or, if all guests are trusted, set gpu_host_allow_unsafe_interrupts."
         )
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from ...module_utils._model.address import address_fields
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.nova import MdevSection, NovaChange, Settings
+from ...module_utils._model.quarantine import FormerOffer
 from .._nova import features
 from .._nova.device_spec import DeviceSpec, parse_line
 from .._nova.names import VGPU, Route
@@ -25,6 +26,7 @@ class DeviceLines:
     settings: Settings
     cards: Sequence[CardPlan]
     untouched: Sequence[Offer]  # on the pools' cards, and to stay as they are
+    returning: Sequence[FormerOffer] = ()  # of cards that leave quarantine and are in no pool
 
     def change(self, only: Sequence[Offer] | None = None) -> NovaChange:
         """The change that offers the pools' functions, or `only` those of them."""
@@ -33,6 +35,7 @@ class DeviceLines:
         replaced = [spec for spec in self._specs() if self._covers_our_card(spec)]
         specs = [self._spec(share, offer) for share, offer in offers if offer.route is Route.PCI]
         specs += [entry for spec in replaced for entry in self._remainder(spec)]
+        specs += [former.device_spec for former in self.returning if former.device_spec]
         sections, dropped = self._sections([offer for _, offer in offers if offer.route is Route.MDEV])
         return NovaChange(
             device_specs=tuple(specs),
@@ -105,12 +108,14 @@ class DeviceLines:
     def _sections(self, offers: Sequence[Offer]) -> tuple[list[MdevSection], list[str]]:
         """The sections to set, and the types to drop."""
         on_our_cards = [each for each in self.now.offers if each.route is Route.MDEV and self._is_ours(each.address)]
-        our_types = {offer.mdev_type for offer in (*offers, *on_our_cards)}
+        back = [Offer(each.address, Route.MDEV, each.resource_class, each.mdev_type) for each in self.returning]
+        back = [offer for offer in back if offer.mdev_type]
+        our_types = {offer.mdev_type for offer in (*offers, *on_our_cards, *back)}
         if not our_types:
             return [], []
         current = {section.type: section for section in self.settings.mdev_types}
         by_type: dict[str, list[Offer]] = defaultdict(list)
-        for offer in (*offers, *self.staying(Route.MDEV)):
+        for offer in (*offers, *self.staying(Route.MDEV), *back):
             if offer.mdev_type != COMPANION.type:
                 by_type[str(offer.mdev_type)].append(offer)
         sections = {name: _section(name, members, current.get(name), offers) for name, members in by_type.items()}

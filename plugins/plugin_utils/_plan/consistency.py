@@ -10,6 +10,7 @@ from .._nova.names import VGPU, Route, is_custom, provider_device
 from .matching import refuse_misspelling
 from .pools import refuse_clashes
 from .shares import Share
+from .succession import proposal
 from .view import FleetPool, View, about
 
 _MUST_AGREE: dict[str, Callable[[Share], object]] = {
@@ -29,6 +30,7 @@ def check_pools(view: View) -> list[str]:
     for entry in view.pools:
         _refuse_unknown_traits(view, entry)
         if entry.shares:
+            _refuse_mdevs_beside_vendor_vfio(view, entry)
             _refuse_disagreement(entry)
             _refuse_other_route(view, entry)
         elif view.is_whole and not entry.pool.absent and not _has_a_card(view, entry):
@@ -51,6 +53,15 @@ def _refuse_unknown_traits(view: View, entry: FleetPool) -> None:
             raise GpuError(f"pool {entry.pool.name} has the trait {trait}, which Placement does not know. {advice}")
 
 
+def _refuse_mdevs_beside_vendor_vfio(view: View, entry: FleetPool) -> None:
+    hosts = {share.route: host for host, shares in entry.shares_by_host.items() for share in shares if share.kind}
+    if len(hosts) > 1:
+        raise GpuError(
+            f"pool {entry.pool.name} would be mdevs on {hosts[Route.MDEV]} and vendor VFIO on {hosts[Route.PCI]}, and "
+            f"one flavor cannot ask for both. {proposal(entry.pool, view.cloud.flavors if view.cloud else ())}"
+        )
+
+
 def _refuse_disagreement(entry: FleetPool) -> None:
     for what, value_of in _MUST_AGREE.items():
         hosts = {value_of(share): host for host, shares in entry.shares_by_host.items() for share in shares}
@@ -70,7 +81,7 @@ def _refuse_other_route(view: View, entry: FleetPool) -> None:
             raise GpuError(
                 f"pool {pool.name} would offer {share.resource_class} on Nova's {share.route.value} path, and "
                 f"{provider.name} offers it on the {route.value} path, so a guest could boot with no GPU. "
-                "Use a new pool."
+                + (proposal(pool, view.cloud.flavors) if view.cloud and route is Route.MDEV else "Use a new pool.")
             )
     for alias in view.api_aliases if view.unseen_computes else ():
         kind = alias.get("device_type", share.device_type)

@@ -48,7 +48,10 @@ class FleetPlan:
 
 
 def plan_fleet(request: Request) -> FleetPlan:
+    _refuse_wide_reinstatement(request)
     hosts = _plan_hosts(request)
+    if hosts and all(host.survey.has_no_pools for host in hosts):
+        return _plan_without_pools(request, hosts)
     controllers = [survey for survey in request.surveys if survey.name in request.controllers]
     seen_computes, seen_controllers = {host.survey.name for host in hosts}, {survey.name for survey in controllers}
     view = View(
@@ -92,6 +95,22 @@ def needs(survey: Survey, change: NovaChange, services: Sequence[Service]) -> bo
         )
 
 
+def _refuse_wide_reinstatement(request: Request) -> None:
+    """Hosts have the same addresses, and a card that nobody has cleaned must not return with one that is."""
+    names = [survey.name for survey in request.surveys if survey.reinstate and survey.facts]
+    if len(names) > 1:
+        raise GpuError(f"Cards are reinstated on one host at a time. Name it, as in --limit {names[0]}")
+
+
+def _plan_without_pools(request: Request, hosts: Sequence[HostPlan]) -> FleetPlan:
+    """Only device lines change, and only on the hosts that have a card to take out or to return."""
+    concerned = [host for host in hosts if host.cards or host.quarantine.returning or host.quarantine.cleaned]
+    names = {host.survey.name for host in concerned}
+    view = View(concerned, [], request.cloud, [name for name in request.computes if name not in names], [])
+    warnings = [f"{host.survey.name}: {text}" for host in hosts for text in host.warnings]
+    return FleetPlan(view, Scheduling(False), {host.survey.name: host.devices for host in concerned}, {}, {}, warnings)
+
+
 def _plan_hosts(request: Request) -> list[HostPlan]:
     """Every host's refusal is given at once, so that one round of edits can mend them all."""
     cloud = request.cloud or CloudFacts()
@@ -106,7 +125,7 @@ def _plan_hosts(request: Request) -> list[HostPlan]:
         try:
             with about(survey.name):
                 root = find_root(roots, survey.nova.compute_id, survey.host_names)
-                plans.append(plan_host(survey, survey.facts, root, children[root.uuid] if root else ()))
+                plans.append(plan_host(survey, survey.facts, root, children[root.uuid] if root else (), cloud.flavors))
                 _check_cloud_access(plans[-1], request)
         except GpuError as error:
             errors.append(str(error))

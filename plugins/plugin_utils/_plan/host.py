@@ -3,23 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...module_utils._host.reconcile import Work, work_for_layout
 from ...module_utils._host.steps import CreateInstances, DestroyInstance, SetMigMode, SetMixedSizes, SetVfs
-from ...module_utils._model.cloud import Provider
+from ...module_utils._model.cloud import Flavor, Provider
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.hardware import NVIDIA, HostFacts
 from ...module_utils._model.nova import NovaChange, Service
+from ...module_utils._model.quarantine import Quarantined
 from .._nova import features
 from .._nova.names import Route
 from .._nova.offers import offers_of
-from .assignment import assign
+from .assignment import Assignment, assign
 from .cards import plan_card, release_card
 from .compute_settings import DeviceLines
+from .held import left_if_held
+from .host_options import parse_host_options
 from .pools import PASSTHROUGH, Pool, parse_pools
-from .shares import CardPlan, Share
+from .preparation import Preparation, facts_to_assign, foreseen, plan_preparation
+from .quarantine import Quarantine, offered_cards, plan_quarantine, quarantined_card
+from .shares import CardPlan, Share, Standstill
 from .standing import Standing
+from .succession import refuse_reused_class
 from .survey import Survey
 from .withdrawal import Withdrawal, plan_withdrawal
 
@@ -40,6 +46,9 @@ class HostPlan:
     devices: NovaChange  # its device lines in the end
     interim: NovaChange  # its device lines while the cards change
     warnings: tuple[str, ...]
+    preparation: Preparation  # while that is needed, all else here is foreseen
+    quarantine: Quarantine
+    restored: tuple[Quarantined, ...]  # cards that return and are in no pool: they are offered as they were
 
     @property
     def shares(self) -> list[Share]:
@@ -48,6 +57,10 @@ class HostPlan:
     @property
     def provisional(self) -> bool:
         return any(card.provisional for card in self.cards)
+
+    @property
+    def held_cards(self) -> list[CardPlan]:
+        return [card for card in self.cards if card.standstill is Standstill.HELD]
 
     def uses(self, route: Route) -> bool:
         return any(share.route is route for share in self.shares)
@@ -65,25 +78,43 @@ class HostPlan:
         return [tool for tool, need in needed.items() if need and tool not in facts.tools]
 
 
-def plan_host(survey: Survey, facts: HostFacts, root: Provider | None, providers: Sequence[Provider]) -> HostPlan:
-    pools, settings = parse_pools(survey.pools), survey.settings(Service.COMPUTE)
+def plan_host(
+    survey: Survey,
+    facts: HostFacts,
+    root: Provider | None,
+    providers: Sequence[Provider],
+    flavors: Sequence[Flavor] = (),
+) -> HostPlan:
+    settings = survey.settings(Service.COMPUTE)
     offers = offers_of(settings, facts, survey.release)
     now = Standing(facts, survey.release, offers, settings.report_in_placement, providers)
-    assignment = assign(facts, pools)
-    cards = (
-        *(plan_card(now, address, sharers) for address, sharers in assignment.pools_by_card.items()),
-        *(release_card(facts, address) for address in assignment.released),
-    )
-    for card in cards:
-        for share in card.shares:
-            _check_options(share, survey)
-    work = work_for_layout(facts, [card.layout for card in cards])
+    quarantine = plan_quarantine(survey, now)
+    pools, assignment, preparation = _assign(survey, facts, quarantine)
+    now = replace(now, facts=foreseen(facts, preparation))
+    quarantine = quarantine.with_dead(now, offered_cards(now) if survey.has_no_pools else assignment.pools_by_card)
+    cards = _plan_cards(now, assignment, quarantine)
+    for share in (share for card in cards for share in card.shares):
+        refuse_reused_class(now, share, flavors)
+        _check_options(share, survey)
+    cards = tuple(left_if_held(now, card, pools) for card in cards)
+    work = work_for_layout(now.facts, [card.layout for card in cards if not card.standstill])
     withdrawal = plan_withdrawal(now, cards, work)
-    lines = DeviceLines(now, settings, cards, withdrawal.untouched)
+    unplanned = {card.address for card in facts.cards} - {card.layout.address for card in cards}
+    restored = tuple(record for record in quarantine.returning if record.address in unplanned)
+    former = [offer for record in restored for offer in record.offers]
+    offered = {offer.address for offer in offers}
+    lines = DeviceLines(now, settings, cards, withdrawal.untouched, [o for o in former if o.address not in offered])
     staying = {(offer.route, offer.address) for offer in offers if offer not in withdrawal.offers}
     kept = [offer for card in cards for share in card.shares for offer in share.offers]
     interim = lines.change([offer for offer in kept if (offer.route, offer.address) in staying])
-    warnings = (*assignment.warnings, *work.warnings, *withdrawal.warnings, *_split_board(facts, cards))
+    warnings = (
+        *assignment.warnings,
+        *quarantine.warnings,
+        *(f"{card.trouble}." for card in cards if card.standstill is Standstill.QUARANTINED),
+        *work.warnings,
+        *withdrawal.warnings,
+        *_split_board(facts, cards),
+    )
     return HostPlan(
         survey,
         now,
@@ -96,7 +127,34 @@ def plan_host(survey: Survey, facts: HostFacts, root: Provider | None, providers
         lines.change(),
         interim,
         warnings,
+        preparation,
+        quarantine,
+        restored,
     )
+
+
+def _assign(
+    survey: Survey, facts: HostFacts, quarantine: Quarantine
+) -> tuple[tuple[Pool, ...], Assignment, Preparation]:
+    if survey.has_no_pools:
+        return (), Assignment(), Preparation()
+    pools, options = parse_pools(survey.pools), parse_host_options(survey.host_options or {})
+    assignment = assign(facts_to_assign(facts, options), pools, quarantine.addresses)
+    preparation = plan_preparation(facts, options, assignment.pools_by_card) if survey.host_options else Preparation()
+    return pools, assignment, preparation
+
+
+def _plan_cards(now: Standing, assignment: Assignment, quarantine: Quarantine) -> tuple[CardPlan, ...]:
+    """A quarantined card that is dead or missing is planned as any such card, so that its slot is saved."""
+    pooled, living = assignment.pools_by_card, {card.address for card in now.facts.cards if not card.dead}
+    cards = {
+        record.address: quarantined_card(now.facts, record, [pool.name for pool in pooled.get(record.address, ())])
+        for record in quarantine.staying
+        if record.address in living or record.address not in (*pooled, *assignment.released)
+    }
+    cards |= {address: plan_card(now, address, pools) for address, pools in pooled.items() if address not in cards}
+    cards |= {address: release_card(now.facts, address) for address in assignment.released if address not in cards}
+    return tuple(cards.values())
 
 
 def _check_options(share: Share, survey: Survey) -> None:

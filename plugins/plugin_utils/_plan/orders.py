@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from ...module_utils._host.reconcile import layout_after, waits_for_reset
+from ...module_utils._model.cloud import Provider
 from ...module_utils._model.data import to_data
 from ...module_utils._model.layout import Layout
 from ...module_utils._model.nova import Service
@@ -26,6 +28,12 @@ from .table import host_table
 _NOTHING: dict[str, Any] = dict.fromkeys(
     ("table", "identity", "fence", "withdraw", "retire", "layout", "boot_unit", "compute", "placement", "controller")
 ) | {"interim_inputs": None, "inputs": None, "controller_inputs": None, "changes_cards": False, "pending": []}
+_NOTHING |= {"prepares": False, "kernel": None, "driver": None, "reboot": False}
+_NOTHING |= {"quarantine": None, "reinstate": None, "resume": False, "held": [], "flavors": []}
+
+
+def no_orders() -> dict[str, Any]:
+    return dict(_NOTHING)
 
 
 def orders_by_host(plan: FleetPlan, boot_code: str = "") -> dict[str, dict[str, Any]]:
@@ -55,7 +63,9 @@ def orders_by_host(plan: FleetPlan, boot_code: str = "") -> dict[str, dict[str, 
 
 def _boot_unit_differs(host: HostPlan, boot_code: str) -> bool:
     unit = host.now.facts.boot_unit
-    return unit is not None and (unit.outdated or (unit.enabled and unit.code != boot_code))
+    if unit is None or host.survey.has_no_pools:
+        return False
+    return unit.outdated or (unit.enabled and unit.code != boot_code)
 
 
 def _sharing_services(survey: Survey) -> list[str]:
@@ -63,30 +73,71 @@ def _sharing_services(survey: Survey) -> list[str]:
     return [config.service.value for config in survey.nova.services]
 
 
+def _preparation_orders(host: HostPlan) -> dict[str, Any]:
+    needed = host.preparation
+    kernel = {"iommu": needed.sets_arguments or None, "allow_unsafe_interrupts": needed.unsafe_interrupts}
+    steps = {
+        "kernel": {key: value for key, value in kernel.items() if value is not None} or None,
+        "driver": to_data(needed.install),
+        "reboot": needed.needs_reboot and not needed.obstacle,
+    }
+    table = [*host_table(host), needed.note]
+    return steps | {"prepares": any(steps.values()), "table": table, "pending": [needed.note]}
+
+
 def _compute_orders(plan: FleetPlan, host: HostPlan) -> dict[str, Any]:
+    if host.preparation.is_needed:
+        return _preparation_orders(host)
     survey, facts, withdrawal = host.survey, host.now.facts, host.withdrawal
     compute, change = survey.nova.config(Service.COMPUTE), plan.compute_changes[survey.name]
     lacking = needs(survey, change, [Service.COMPUTE])
     pending = _pending(plan, host, lacking)
+    hypervisors = plan.view.cloud.hypervisors if plan.view.cloud else ()
     orders = {
         "table": host_table(host),
         "identity": {"compute_id": survey.nova.compute_id, "names": survey.host_names} if host.root else None,
         "pending": pending + _waiting_cards(host),
-        "fence": [{"name": provider.name, "state": "fenced"} for provider in withdrawal.providers] or None,
+        "held": [f"{card.layout.address} is left as it is. {card.trouble}" for card in host.held_cards],
+        "fence": [*_states(withdrawal.draining, "draining"), *_states(withdrawal.providers, "fenced")] or None,
+        "quarantine": to_data(host.quarantine.new) or None,
+        "resume": any(node.paused and host.root and node.uuid == host.root.uuid for node in hypervisors),
     }
+    closes_cards = bool(withdrawal.draining or host.quarantine.new)
     if waits_to_withdraw(host):
-        return orders | {"changes_cards": not all(provider.fenced for provider in withdrawal.providers)}
-    layouts, saved = [card.layout for card in host.cards], facts.saved_layout or Layout()
+        return orders | {"changes_cards": closes_cards or any(provider.is_open for provider in withdrawal.providers)}
+    layouts, saved = [card.layout for card in host.cards if not card.standstill], facts.saved_layout or Layout()
     # After a run that was cut short, nova-compute may still offer what its files no longer do.
     withdraws = withdrawal.offers or (withdrawal.providers and compute and compute.restart_pending)
     orders |= {
         "withdraw": to_data(host.interim) if withdraws and survey.writes_nova else None,
-        "retire": [{"name": provider.name, "state": "absent"} for provider in withdrawal.providers] or None,
+        "retire": _states(withdrawal.providers, "absent") or None,
         "layout": to_data(layouts) if host.work.steps or layout_after(saved, layouts) != saved else None,
         "compute": to_data(change) if lacking and survey.writes_nova else None,
-        "placement": None if pending else _placement(plan, host),
+        "placement": None if pending else [*_placement(plan, host), *_returning_providers(host)] or None,
+        # Last of all, so that a run that does not get there can be repeated.
+        "reinstate": None if pending else [record.address for record in host.quarantine.returning] or None,
     }
-    return orders | {"changes_cards": any(orders[step] for step in ("withdraw", "retire", "layout"))}
+    return orders | {"changes_cards": closes_cards or any(orders[step] for step in ("withdraw", "retire", "layout"))}
+
+
+def _states(providers: Sequence[Provider], state: str) -> list[dict[str, Any]]:
+    return [{"name": provider.name, "state": state} for provider in providers]
+
+
+def _returning_providers(host: HostPlan) -> list[dict[str, Any]]:
+    released = [
+        {
+            "name": provider.name,
+            "state": "present",
+            "inventories": {name: {"total": each.total, "reserved": 0} for name, each in provider.inventories.items()},
+        }
+        for provider in host.quarantine.cleaned
+    ]
+    return released + [
+        {"name": former.name, "state": "reported", "inventories": former.totals, "traits": list(former.traits)}
+        for record in (host.restored if host.root else ())
+        for former in record.providers
+    ]
 
 
 def _pending(plan: FleetPlan, host: HostPlan, lacking: bool) -> list[str]:
@@ -119,10 +170,10 @@ def _waiting_cards(host: HostPlan) -> list[str]:
     return notes
 
 
-def _placement(plan: FleetPlan, host: HostPlan) -> list[dict[str, Any]] | None:
+def _placement(plan: FleetPlan, host: HostPlan) -> list[dict[str, Any]]:
     """The providers that Nova must come to report, unless Placement has them all already."""
     if host.root is None:
-        return None
+        return []
     reports_pci = host.now.reports_pci or plan.compute_changes[host.survey.name].report_in_placement
     providers, settled = [], True
     for share in (share for share in host.shares if share.route is Route.MDEV or reports_pci):
@@ -146,7 +197,7 @@ def _placement(plan: FleetPlan, host: HostPlan) -> list[dict[str, Any]] | None:
                 and set(traits) <= set(found.traits)
                 and inventories == {key: inventory.total for key, inventory in found.inventories.items()}
             )
-    return None if settled else providers
+    return [] if settled else providers
 
 
 def _ready_flavors(plan: FleetPlan, waiting_computes: set[str], controllers_wait: bool) -> list[dict[str, Any]]:

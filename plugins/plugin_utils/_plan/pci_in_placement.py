@@ -12,10 +12,12 @@ from ...module_utils._model.nova import Service
 from ...module_utils._model.wording import listing
 from .._deployers.kolla_block import UNUSED_ALIAS
 from .._nova import features
-from .._nova.aliases import named_aliases
+from .._nova.aliases import alias_class, named_aliases
 from .._nova.device_spec import valid_specs
 from .._nova.names import Route
+from .._nova.offers import Offer
 from .host import HostPlan
+from .pools import CLASS_PREFIX
 from .survey import CONTROL_SERVICES
 from .view import View, about
 
@@ -63,7 +65,7 @@ def decide(view: View, typed: object) -> Scheduling:
 
 def reports(host: HostPlan) -> bool:
     """Whether the host has devices that would be lost to the scheduler unless it reports them."""
-    return host.uses(Route.PCI) or bool(_foreign_devices(host))
+    return host.uses(Route.PCI) or bool(foreign_offers(host))
 
 
 def _parse(typed: object) -> bool | None:
@@ -73,9 +75,10 @@ def _parse(typed: object) -> bool | None:
         raise GpuError(f"{VARIABLE} is {typed}. Use auto, true or false.") from None
 
 
-def _foreign_devices(host: HostPlan) -> list[str]:
+def foreign_offers(host: HostPlan) -> list[Offer]:
+    """The PCI devices that it offers outside the pools, other than Neutron's."""
     foreign = (offer for offer in host.lines.staying(Route.PCI) if offer not in host.withdrawal.untouched)
-    return [offer.address for offer in foreign if offer.spec and not offer.spec.is_neutrons]
+    return [offer for offer in foreign if offer.spec and not offer.spec.is_neutrons]
 
 
 def _has_devname(host: HostPlan) -> bool:
@@ -95,13 +98,16 @@ def _reasons_against(view: View) -> Iterator[str]:
 
 def _what_would_be_caught(view: View) -> Iterator[str]:
     ours = {entry.pool.alias for entry in view.pools}
+    classes = {entry.pool.resource_class for entry in view.pools if not entry.pool.absent}
     on_computes = [alias for host in view.hosts for alias in named_aliases(host.lines.settings.aliases)]
     for alias in (*view.api_aliases, *on_computes):
-        if alias["name"] not in ours and not alias["name"].startswith(UNUSED_ALIAS):
+        # That of a former pool goes in this run.
+        is_left_over = alias_class(alias).startswith(CLASS_PREFIX) and alias_class(alias) not in classes
+        if alias["name"] not in ours and not alias["name"].startswith(UNUSED_ALIAS) and not is_left_over:
             yield f"it would change what the alias {alias['name']}, which is no pool's, can get"
     for host in view.hosts:
-        if devices := _foreign_devices(host):
-            yield f"it would also report {devices[0]} on {host.survey.name}, which is in no pool"
+        if offers := foreign_offers(host):
+            yield f"it would also report {offers[0].address} on {host.survey.name}, which is in no pool"
         if host.uses(Route.PCI) and _has_devname(host):
             yield f"a device_spec on {host.survey.name} has a devname"
     seen = {host.root.uuid for host in view.hosts if host.root}

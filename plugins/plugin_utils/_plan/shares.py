@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from enum import Enum
 
 from ...module_utils._model.hardware import Card, VgpuType
 from ...module_utils._model.layout import CardLayout
@@ -51,12 +52,20 @@ class Prospect:
     capacity: int | None
 
 
+class Standstill(Enum):
+    """Why a living card stays as it is on the host, and takes no new guests."""
+
+    QUARANTINED = "quarantined"
+    HELD = "held by guests"
+
+
 @dataclass(frozen=True)
 class CardPlan:
     layout: CardLayout
     shares: tuple[Share, ...] = ()
     prospects: tuple[Prospect, ...] = ()
     trouble: str | None = None  # why it is out of service
+    standstill: Standstill | None = None
 
     @property
     def provisional(self) -> bool:

@@ -24,6 +24,21 @@ class Standing:
     def provider(self, route: Route, address: str) -> Provider | None:
         return self._providers_by_device.get((route, address))
 
+    def card_address(self, address: str) -> str:
+        """The PF of a VF, and any other function itself. VFs that are off would be on the bus of their PF."""
+        if function := self.facts.functions_by_address.get(address):
+            return function.physfn or address
+        return address if self.facts.saved(address) else f"{address[:-4]}00.0"
+
+    def is_one_time_use(self, address: str) -> bool:
+        return any(offer.address == address and offer.flag("one_time_use") for offer in self.offers)
+
+    def awaiting_cleaning(self, address: str) -> Provider | None:
+        """The provider of a one_time_use card that a guest has had."""
+        provider = self.provider(Route.PCI, address)
+        is_spent = provider and not (provider.is_open or provider.fenced or provider.consumers)
+        return provider if is_spent and self.is_one_time_use(address) else None
+
     @cached_property
     def _providers_by_device(self) -> dict[tuple[Route, str] | None, Provider]:
         return {provider_device(provider): provider for provider in self.providers}

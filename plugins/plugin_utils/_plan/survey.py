@@ -33,10 +33,19 @@ class Survey:
     deployer_args: str = ""
     node_set: str = ""  # of a RHOSO compute
     node_set_hosts: tuple[str, ...] = ()  # also those outside this run
+    quarantine: Any = None  # as typed
+    reinstate: Any = None  # as typed
+    quarantine_only: bool = False
+    host_options: dict[str, Any] | None = None  # as typed; without them, the host is planned as it is
 
     @cached_property
     def release(self) -> Release:
         return parse_release(self.nova.version) if self.nova.version else NEWEST
+
+    @property
+    def has_no_pools(self) -> bool:
+        """Whether the run takes cards out of scheduling or returns them, and does no more."""
+        return self.quarantine_only or bool(self.reinstate and not self.pools)
 
     @property
     def host_names(self) -> list[str]:

@@ -32,7 +32,9 @@ def host_table(host: HostPlan) -> list[str]:
 def _rows(facts: HostFacts, card: CardPlan) -> Iterator[tuple[str, ...]]:
     address = card.layout.address
     start = (address, _model(facts, address))
-    if card.layout.use is Use.RELEASED:
+    if card.standstill:
+        yield (*start, ", ".join(card.layout.pools) or "-", "-", card.standstill.value, "0")
+    elif card.layout.use is Use.RELEASED:
         yield (*start, "-", "-", "released", "0")
     elif card.trouble:
         found = facts.card(address)

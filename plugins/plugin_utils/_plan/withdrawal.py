@@ -13,7 +13,7 @@ from ...module_utils._model.hardware import HostFacts
 from ...module_utils._model.wording import listing
 from .._nova.names import Route, provider_device
 from .._nova.offers import Offer
-from .shares import CardPlan
+from .shares import CardPlan, Standstill
 from .standing import Standing
 
 
@@ -22,6 +22,7 @@ class Withdrawal:
     offers: list[Offer] = field(default_factory=list)  # to take out of Nova's settings
     providers: list[Provider] = field(default_factory=list)  # to fence, and then to delete
     untouched: list[Offer] = field(default_factory=list)  # not in the plan, and left as they are
+    draining: list[Provider] = field(default_factory=list)  # to fence around their guests
     warnings: list[str] = field(default_factory=list)
 
 
@@ -64,7 +65,9 @@ def plan_withdrawal(now: Standing, cards: Sequence[CardPlan], work: Work) -> Wit
     }
     for unit in _units(now, cards):
         disturbed = any(taken.intersection(_devices(facts, unit, offer)) for offer in unit.offers)
-        if not disturbed and _waits_for_probe(unit):
+        if unit.card.standstill is Standstill.HELD:
+            _drain(unit, result)
+        elif not disturbed and _waits_for_probe(unit):
             result.untouched += unit.offers
         elif disturbed or not _carries_on(unit, now.reports_pci):
             _withdraw(now, unit, result)
@@ -112,12 +115,18 @@ def _withdraw(now: Standing, unit: _Unit, result: Withdrawal) -> None:
         result.offers += unit.offers
         result.providers += [unit.provider] if unit.provider else []
     elif unit.card.trouble:
-        result.untouched += unit.offers
-        result.warnings.append(f"{unit.address} is out of service and still offered: {objection}")
+        _drain(unit, result)
+        state = "takes no new guest" if unit.provider else "is still offered"
+        result.warnings.append(f"{unit.address} is out of service and {state}, but Nova must keep it: {objection}")
     else:
         renamed = unit.planned_class not in (None, unit.resource_class)
         advice = f" If only the class differs, keep it with `resource_class: {unit.resource_class}`." * renamed
         raise GpuError(f"cannot withdraw {unit.address} ({unit.resource_class}) from Nova: {objection}{advice}")
+
+
+def _drain(unit: _Unit, result: Withdrawal) -> None:
+    result.untouched += unit.offers
+    result.draining += [unit.provider] if unit.provider and unit.provider.is_open else []
 
 
 def _devices(facts: HostFacts, unit: _Unit, offer: Offer) -> list[str]:
@@ -130,6 +139,9 @@ def _devices(facts: HostFacts, unit: _Unit, offer: Offer) -> list[str]:
 
 
 def _objection(now: Standing, unit: _Unit) -> str | None:
+    # Its reservation is the only record of that, and would go with its provider.
+    if not unit.card.trouble and now.awaiting_cleaning(unit.address):
+        return "a guest has had it, and it awaits cleaning. Clean it, and run gpufleet.compute.reinstate first."
     offers = unit.offers or [Offer(unit.address, unit.route, "")]
     devices = [device for offer in offers for device in _devices(now.facts, unit, offer)]
     # Only guests count: a process that has the card open is no reason to keep offering it.

@@ -10,6 +10,10 @@
     gpu_nova_change: "{{ gpu_plan_orders.compute }}"
   when: gpu_plan_orders.compute is truthy
 
+- name: End the pause that a killed run left
+  ansible.builtin.import_tasks: resume.yml
+  when: gpu_plan_orders.resume and gpu_plan_orders.compute is falsy
+
 - name: Offer the pools in the deployer's inputs
   ansible.builtin.include_tasks: inputs.yml
   vars:

@@ -1,15 +1,9 @@
 ---
-- name: Configure the API, the scheduler, the conductor and Placement
-  gpufleet.compute.nova_gpu_config:
-    services: "{{ gpu_plan_orders.controller.services }}"
-    config_files: "{{ gpu_nova_config_files | default(omit) }}"
-    nova_version: "{{ gpu_nova_version | default(omit) }}"
-    timeout: "{{ gpu_timeout | default(omit) }}"
-    aliases: "{{ gpu_plan_orders.controller.aliases }}"
-    remove_aliases: "{{ gpu_plan_orders.controller.remove_aliases }}"
-    pci_in_placement: "{{ gpu_plan_orders.controller.pci_in_placement or omit }}"
-    filters: "{{ gpu_plan_orders.controller.filters }}"
-    placement_limits: "{{ gpu_plan_orders.controller.placement_limits }}"
+# A nova-compute on this host reads the same file, and restarts too.
+- name: Configure the control plane
+  ansible.builtin.include_tasks: paused.yml
+  vars:
+    gpu_nova_tasks: restart_controller.yml
   when: gpu_plan_orders.controller is truthy
 
 - name: Configure them in the deployer's inputs

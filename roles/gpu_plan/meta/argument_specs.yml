@@ -17,6 +17,11 @@ argument_specs:
           A name from C(clouds.yaml), or a mapping of the same form, with an administrator's credentials. Without
           it, Placement and the flavors are skipped.
         type: raw
+      gpu_quarantine:
+        description: >-
+          Addresses of this host's cards to take out of scheduling. They stay out until
+          C(gpufleet.compute.reinstate) returns them.
+        type: raw
       gpu_report_dir:
         description: >-
           The folder on the controller for rendered settings and reports. By default C(gpu-report).

@@ -25,6 +25,16 @@
       deployer_host: "{{ gpu_nova_deployer_host | default('') }}"
       deployer_args: "{{ gpu_nova_deployer_args | default('') }}"
       node_set: "{{ gpu_nova_node_set | default('') }}"
+      quarantine: "{{ gpu_quarantine | default([]) }}"
+      quarantine_only: "{{ gpu_plan_quarantine_only | default(false) }}"
+      reinstate: "{{ gpu_plan_reinstate | default([]) }}"
+      host_options:
+        reboot: "{{ gpu_host_reboot | default(false) }}"
+        reboot_with_guests: "{{ gpu_host_reboot_with_guests | default(false) }}"
+        allow_unsafe_interrupts: "{{ gpu_host_allow_unsafe_interrupts | default(false) }}"
+        driver: "{{ gpu_host_driver | default('') }}"
+        driver_checksum: "{{ gpu_host_driver_checksum | default('') }}"
+        driver_version: "{{ gpu_host_driver_version | default('') }}"
 
 - name: Plan for all hosts at once
   run_once: true

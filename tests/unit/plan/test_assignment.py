@@ -53,6 +53,7 @@ def test_a_lost_card_keeps_its_slot_and_no_other_shifts(fate):
 
     lost.changes.clear()
     world.gpu1.gpus = [lost, *world.gpu1.gpus[-2:]]
+    world.gpu1.variables["reinstate"] = A if fate == "dies" else None
     world.provision(pools)
     assert world.capacity() == {"TEN": 4, "TWENTY": 4}
 

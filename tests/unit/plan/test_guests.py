@@ -32,6 +32,19 @@ def provisioned(pool, **gpu):
     return world, next((vgpu.device for vgpu in world.gpu1.gpus[0].vgpus), A)
 
 
+def refusal(world, pools):
+    """A card that is only to go waits for its guests. Any other change of it stops the run."""
+    if pools[0].get("state") != "absent":
+        with pytest.raises(GpuError) as caught:
+            world.provision(pools)
+        return str(caught.value)
+    before = (world.gpu1.facts, world.gpu1.settings, world.control)
+    world.provision(pools)
+    assert (world.gpu1.facts, world.gpu1.settings, world.control) == before
+    assert not any(provider.is_open for provider in world.gpu1.providers.values())
+    return "".join(world.orders(pools)["gpu1"]["held"])
+
+
 def kinds_offered(world):
     return [(offer.route, offer.resource_class, offer.mdev_type) for offer in world.gpu1.offers]
 
@@ -52,15 +65,13 @@ class TestEachChange:
     def test_is_refused_under_a_guest(self, before, after, vendor_vfio, state):
         world, device = provisioned(before, vendor_vfio=vendor_vfio)
         world.gpu1.boot("tenant", device, running=state == "running")
-        with pytest.raises(GpuError, match=f"gpu1: cannot .* {state} guest 'tenant'"):
-            world.plan([after])
+        assert f"{state} guest 'tenant'" in refusal(world, [after])
 
     def test_is_refused_under_an_allocation_with_no_domain(self, before, after, vendor_vfio):
         world, _ = provisioned(before, vendor_vfio=vendor_vfio)
         name, provider = next(iter(world.gpu1.providers.items()))
         world.gpu1.providers[name] = replace(provider, allocations={uuid_of("building"): {"X": 1}})
-        with pytest.raises(GpuError, match=f"allocated it to server or migration {uuid_of('building')}"):
-            world.plan([after])
+        assert f"allocated it to server or migration {uuid_of('building')}" in refusal(world, [after])
 
     def test_is_refused_while_libvirt_does_not_answer(self, before, after, vendor_vfio):
         world, _ = provisioned(before, vendor_vfio=vendor_vfio)
@@ -72,8 +83,7 @@ class TestEachChange:
         world, device = provisioned(before, vendor_vfio=vendor_vfio)
         world.gpu1.boot("tenant", device, running=False)
         world.gpu1.gpus[0].reboot()
-        with pytest.raises(GpuError, match="stopped guest 'tenant'"):
-            world.provision([after])
+        assert "stopped guest 'tenant'" in refusal(world, [after])
 
 
 @pytest.mark.parametrize("vendor_vfio", [False, True])
@@ -122,7 +132,7 @@ def test_a_guest_on_a_dead_card_holds_up_only_that_card():
     world.gpu1.boot("tenant", world.gpu1.gpus[0].vgpus[0].uuid)
     world.gpu1.gpus[0].changes["dead"] = True
     world.gpu1.gpus.append(Gpu("a100", B))
-    assert "still offered: it is used by running guest 'tenant'" in world.provision([TEN])
+    assert "takes no new guest, but Nova must keep it: it is used by running guest 'tenant'" in world.provision([TEN])
     assert world.capacity() == {"P": 1 + 4}
 
 

@@ -127,7 +127,7 @@ def test_a_pool_never_spans_both_paths(limit, first):
     gpus = {name: Gpu("a100", A, vf_count=16, vendor_vfio=name == first) for name in ("gpu1", "gpu2")}
     world = World(Settings(pci_in_placement=True), **{name: Host([gpu]) for name, gpu in gpus.items()})
     world.provision([TEN], limit=["gpu1", "ctl1"])
-    with pytest.raises(GpuError, match=r"pool ten would .* path"):
+    with pytest.raises(GpuError, match=r"pool ten would .* (path|vendor VFIO)"):
         world.plan([TEN], limit=limit)
 
 

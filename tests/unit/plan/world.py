@@ -24,12 +24,13 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova impor
     ServiceConfig,
     Settings,
 )
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.quarantine import Quarantined
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.release import parse_release
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.merge import merged
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import Route, provider_name
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.offers import offers_of
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.fleet import Request, plan_fleet
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.orders import orders_by_host
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.orders import no_orders, orders_by_host
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.survey import Survey
 
 STEPS = ("fence", "withdraw", "retire", "layout", "compute", "placement", "controller")
@@ -57,6 +58,8 @@ class Host:
     changes: dict = field(default_factory=dict)  # to the fields of its HostFacts
     name: str = ""
     saved: object = None
+    quarantine: tuple = ()
+    variables: dict = field(default_factory=dict)  # more fields of its Survey
     domains: list = field(default_factory=list)
     providers: dict = field(default_factory=dict)  # by name
     steps: list = field(default_factory=list)  # all that it has taken
@@ -72,6 +75,7 @@ class Host:
             vgpu_driver="570.1",
             tools=self.tools,
             saved_layout=self.saved,
+            quarantine=self.quarantine,
         )
         return replace(facts, **self.changes)
 
@@ -105,7 +109,8 @@ class Host:
         for name, (offer, *more) in found.items():
             provider = kept.get(name, cloud.Provider(uuid_of(name), name, root, root))
             tagged = offer.spec and (cloud.NOVA_PCI_TRAIT, *offer.spec.tags.get("traits", "").replace(",", " ").split())
-            inventories = {offer.resource_class: cloud.Inventory(1 + len(more))}
+            old = provider.inventories.get(offer.resource_class, cloud.Inventory(0))
+            inventories = {offer.resource_class: replace(old, total=1 + len(more))}
             kept[name] = replace(provider, inventories=inventories, traits=tagged or provider.traits)
         self.providers = kept
 
@@ -115,7 +120,8 @@ class Host:
 
     def follow(self, orders):
         for entry in orders["fence"] or ():
-            self.providers[entry["name"]] = replace(self.providers[entry["name"]], fenced=True)
+            self.providers[entry["name"]] = closed(self.providers[entry["name"]], True)
+        self.quarantine += tuple(from_data(Quarantined, each) for each in orders["quarantine"] or ())
         if orders["withdraw"]:
             self.configure(orders["withdraw"])
         for entry in orders["retire"] or ():
@@ -133,6 +139,13 @@ class Host:
                 gpu.take(step)
                 self.steps.append(str(step))
         self.saved = layout_after(self.saved, layouts)
+
+
+def closed(provider, fenced):
+    """With or without a fence."""
+    part = "reserved" if cloud.NOVA_PCI_TRAIT in provider.traits else "used"
+    stock = {name: replace(each, **{part: each.total * fenced}) for name, each in provider.inventories.items()}
+    return replace(provider, fenced=fenced, inventories=stock)
 
 
 def config(service, settings):
@@ -177,7 +190,11 @@ class World:
     def plan(self, pools, limit=None, deployer=None, **options):
         limit = limit or [*self.hosts, "ctl1"]
         surveys = [
-            *(Survey(name, True, pools, host.facts, host.nova) for name, host in self.hosts.items() if name in limit),
+            *(
+                Survey(name, True, pools, host.facts, host.nova, **host.variables)
+                for name, host in self.hosts.items()
+                if name in limit
+            ),
             Survey("ctl1", "ctl1" in limit, nova=self.control_nova),
         ]
         surveys = [from_data(Survey, to_data(survey) | {"deployer": deployer}) for survey in surveys]
@@ -186,7 +203,7 @@ class World:
         )
 
     def orders(self, pools, **options):
-        return orders_by_host(self.plan(pools, **options))
+        return {"ctl1": no_orders()} | orders_by_host(self.plan(pools, **options))
 
     def provision(self, pools, **options):
         """Returns the last plan's warnings."""
@@ -212,9 +229,11 @@ class World:
             host.configure(orders["compute"])
         for entry in orders["placement"] or ():
             provider = host.providers[entry["name"]]
-            assert {name: each.total for name, each in provider.inventories.items()} == entry["inventories"]
-            traits = tuple(dict.fromkeys((*provider.traits, *entry["traits"])))
-            host.providers[entry["name"]] = replace(provider, traits=traits, fenced=False)
+            totals = {name: each.total for name, each in provider.inventories.items()}
+            assert entry["state"] == "present" or totals == entry["inventories"]
+            traits = tuple(dict.fromkeys((*provider.traits, *entry.get("traits", ()))))
+            host.providers[entry["name"]] = closed(replace(provider, traits=traits), False)
+        host.quarantine = tuple(each for each in host.quarantine if each.address not in (orders["reinstate"] or ()))
 
     def _set_flavor(self, entry):
         old = self.flavors.pop(entry["name"], None)

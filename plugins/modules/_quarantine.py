@@ -1,0 +1,67 @@
+#!/usr/bin/python
+# Copyright: the gpufleet.compute contributors
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: _quarantine
+short_description: Private to the gpu_host and gpu_placement roles
+description:
+  - Edits the host's list of quarantined cards.
+  - It is no part of the collection's interface, and changes without notice.
+author: The gpufleet.compute contributors
+options:
+  add:
+    description: Records from the plan. A card that has one keeps it.
+    type: list
+    elements: dict
+    default: []
+  remove:
+    description: Addresses of cards.
+    type: list
+    elements: str
+    default: []
+"""
+
+EXAMPLES = r"""
+- name: Quarantine through the role
+  ansible.builtin.import_role:
+    name: gpufleet.compute.gpu_host
+    tasks_from: quarantine
+"""
+
+import contextlib
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._host import store
+from ..module_utils._host.module import steps_result
+from ..module_utils._host.quarantine import load_quarantine, save_quarantine
+from ..module_utils._model.data import from_data
+from ..module_utils._model.quarantine import Quarantined
+from ..module_utils._module import run_module
+
+ARGUMENTS = {
+    "add": {"type": "list", "elements": "dict", "default": []},
+    "remove": {"type": "list", "elements": "str", "default": []},
+}
+
+
+def work(module: AnsibleModule) -> dict[str, Any]:
+    with contextlib.nullcontext() if module.check_mode else store.locked():
+        before = {card.address: card for card in load_quarantine()}
+        added = [from_data(Quarantined, each) for each in module.params["add"] if each["address"] not in before]
+        removed = [address for address in module.params["remove"] if address in before]
+        if (added or removed) and not module.check_mode:
+            save_quarantine((*(card for card in before.values() if card.address not in removed), *added))
+    return steps_result([f"quarantine {card.address}" for card in added] + [f"reinstate {each}" for each in removed])
+
+
+def main() -> None:
+    run_module(AnsibleModule(ARGUMENTS, supports_check_mode=True), work)
+
+
+if __name__ == "__main__":
+    main()

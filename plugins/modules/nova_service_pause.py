@@ -1,0 +1,98 @@
+#!/usr/bin/python
+# Copyright: the gpufleet.compute contributors
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: nova_service_pause
+short_description: Keep new servers off a host while its nova-compute restarts
+description:
+  - Disables a compute service and waits until it has finished the builds and moves that a restart would fail, or
+    enables it again.
+  - It knows its own pause by the reason that it gives, so it never enables a service that someone else disabled.
+author: The gpufleet.compute contributors
+extends_documentation_fragment:
+  - gpufleet.compute._attributes
+  - gpufleet.compute._cloud
+options:
+  host:
+    description: The host. One that could be several of Nova's is an error.
+    type: dict
+    required: true
+    suboptions:
+      compute_id:
+        description: The UUID of the host's compute node and root provider, if known. It is tried first.
+        type: str
+      names:
+        description: Names to try against the hypervisor's hostname and the service's host, exactly and then short.
+        type: list
+        elements: str
+  state:
+    description: A service whose wait fails stays V(paused), so resume it in C(always).
+    type: str
+    choices: [paused, resumed]
+    default: paused
+  timeout:
+    description: Seconds to wait for the builds and moves. Check mode does not wait.
+    type: float
+    default: 600
+"""
+
+EXAMPLES = r"""
+- name: Restart nova-compute between builds
+  block:
+    - name: Pause the host
+      gpufleet.compute.nova_service_pause:
+        cloud: production
+        host:
+          names: [gpu1]
+      delegate_to: localhost
+
+    - name: Restart it
+      ansible.builtin.service:
+        name: nova-compute
+        state: restarted
+  always:
+    - name: Resume the host
+      gpufleet.compute.nova_service_pause:
+        cloud: production
+        host:
+          names: [gpu1]
+        state: resumed
+      delegate_to: localhost
+"""
+
+RETURN = r"""#"""
+
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._cloud.connection import CLOUD_ARGUMENTS, connect_module
+from ..module_utils._cloud.pause import pause, resume
+from ..module_utils._cloud.services import HOST_OPTIONS
+from ..module_utils._module import run_module
+
+ARGUMENTS = {
+    "host": {"type": "dict", "required": True, "options": HOST_OPTIONS},
+    "state": {"type": "str", "choices": ["paused", "resumed"], "default": "paused"},
+    "timeout": {"type": "float", "default": 600},
+}
+
+
+def work(module: AnsibleModule) -> dict[str, Any]:
+    cloud, host = connect_module(module), module.params["host"]
+    if module.params["state"] == "paused":
+        changed, step = pause(cloud, host, module.params["timeout"], module.check_mode), "disable"
+    else:
+        changed, step = resume(cloud, host, module.check_mode), "enable"
+    return {"changed": changed, "diff": {"prepared": f"{step} the compute service\n" * changed}}
+
+
+def main() -> None:
+    run_module(AnsibleModule({**CLOUD_ARGUMENTS, **ARGUMENTS}, supports_check_mode=True), work)
+
+
+if __name__ == "__main__":
+    main()

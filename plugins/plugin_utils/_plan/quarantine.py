@@ -1,0 +1,124 @@
+"""Which of a host's cards stay out of scheduling, and which return to it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+from ...module_utils._model.address import parse_address
+from ...module_utils._model.cloud import Provider
+from ...module_utils._model.errors import GpuError
+from ...module_utils._model.hardware import HostFacts
+from ...module_utils._model.layout import CardLayout, Use
+from ...module_utils._model.quarantine import FormerOffer, FormerProvider, Quarantined
+from ...module_utils._model.wording import listing, suggest
+from .._nova.names import Route, is_custom, provider_device
+from .shares import CardPlan, Standstill
+from .standing import Standing
+from .survey import Survey
+
+_DEAD = "its config space read all ff"
+_NAMED = "gpu_quarantine named it"
+
+
+@dataclass(frozen=True)
+class Quarantine:
+    staying: tuple[Quarantined, ...] = ()  # new ones included
+    new: tuple[Quarantined, ...] = ()
+    returning: tuple[Quarantined, ...] = ()
+    cleaned: tuple[Provider, ...] = ()  # of one_time_use cards, to be released
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def addresses(self) -> set[str]:
+        return {record.address for record in self.staying}
+
+    def with_dead(self, now: Standing, candidates: Collection[str]) -> Quarantine:
+        """A card that has fallen off the bus tends to do so again, so a reboot that revives it does not return it."""
+        dead = [card.address for card in now.facts.cards if card.dead and card.address in candidates]
+        records = tuple(_record(now, address, _DEAD) for address in dead if address not in self.addresses)
+        return replace(self, staying=self.staying + records, new=self.new + records)
+
+
+def plan_quarantine(survey: Survey, now: Standing) -> Quarantine:
+    facts, recorded = now.facts, {record.address: record for record in now.facts.quarantine}
+    named = _cards_named(facts, survey.quarantine, "gpu_quarantine")
+    asked_back = _cards_named(facts, survey.reinstate, "gpu_reinstate")
+    for address in asked_back:
+        _refuse_early_return(now, address, named)
+    new = tuple(_record(now, address, _NAMED) for address in named if address not in recorded)
+    cleaned = {address: provider for address in asked_back if (provider := now.awaiting_cleaning(address))}
+    return Quarantine(
+        staying=(*(record for address, record in recorded.items() if address not in asked_back), *new),
+        new=new,
+        returning=tuple(recorded[address] for address in asked_back if address in recorded),
+        cleaned=tuple(cleaned.values()),
+        warnings=tuple(
+            f"{address} is not quarantined, and awaits no cleaning."
+            for address in asked_back
+            if address not in recorded and address not in cleaned
+        ),
+    )
+
+
+def quarantined_card(facts: HostFacts, record: Quarantined, pools: Sequence[str] = ()) -> CardPlan:
+    """It keeps its pools, and on the host it stays as it is."""
+    layout = facts.saved(record.address) or CardLayout(record.address, Use.RELEASED)
+    trouble = f"{record.address} is quarantined, because {record.reason}"
+    return CardPlan(replace(layout, pools=tuple(pools)), trouble=trouble, standstill=Standstill.QUARANTINED)
+
+
+def offered_cards(now: Standing) -> set[str]:
+    reported = (device[1] for provider in now.providers if (device := provider_device(provider)))
+    return {now.card_address(address) for address in (*(offer.address for offer in now.offers), *reported)}
+
+
+def _cards_named(facts: HostFacts, typed: object, variable: str) -> list[str]:
+    items = typed if isinstance(typed, (list, tuple)) else str(typed or "").replace(",", " ").split()
+    try:
+        addresses = list(dict.fromkeys(map(parse_address, items)))
+    except GpuError as error:
+        raise GpuError(f"{variable} has a bad entry. {error}") from None
+    for address in addresses:
+        if not (facts.card(address) or facts.saved(address) or any(q.address == address for q in facts.quarantine)):
+            whole = facts.card_of(address)
+            advice = suggest(address, [card.address for card in ([whole] if whole else facts.cards)])
+            raise GpuError(f"{variable} names {address}, which is no GPU here. {advice}")
+    return addresses
+
+
+def _refuse_early_return(now: Standing, address: str, named: Collection[str]) -> None:
+    card, provider = now.facts.card(address), now.provider(Route.PCI, address)
+    if address in named:
+        raise GpuError(f"gpu_quarantine still names {address}. Take it out of there first.")
+    if card and card.dead:
+        raise GpuError(f"{address} is still dead. Power-cycle the host, or replace the card.")
+    users = now.facts.users_of(address) or (provider.consumers if provider else [])
+    if users and now.is_one_time_use(address):
+        raise GpuError(f"{address} cannot be clean yet: it is used by {listing(users)}.")
+
+
+def _record(now: Standing, card: str, reason: str) -> Quarantined:
+    offers = (
+        FormerOffer(
+            offer.address,
+            offer.resource_class,
+            offer.mdev_type,
+            {**offer.spec.entry, "address": offer.address} if offer.spec else None,
+        )
+        for offer in now.offers
+        if now.card_address(offer.address) == card
+    )
+    configured = {offer.address for offer in now.offers}
+    providers = (
+        FormerProvider(
+            provider.name,
+            {name: inventory.total for name, inventory in provider.inventories.items()},
+            tuple(filter(is_custom, provider.traits)) if device[0] is Route.MDEV else (),
+        )
+        for provider in now.providers
+        if (device := provider_device(provider))
+        and now.card_address(device[1]) == card
+        and (device[0] is Route.PCI or device[1] in configured)
+    )
+    return Quarantined(card, reason, tuple(offers), tuple(providers))
