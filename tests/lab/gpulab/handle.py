@@ -95,7 +95,15 @@ class Host:
 
         return testinfra_backend.connect(self.name, self.folder.enter)
 
+    def reboot(self) -> None:
+        """Return once the enabled units have been started. Domains stay stopped."""
+        self._systemd("reboot")
+        wait_for(lambda: self._systemd("system-state") in ("running", "degraded"), f"{self.name} to boot", 600)
+
     # Records
+
+    def reboots(self) -> int:
+        return int(self._systemd("reboots"))
 
     def writes(self) -> list[Write]:
         return [Write(**entry) for entry in self._kernel("journal")]
@@ -108,7 +116,7 @@ class Host:
 
     def starts(self) -> dict[str, int]:
         """How often each unit has started, the first time and automatic restarts included."""
-        return dict(control.call(self.folder.path / control.SYSTEMD, "starts"))
+        return dict(self._systemd("starts"))
 
     # Domains
 
@@ -148,6 +156,11 @@ class Host:
 
     # Faults
 
+    def keep_full_parents(self) -> None:
+        """Until it restarts, nova-compute goes on offering the empty VFs of a full card, as up to Nova 28."""
+        self.wait_for_nova()
+        control.call(self.folder.path / control.NOVA_COMPUTE, "keep_full_parents")
+
     def kill_card(self, address: str) -> None:
         self._kernel("set_dead", address=address, dead=True)
 
@@ -156,6 +169,10 @@ class Host:
 
     def remove_card(self, address: str) -> None:
         self._kernel("remove_card", address=address)
+
+    def add_card(self, model: str, address: str) -> None:
+        """Put a card into a free slot. It gets its driver at the next boot."""
+        self._kernel("add_card", model=model, address=address)
 
     def hold(self, device: str) -> int:
         """Open a function or an mdev in a process that is no domain, and return that process's PID in the host."""
@@ -208,6 +225,9 @@ class Host:
     def clear_faults(self) -> None:
         """Let writes and NVIDIA's tools work again, the hanging ones included."""
         self._kernel("clear_faults")
+
+    def _systemd(self, operation: str) -> Any:
+        return control.call(self.folder.path / control.SYSTEMD, operation)
 
     def _kernel(self, operation: str, **arguments: object) -> Any:
         return control.call(self.folder.path / control.KERNEL, operation, **arguments)

@@ -50,6 +50,12 @@ def _create_folder_without_disks(
     return False, False
 
 
+def _keep_full_parents(driver: Any) -> None:
+    """Up to Nova 28, an mdev parent with a total of zero is passed over, so its provider keeps its inventory."""
+    read = driver._get_gpu_inventories
+    driver._get_gpu_inventories = lambda: {parent: each for parent, each in read().items() if each["total"]}
+
+
 def _listen_once_started() -> None:
     """Let tests run the periodic resource update at will. The socket also tells the lab that Nova is ready."""
     start = service.Service.start
@@ -58,7 +64,10 @@ def _listen_once_started() -> None:
         start(self)
         control.serve(
             control.INSIDE / control.NOVA_COMPUTE,
-            {"update_resources": lambda: self.manager.update_available_resource(context.get_admin_context())},
+            {
+                "update_resources": lambda: self.manager.update_available_resource(context.get_admin_context()),
+                "keep_full_parents": lambda: _keep_full_parents(self.manager.driver),
+            },
         )
 
     service.Service.start = start_and_listen
