@@ -43,6 +43,54 @@ def provision(site, pools):
 
 
 @pytest.fixture
+def repair(site):
+    """Run the playbook without pools. It fails when an error remains."""
+
+    def run(*arguments, fails=False, **variables):
+        result = site.playbook("gpufleet.compute.repair", *arguments, variables=variables)
+        assert bool(result.rc) == fails, result.output
+        assert "Traceback" not in result.output
+        return result
+
+    return run
+
+
+@pytest.fixture
+def findings(report):
+    """Those of the latest audit, whichever playbook made it: {id: subjects}."""
+
+    def read(*severities):
+        found = [each for each in report("audit.json")["findings"] if each["severity"] in (severities or ["error"])]
+        return {kind["id"]: sorted(each["subject"] for each in found if each["id"] == kind["id"]) for kind in found}
+
+    return read
+
+
+@pytest.fixture
+def failed_audit(site, findings):
+    """Run the audit, which must fail, and return its errors and warnings."""
+
+    def run():
+        result = site.playbook("gpufleet.compute.audit")
+        assert "The audit found" in result.output, result.output
+        assert result.rc
+        return findings("error", "warning")
+
+    return run
+
+
+@pytest.fixture
+def add_flavor(site):
+    """As an operator would make one by hand."""
+
+    def add(name, extra_specs):
+        flavor = site.cloud.compute.create_flavor(name=name, vcpus=2, ram=4096, disk=10)
+        site.cloud.compute.create_flavor_extra_specs(flavor, extra_specs)
+
+    return add
+
+
+@pytest.fixture
 def offered(site):
     """Placement's device inventory, asked for without the collection: {provider: {class: total less reserved}}."""
 
