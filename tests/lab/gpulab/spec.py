@@ -13,9 +13,11 @@ import yaml
 from gpulab import catalogue
 from gpulab.address import Address
 from gpulab.errors import LabError
+from gpulab.kernel.startup import Startup
 
 _HOSTNAME = re.compile(r"[a-zA-Z0-9][a-zA-Z0-9.-]*")
 _SRIOV_MECHANISMS = {"sriov-mdev": "sriov_mdev", "vendor-vfio": "vendor_vfio"}
+_IOMMU_ARGUMENTS = {("intel", True): " intel_iommu=on iommu=pt", ("amd", False): " amd_iommu=off"}
 _KINDS = {bool: "true or false", int: "a number", str: "text", list: "a list", dict: "a mapping"}
 
 
@@ -50,7 +52,10 @@ class HostSpec:
     controller: bool
     cards: tuple[CardSpec, ...]
     iommu: bool
-    interrupt_remapping: bool
+    interrupt_remapping: bool | None  # None follows `iommu`
+    firmware_iommu: str
+    distribution: str
+    kernel_arguments: str
     vgpu_driver: bool
     nvidia_smi: bool
     packaging: str
@@ -61,6 +66,14 @@ class HostSpec:
     @property
     def short_hostname(self) -> str:
         return self.hostname.partition(".")[0]
+
+    @property
+    def remaps_interrupts(self) -> bool:
+        return self.iommu if self.interrupt_remapping is None else self.interrupt_remapping
+
+    @property
+    def command_line(self) -> str:
+        return f"root=/dev/sda1 ro {self.kernel_arguments}"
 
 
 @dataclass(frozen=True)
@@ -104,6 +117,7 @@ def parse(document: object) -> SiteSpec:
 
 def _host(name: str, entry: object) -> HostSpec:
     keys = {"hostname", "compute", "controller", "cards", "iommu", "interrupt_remapping", "vgpu_driver", "nvidia_smi"}
+    keys |= {"firmware_iommu", "distribution", "kernel_arguments"}
     host = _Section(name, {} if entry is None else entry, keys | {"packaging", "nova_conf", "files", "vars"})
     hostname = host.get("hostname", str, f"{name}.lab.test")
     if not (_HOSTNAME.fullmatch(name) and _HOSTNAME.fullmatch(hostname)):
@@ -113,7 +127,9 @@ def _host(name: str, entry: object) -> HostSpec:
         raise host.error("`files` maps absolute paths to their text")
     cards = tuple(card for item in host.get("cards", list, []) for card in _cards(name, item))
     controller = host.get("controller", bool, False)
-    iommu = host.get("iommu", bool, True)
+    firmware = host.choose("firmware_iommu", host.get("firmware_iommu", str, "intel"), {"intel", "amd", "none"})
+    usual = _IOMMU_ARGUMENTS.get((firmware, host.get("iommu", bool, True)), "")
+    arguments = host.get("kernel_arguments", str, f"quiet{usual}")
     vgpu_driver = host.get("vgpu_driver", bool, any(card.model.vgpu_types for card in cards))
     return HostSpec(
         name=name,
@@ -121,8 +137,11 @@ def _host(name: str, entry: object) -> HostSpec:
         compute=host.get("compute", bool, bool(cards) or not controller),
         controller=controller,
         cards=cards,
-        iommu=iommu,
-        interrupt_remapping=host.get("interrupt_remapping", bool, iommu),
+        iommu=Startup(arguments).turns_on(firmware),
+        interrupt_remapping=host.get("interrupt_remapping", bool, None),
+        firmware_iommu=firmware,
+        distribution=host.choose("distribution", host.get("distribution", str, "debian"), {"debian", "rhel"}),
+        kernel_arguments=arguments,
         vgpu_driver=vgpu_driver,
         nvidia_smi=vgpu_driver and host.get("nvidia_smi", bool, True),
         packaging=host.choose("packaging", host.get("packaging", str, "debian"), {"debian", "rdo"}),

@@ -11,12 +11,13 @@ from gpulab.spec import HostSpec
 
 _ACCOUNTS = ("nova", "placement")
 # Real programs of the machine that would reach past the imitation.
-_REMOVED = ("/usr/bin/nvidia-smi", "/usr/sbin/insmod", "/usr/sbin/rmmod", "/usr/sbin/lsmod", "/usr/bin/lsmod")
+_REMOVED = (
+    *("/usr/bin/nvidia-smi", "/usr/sbin/insmod", "/usr/sbin/rmmod", "/usr/sbin/lsmod", "/usr/bin/lsmod"),
+    *("/usr/sbin/dkms", "/usr/bin/dracut", "/usr/sbin/update-initramfs", "/usr/sbin/update-grub"),
+)
 _FOLDERS = (
     "/etc/mdevctl.d/scripts.d/callouts",
     "/etc/mdevctl.d/scripts.d/notifiers",
-    "/etc/modprobe.d",
-    "/etc/modules-load.d",
     "/run/lock",
     "/run/systemd/system",
 )
@@ -43,16 +44,21 @@ def script(path: str, interpreter: str, module: str) -> HostFile:
     return HostFile(path, "\n".join(lines) + "\n", 0o755)
 
 
+def tool(path: str, module: str) -> HostFile:
+    return script(path, f"{sys.executable} -IS", f"gpulab.tools.{module}")
+
+
 def base_files(host: HostSpec) -> Iterator[HostFile]:
     yield HostFile("/etc/hostname", f"{host.short_hostname}\n")
     yield HostFile("/etc/hosts", f"127.0.0.1 localhost\n127.0.1.1 {host.hostname} {host.short_hostname}\n")
     tools = {"/usr/bin/systemctl": "systemctl", "/usr/bin/journalctl": "journalctl", "/usr/sbin/modprobe": "modprobe"}
+    tools |= {"/usr/sbin/shutdown": "shutdown", "/usr/sbin/reboot": "shutdown"}
     if host.vgpu_driver:
         tools["/usr/lib/nvidia/sriov-manage"] = "sriov_manage"
     if host.nvidia_smi:
         tools["/usr/bin/nvidia-smi"] = "nvidia_smi"
     for path, module in tools.items():
-        yield script(path, f"{sys.executable} -IS", f"gpulab.tools.{module}")
+        yield tool(path, module)
 
 
 def install(files: Iterable[HostFile]) -> None:

@@ -13,7 +13,8 @@ from gpulab.cloud import packages
 from gpulab.cloud.endpoints import Endpoints
 from gpulab.errors import LabError
 from gpulab.folder import CLOUD_INSIDE, SOURCE_ROOT, HostFolder, SiteFolder
-from gpulab.host import entrance, files
+from gpulab.host import boot_files, entrance, files
+from gpulab.host.power import Power
 from gpulab.host.rootfs import RootFilesystem
 from gpulab.host.systemd import ServiceManager
 from gpulab.kernel import filesystem
@@ -45,7 +46,7 @@ def main(directory: str, name: str) -> None:
     rootfs.share_programs([SOURCE_ROOT, Path(sys.prefix), site.nova_python.parent.parent])
     rootfs.share(folder.path, control.INSIDE)
     rootfs.share(folder.logs, Path("/var/log"))
-    contents = list(files.base_files(host))
+    contents = [*files.base_files(host), *boot_files.initial(host)]
     if site.cloud:
         rootfs.share(site_folder.cloud, CLOUD_INSIDE)
         contents += packages.files(site, host, Endpoints.load(site_folder))
@@ -56,7 +57,7 @@ def main(directory: str, name: str) -> None:
         raise LabError("/sys is not the imitation, so nothing may run here.")
     files.install(contents)
     manager = ServiceManager()
-    control.serve(control.INSIDE / control.SYSTEMD, manager.operations())
+    control.serve(control.INSIDE / control.SYSTEMD, manager.operations() | Power(manager).operations())
     manager.reap_until_exit_of(kernel_pid)
 
 

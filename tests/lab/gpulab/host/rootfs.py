@@ -11,8 +11,14 @@ _MS_RDONLY, _MS_REMOUNT, _MS_BIND = 0x1, 0x20, 0x1000
 _OVERLAID = ("bin", "boot", "etc", "home", "lib", "lib32", "lib64", "opt", "root", "sbin", "srv", "usr", "var")
 # The machine's own services and settings must not show through.
 _EMPTIED = (
+    "/boot",
+    "/etc/default/grub.d",
+    "/etc/dracut.conf.d",
+    "/etc/initramfs-tools",
     "/etc/keystone",
     "/etc/mdevctl.d",
+    "/etc/modprobe.d",
+    "/etc/modules-load.d",
     "/etc/nova",
     "/etc/placement",
     "/etc/systemd/system",
@@ -68,6 +74,7 @@ class RootFilesystem:
     def attach_virtual_files(self) -> None:
         self.share(self.virtual / "sys", Path("/sys"))
         self.share(self.virtual / "libvirt", Path("/run/libvirt-test"))
+        _bind(self.virtual / "boot_id", self.root / "proc/sys/kernel/random/boot_id")
         for source in (self.virtual / "proc").iterdir():
             # Nothing can be added to /proc, and the machine's kernel may be built without `modules`.
             if (self.root / "proc" / source.name).exists():

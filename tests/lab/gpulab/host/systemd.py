@@ -1,4 +1,4 @@
-"""A stand-in for systemd that runs Type=simple services."""
+"""A stand-in for systemd that runs simple and oneshot services."""
 
 import contextlib
 import os
@@ -20,7 +20,9 @@ _START_LIMIT_BURST, _START_LIMIT_INTERVAL = 5, 10
 _EXIT_EXEC = 203
 _ACTIVE_STATES = {
     "dead": "inactive",
+    "start": "activating",
     "running": "active",
+    "exited": "active",
     "stop-sigterm": "deactivating",
     "auto-restart": "activating",
     "failed": "failed",
@@ -77,17 +79,32 @@ class ServiceManager:
         with self._changed:
             service = self._service(name)
             self._changed.wait_for(lambda: service.state != "stop-sigterm")
-            if service.state != "running":
+            if service.state not in ("start", "running", "exited"):
                 service.automatic_restarts = 0
                 self._launch(service)
+            self._changed.wait_for(lambda: service.state != "start")
+            if service.state == "failed" and _loaded(service).type == "oneshot":
+                raise LabError(f"Job for {name} failed because the control process exited with error code.")
             if service.result == "start-limit-hit":
                 raise LabError(f"Job for {name} failed because start of the service was attempted too often.")
+
+    def start_at_boot(self, name: str) -> None:
+        """One that fails does not stop the boot."""
+        with contextlib.suppress(LabError):
+            self.start(name)
+
+    def stop_all(self) -> None:
+        for name, service in list(self._services.items()):
+            if service.state != "dead":
+                with contextlib.suppress(LabError):  # its file has gone
+                    self.stop(name)
+            self.reset_failed(name)
 
     def stop(self, name: str) -> None:
         with self._changed:
             service = self._service(name)
             timeout = _loaded(service).stop_timeout
-            if service.state == "auto-restart":
+            if service.state in ("auto-restart", "exited"):
                 service.state = "dead"
             if pid := service.pid:
                 service.state = "stop-sigterm"
@@ -140,6 +157,8 @@ class ServiceManager:
 
     def _launch(self, service: Service) -> None:
         file, now = _loaded(service), time.monotonic()
+        if not all(Path(path).exists() for path in file.needed_paths):
+            return
         service.recent_starts = [moment for moment in service.recent_starts if now - moment < _START_LIMIT_INTERVAL]
         if len(service.recent_starts) >= _START_LIMIT_BURST:
             service.state, service.result = "failed", "start-limit-hit"
@@ -147,7 +166,7 @@ class ServiceManager:
             return
         service.recent_starts.append(now)
         service.starts += 1
-        service.state, service.result, service.status = "running", "success", 0
+        service.state, service.result, service.status = "start" if file.type == "oneshot" else "running", "success", 0
         service.invocation, service.started_at = uuid.uuid4().hex, time.time()
         service.log(f"Started {service.name} - {file.description}.")
         try:
@@ -160,7 +179,8 @@ class ServiceManager:
         service.pid, service.status = 0, abs(code)
         asked = service.state == "stop-sigterm"
         failed = not asked and code not in (0, -signal.SIGTERM, -signal.SIGINT, -signal.SIGHUP)
-        service.state = "failed" if failed else "dead"
+        remains = not asked and service.file and service.file.remains
+        service.state = "failed" if failed else "exited" if remains else "dead"
         if failed:
             service.result, how = ("exit-code", "exited") if code > 0 else ("signal", "killed")
             service.log(f"{service.name}: Main process exited, code={how}, status={abs(code)}")
@@ -233,7 +253,7 @@ def _properties(service: Service) -> dict[str, object]:
             f"start_time=[{started or 'n/a'}] ; stop_time=[n/a] ; pid={service.pid} ; code=(null) ; status=0/0 }}"
         )
     if file:
-        properties["Type"] = "simple"
+        properties["Type"] = file.type
         properties["Restart"] = file.restart
         properties["Environment"] = " ".join(f"{name}={value}" for name, value in file.environment.items())
     enabled = file and any(link.is_symlink() for link in _links(file))

@@ -1,4 +1,4 @@
-"""Reads the part of a systemd unit file that a simple service uses."""
+"""Reads the part of a systemd unit file that a simple or oneshot service uses."""
 
 import shlex
 from collections import defaultdict
@@ -18,6 +18,11 @@ class UnitFile:
     restart_delay: float
     stop_timeout: float
     wanted_by: list[str]
+    type: str
+    remains: bool
+    before: list[str]
+    after: list[str]
+    needed_paths: list[str]
 
 
 def names() -> list[str]:
@@ -43,6 +48,9 @@ def parse(path: Path, text: str) -> UnitFile:
     def last(key: str, default: str) -> str:
         return (settings[key] or [default])[-1]
 
+    def words(key: str) -> list[str]:
+        return [word for value in settings[key] for word in value.split()]
+
     assignments = [word.partition("=") for value in settings["Environment"] for word in shlex.split(value)]
     return UnitFile(
         path=path,
@@ -52,7 +60,12 @@ def parse(path: Path, text: str) -> UnitFile:
         restart=last("Restart", "no"),
         restart_delay=_seconds(last("RestartSec", "100ms")),
         stop_timeout=_seconds(last("TimeoutStopSec", "90")),
-        wanted_by=[target for value in settings["WantedBy"] for target in value.split()],
+        wanted_by=words("WantedBy"),
+        type=last("Type", "simple"),
+        remains=last("RemainAfterExit", "no") in ("yes", "true"),
+        before=words("Before"),
+        after=words("After"),
+        needed_paths=settings["ConditionPathExists"],
     )
 
 

@@ -151,7 +151,7 @@ class Hypervisor:
             holder = self._machine.holders.of(member.name)
             if holder and (holder.name != domain.name or member is function):
                 return f"failed to open /dev/vfio/{function.group}: Device or resource busy"
-        if not self._machine.spec.interrupt_remapping:
+        if not (self._machine.spec.remaps_interrupts or self._machine.allows_unsafe_interrupts):
             return "failed to set iommu for container: Operation not permitted"
         if not function.card.mechanism.is_usable(function):
             return f"error getting device from group {function.group}: Input/output error"

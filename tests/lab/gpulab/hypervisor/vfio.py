@@ -1,6 +1,7 @@
 """/dev/vfio, and real processes that hold its files open, so that /proc/*/fd shows who uses a device."""
 
 import os
+import shutil
 import subprocess
 from collections.abc import Iterable
 from pathlib import Path
@@ -19,6 +20,7 @@ class VfioNodes:
     def refresh(self) -> None:
         """Keep one file for each IOMMU group that holds a VFIO device."""
         if "vfio" not in self._machine.modules:
+            shutil.rmtree(self._folder, ignore_errors=True)
             return
         wanted = {"vfio", *(str(group) for group in self._groups().values())}
         self._folder.mkdir(exist_ok=True)
@@ -54,6 +56,10 @@ class VfioNodes:
         if process := self._processes.pop(device, None):
             process.communicate()
         self._machine.holders.release(device)
+
+    def release_all(self) -> None:
+        for device in list(self._processes):
+            self.release(device)
 
     def _groups(self) -> dict[str, int | None]:
         functions = {name: each.group for name, each in self._machine.functions.items() if each.is_vfio_device}

@@ -3,6 +3,7 @@
 import itertools
 import uuid
 from collections.abc import Iterable
+from dataclasses import replace
 
 from gpulab import catalogue
 from gpulab.address import Address
@@ -10,6 +11,7 @@ from gpulab.errors import LabError
 from gpulab.kernel.devices import Card, Function
 from gpulab.kernel.drivers import DRIVERS
 from gpulab.kernel.machine import Machine
+from gpulab.kernel.startup import Startup
 from gpulab.spec import CardSpec, HostSpec, MdevSpec
 
 
@@ -17,11 +19,6 @@ def boot(host: HostSpec) -> Machine:
     machine = Machine(host)
     with machine.lock:
         cards = _plug_cards(machine, [_bmc(host), *host.cards])
-        for card, spec in cards:
-            if spec.iommu_group_of:
-                group = machine.card_at(str(spec.iommu_group_of)).pf.group
-                for function in card.functions:
-                    function.group = group
         _load_drivers(machine)
         for card, spec in cards:
             try:
@@ -31,6 +28,38 @@ def boot(host: HostSpec) -> Machine:
                     f"{host.name}: the kernel refuses the driver, VFs or mdevs of {spec.address}: {error.strerror}."
                 ) from error
     return machine
+
+
+def reboot(machine: Machine, startup: Startup) -> None:
+    """Of a card, only its place, its death, its faults and its MIG mode stay."""
+    host, models = machine.spec, catalogue.models()
+    board = (models["host-bridge"], models["root-port"])
+    before = {card.pf.address: card for card in machine.cards if card.model not in board}
+    joined = {spec.address: spec.iommu_group_of for spec in host.cards if spec.iommu_group_of in before}
+    host = replace(host, iommu=startup.turns_on(host.firmware_iommu), vgpu_driver=bool(startup.nvidia_version))
+    machine.power_on(host, startup.command_line, startup.nvidia_version or "")
+    specs = [
+        CardSpec(old.model, at, numa_node=old.numa_node, iommu_group_of=joined.get(at)) for at, old in before.items()
+    ]
+    for card, spec in _plug_cards(machine, specs):
+        old = before[spec.address]
+        card.dead, card.faults = old.dead, old.faults
+        card.framebuffer.mig_enabled = card.framebuffer.mig_pending = old.framebuffer.mig_pending
+    for address, vendor, device, driver in startup.overrides:
+        function = machine.functions.get(address)
+        if function and (function.model.vendor, function.model.device) == (vendor, device):
+            function.override = driver
+    if "nouveau" not in startup.blocked_modules:
+        machine.load_module("nouveau")
+    _load_drivers(machine, startup.blocked_modules)
+    for module in machine.installed_modules & {name.replace("-", "_") for name in startup.listed_modules}:
+        machine.load_module(module)
+
+
+def add_card(machine: Machine, model: str, address: str) -> None:
+    if model not in catalogue.models():
+        raise LabError(f"There is no model {model!r}.")
+    machine.plug(catalogue.models()[model], Address.parse(address), None, 0)
 
 
 def _bmc(host: HostSpec) -> CardSpec:
@@ -54,16 +83,22 @@ def _plug_cards(machine: Machine, specs: list[CardSpec]) -> list[tuple[Card, Car
             taken.add(address)
             ports[domain, bus] = machine.plug(models["root-port"], address, None, numa_node).pf
         cards.append((machine.plug(spec.model, spec.address, ports.get((domain, bus)), numa_node), spec))
+    for card, spec in cards:
+        if spec.iommu_group_of:
+            group = machine.card_at(str(spec.iommu_group_of)).pf.group
+            for function in card.functions:
+                function.group = group
     return cards
 
 
-def _load_drivers(machine: Machine) -> None:
+def _load_drivers(machine: Machine, blocked: Iterable[str] = ()) -> None:
+    usable = machine.installed_modules.difference(blocked)
     for function in machine.functions.values():
         modules = [DRIVERS[driver].module for driver in function.model.drivers]
-        machine.modules.update([module for module in modules if module in machine.installed_modules][:1])
+        machine.modules.update([module for module in modules if module in usable][:1])
     for address in list(machine.functions):
         machine.probe(address)
-    if machine.spec.vgpu_driver:
+    if machine.spec.vgpu_driver and not any(c.model.vgpu_types and c.pf.driver == "nouveau" for c in machine.cards):
         machine.load_module("nvidia_vgpu_vfio")
     if any(card.model.gvt_types for card in machine.cards):
         machine.load_module("kvmgt")

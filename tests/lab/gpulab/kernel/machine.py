@@ -5,12 +5,13 @@ import dataclasses
 import itertools
 import re
 import threading
+from uuid import uuid4
 
 from gpulab.address import Address
 from gpulab.catalogue import CardModel, MdevType
 from gpulab.errors import LabError
 from gpulab.kernel.devices import Card, Function, Mdev, refusal
-from gpulab.kernel.drivers import DEPENDENCIES, DISTRIBUTION_MODULES, DRIVERS, VGPU_MODULES
+from gpulab.kernel.drivers import DEPENDENCIES, DISTRIBUTION_MODULES, DRIVERS, NVIDIA_VERSION, VGPU_MODULES
 from gpulab.kernel.holders import Holders
 from gpulab.spec import HostSpec
 
@@ -21,9 +22,17 @@ class Machine:
     """One host's devices. Threads take `lock` around every use."""
 
     def __init__(self, spec: HostSpec) -> None:
-        self.spec = spec
         self.lock = threading.Condition()
         self.holders = Holders(self.lock)
+        self.power_on(spec, spec.command_line, NVIDIA_VERSION)
+
+    def power_on(self, spec: HostSpec, command_line: str, nvidia_version: str) -> None:
+        """Forget all that a kernel keeps in memory."""
+        self.spec = spec
+        self.command_line = command_line
+        self.nvidia_version = nvidia_version
+        self.boot_id = str(uuid4())
+        self.allows_unsafe_interrupts = False
         self.functions: dict[str, Function] = {}
         self.mdevs: dict[str, Mdev] = {}
         self.modules: set[str] = set()
@@ -100,6 +109,11 @@ class Machine:
         for function in bound:
             self.detach(function, "module unloaded")
         self.modules.discard(name)
+
+    def allow_unsafe_interrupts(self, text: str) -> None:
+        if text not in ("Y", "N", "1", "0"):
+            raise refusal("EINVAL")
+        self.allows_unsafe_interrupts = text in ("Y", "1")
 
     # Binding
 

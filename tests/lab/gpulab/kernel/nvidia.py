@@ -4,7 +4,6 @@ import uuid
 from dataclasses import asdict
 
 from gpulab.kernel.devices import Card
-from gpulab.kernel.drivers import NVIDIA_VERSION
 from gpulab.kernel.machine import Machine
 
 _CLASSES = {"A": "NVS", "B": "NVS", "C": "Compute", "Q": "Quadro"}
@@ -27,7 +26,7 @@ def report(machine: Machine) -> list[dict[str, object]]:
             "name": card.model.product,
             "uuid": gpu_uuid(machine, card),
             "pci.bus_id": card.pf.name.upper().zfill(len("00000000:00:00.0")),
-            "driver_version": NVIDIA_VERSION,
+            "driver_version": machine.nvidia_version,
             "address": card.pf.name,
             "garbled": card.faults.garbles,
             "types": _types(card),

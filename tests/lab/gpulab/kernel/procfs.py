@@ -4,16 +4,14 @@ from functools import partial
 
 from gpulab.kernel import nvidia
 from gpulab.kernel.devices import Card
-from gpulab.kernel.drivers import NVIDIA_VERSION
 from gpulab.kernel.machine import Machine
 from gpulab.kernel.tree import Entries, line
 
 
 def root(machine: Machine) -> Entries:
-    iommu = " intel_iommu=on iommu=pt" if machine.spec.iommu else ""
-    remapped = "IR-" if machine.spec.interrupt_remapping else ""
+    remapped = "IR-" if machine.spec.remaps_interrupts else ""
     return {
-        "cmdline": line(f"BOOT_IMAGE=/boot/vmlinuz root=/dev/sda1 ro quiet{iommu}"),
+        "cmdline": line(f"BOOT_IMAGE=/boot/vmlinuz {machine.command_line}"),
         "interrupts": line(
             "           CPU0       CPU1\n"
             f"  0:         21          0  {remapped}IO-APIC    2-edge      timer\n"
@@ -26,7 +24,7 @@ def root(machine: Machine) -> Entries:
 
 def _nvidia(machine: Machine) -> Entries:
     return {
-        "version": line(f"NVRM version: NVIDIA UNIX x86_64 Kernel Module  {NVIDIA_VERSION}"),
+        "version": line(f"NVRM version: NVIDIA UNIX x86_64 Kernel Module  {machine.nvidia_version}"),
         "gpus": {card.pf.name: _gpu(machine, card) for card in nvidia.cards(machine)},
     }
 

@@ -10,10 +10,11 @@ from typing import Any
 from gpulab.hypervisor import node_devices, node_file
 from gpulab.hypervisor.domains import Hypervisor
 from gpulab.hypervisor.vfio import VfioNodes
-from gpulab.kernel import nvidia, nvml, procfs, sysfs
+from gpulab.kernel import boot, nvidia, nvml, procfs, sysfs
 from gpulab.kernel.devices import CardFaults, refusal
 from gpulab.kernel.machine import Machine
-from gpulab.kernel.tree import Entries, File, Tree
+from gpulab.kernel.startup import Startup
+from gpulab.kernel.tree import Entries, File, Tree, line
 from gpulab.kernel.writes import Writes
 
 
@@ -49,6 +50,8 @@ class Kernel:
             "unload_module": machine.unload_module,
             "set_dead": lambda address, dead: setattr(machine.card_at(address), "dead", dead),
             "remove_card": lambda address: machine.unplug(machine.card_at(address)),
+            "add_card": partial(boot.add_card, machine),
+            "reboot": self._reboot,
             "set_fault": self._writes.set_fault,
             "set_card_faults": self._set_card_faults,
             "clear_faults": self._clear_faults,
@@ -72,6 +75,12 @@ class Kernel:
             **{name: partial(self._query, query) for name, query in queries.items()},
             **{name: self._changing()(change) for name, change in changes.items()},
         }
+
+    def _reboot(self, **startup: Any) -> None:
+        for name in self._hypervisor.domains:
+            self._hypervisor.stop(name)
+        self._vfio.release_all()
+        boot.reboot(self.machine, Startup(**startup))
 
     def _set_card_faults(self, address: str, **faults: Any) -> None:
         for card in self.machine.cards if address == "*" else [self.machine.card_at(address)]:
@@ -99,5 +108,6 @@ class Kernel:
         return {
             "sys": partial(sysfs.root, self.machine, identity),
             "proc": partial(procfs.root, self.machine),
+            "boot_id": line(self.machine.boot_id),
             "libvirt": {"node.xml": lambda: File(node_file.render(self.machine, self._hypervisor).encode())},
         }

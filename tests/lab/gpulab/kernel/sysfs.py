@@ -3,10 +3,12 @@
 from collections import defaultdict
 from functools import partial
 
-from gpulab.kernel.drivers import DRIVERS, NVIDIA_VERSION, VGPU_MODULES
+from gpulab.kernel.drivers import DRIVERS, VGPU_MODULES
 from gpulab.kernel.machine import Machine
 from gpulab.kernel.sysfs_device import function_folder
 from gpulab.kernel.tree import Entries, File, Link, line
+
+_TABLES = {"intel": ("APIC", "DMAR"), "amd": ("APIC", "IVRS"), "none": ("APIC",)}
 
 
 def root(machine: Machine, identity: str) -> Entries:
@@ -15,11 +17,11 @@ def root(machine: Machine, identity: str) -> Entries:
         "bus": partial(_buses, machine),
         "class": partial(_classes, machine),
         "devices": partial(_devices, machine),
-        "firmware": {"acpi": {"tables": {"DMAR": File(b"DMAR")}}},
+        "firmware": {"acpi": {"tables": {name: File(name.encode()) for name in _TABLES[machine.spec.firmware_iommu]}}},
         "fs": {"cgroup": {"cgroup.controllers": line("cpuset cpu io memory pids")}},
         # Whatever enters a host reads `gpulab` first, to be sure that this is not the machine's own /sys.
         "kernel": {"gpulab": line(identity), "iommu_groups": partial(_iommu_groups, machine)},
-        "module": {name: _module(name) for name in machine.modules},
+        "module": {name: _module(machine, name) for name in machine.modules},
     }
 
 
@@ -77,10 +79,11 @@ def _iommu_groups(machine: Machine) -> Entries:
     return {str(group): {"devices": links, "type": line("identity")} for group, links in members.items()}
 
 
-def _module(name: str) -> Entries:
+def _module(machine: Machine, name: str) -> Entries:
     entries: Entries = {"initstate": line("live")}
     if name in VGPU_MODULES:
-        return {**entries, "version": line(NVIDIA_VERSION)}
+        return {**entries, "version": line(machine.nvidia_version)}
     if name == "vfio_iommu_type1":
-        return {**entries, "parameters": {"allow_unsafe_interrupts": line("N")}}
+        unsafe = line("Y" if machine.allows_unsafe_interrupts else "N", machine.allow_unsafe_interrupts)
+        return {**entries, "parameters": {"allow_unsafe_interrupts": unsafe}}
     return entries

@@ -83,6 +83,11 @@ def _list_units(options: argparse.Namespace, units: list[str]) -> int:
     return 0
 
 
+def _is_system_running(options: argparse.Namespace, units: list[str]) -> int:
+    print(state := _ask("system-state"))
+    return int(state != "running")
+
+
 _VERBS: dict[str, Callable[[argparse.Namespace, list[str]], int]] = {
     **dict.fromkeys(("start", "stop", "restart", "enable", "disable"), _change),
     "show": _show,
@@ -90,6 +95,7 @@ _VERBS: dict[str, Callable[[argparse.Namespace, list[str]], int]] = {
     "is-active": _test("ActiveState", "active", _EXIT_NOT_ACTIVE),
     "is-failed": _test("ActiveState", "failed", 1),
     "is-enabled": _test("UnitFileState", "enabled", 1),
+    "is-system-running": _is_system_running,
     "list-units": _list_units,
     "daemon-reload": lambda options, units: 0,
 }
