@@ -34,10 +34,10 @@ def provider_traits(share: Share) -> tuple[str, ...]:
     return (*share.pool.traits, *([share.pool.own_name] if share.resource_class == VGPU else []))
 
 
-def plan_flavors(view: View, pci_through_placement: bool) -> dict[str, Flavors]:
-    """By pool."""
+def plan_flavors(view: View, pci_through_placement: bool, pools: list[FleetPool] | None = None) -> dict[str, Flavors]:
+    """By pool: for these, or else for all in view."""
     result = {}
-    for entry in view.pools:
+    for entry in pools or view.pools:
         flavors = result[entry.pool.name] = Flavors()
         if entry.pool.absent and view.is_whole:
             kept = {flavor.name for other in view.pools if not other.pool.absent for flavor in other.pool.flavors}
