@@ -1,9 +1,13 @@
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 # The lab makes namespaces and mounts, so it runs as root.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),env,sudo env) PATH="$(PATH)"
+# Each of these starts its own sites, so several run at once. The virtual machine is too slow for `make test`.
+SCENARIOS := $(filter-out molecule/vm,$(patsubst %/molecule.yml,%,$(wildcard molecule/*/molecule.yml)))
+INTEGRATION := $(wildcard tests/integration/test_*.py)
+JOBS ?= $(shell echo $$(( $$(nproc) < 6 ? $$(nproc) + 1 : 6 )))
 
+.PHONY: $(SCENARIOS) $(INTEGRATION)
 .PHONY: help install demo check test test-releases lint lock
-.NOTPARALLEL:
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
@@ -21,10 +25,17 @@ check: install ## The inner loop: ruff, mypy and the unit tests
 	pytest tests/unit
 
 test: check ## Everything: also ansible-lint, the integration tests and Molecule
-	ansible-lint
 	@tools/install-browser.sh
-	$(AS_ROOT) pytest tests/integration
-	$(AS_ROOT) molecule test --all
+	@$(AS_ROOT) $(MAKE) --no-print-directory --jobs=$(JOBS) --output-sync --keep-going $(SCENARIOS) lint $(INTEGRATION)
+
+lint:
+	ansible-lint
+
+$(SCENARIOS):
+	molecule test --scenario-name $(@F)
+
+$(INTEGRATION):
+	pytest -p no:cacheprovider $@
 
 test-releases: install ## Provision and boot on Nova 22, 27, 31 and the newest
 	@tests/releases/environments.sh

@@ -3,6 +3,17 @@ import pytest
 CARDS = [f"0000:{bus}:00.0" for bus in ("04", "05", "08", "09", "84", "85", "88", "89")]
 
 
+def free_cards(offered):
+    return {name.rpartition("_")[2].lower() for name, inventory in offered().items() if any(inventory.values())}
+
+
+def reinstate(site, pools, card):
+    run = site.playbook(
+        "gpufleet.compute.reinstate", "--limit=gpu1", variables={"gpu_pools": pools, "gpu_reinstate": card}
+    )
+    assert run.rc == 0, run.output
+
+
 def test_cards_and_their_audio_are_on_vfio(site):
     gpu1 = site.host("gpu1").testinfra
     for address in CARDS + [card[:-1] + "1" for card in CARDS]:
@@ -43,13 +54,36 @@ def test_a_second_run_restarts_and_writes_nothing(provision, footprint):
     assert footprint() == before
 
 
-def test_a_dead_card_is_withdrawn_and_the_others_stay(site, provision, offered):
-    guest = site.boot("titanx.4")
-    dead = min(set(CARDS) - {gpu.address for gpu in site.gpus(guest)})
+def test_a_card_is_quarantined_under_its_guest_and_stays_out_until_it_is_reinstated(site, pools, provision, offered):
+    guest = site.boot("titanx.1")
+    [suspect] = [gpu.address for gpu in site.gpus(guest)]
+    dead = min(set(CARDS) - {suspect})
     site.host("gpu1").kill_card(dead)
 
-    assert f"{dead} is dead" in provision().output
+    assert f"{dead} is dead" in provision(gpu_quarantine=[suspect]).output
 
-    assert set(offered()) == {f"gpu1.lab.test_{card}" for card in CARDS if card != dead}
-    assert [site.boot(f"titanx.{count}").status for count in (2, 1, 1)] == ["ACTIVE", "ACTIVE", "ERROR"]
-    assert site.host("gpu1").testinfra.file("/etc/gpufleet/layout.json").contains(dead)
+    site.delete(guest)
+    site.host("gpu1").revive_card(dead)
+    site.host("gpu1").run("systemctl restart nova-compute")
+    site.host("gpu1").update_resources()
+    assert free_cards(offered) == set(CARDS) - {dead, suspect}
+
+    reinstate(site, pools, dead)
+    assert free_cards(offered) == set(CARDS) - {suspect}
+
+
+def test_a_one_time_use_card_returns_by_the_same_step(site, pools, provision, offered):
+    [quarantined] = set(CARDS) - free_cards(offered)
+    pools[0]["one_time_use"] = True
+    reinstate(site, pools, quarantined)
+    guest = site.boot("titanx.1")
+    [used] = [gpu.address for gpu in site.gpus(guest)]
+    site.delete(guest)
+    site.host("gpu1").update_resources()
+    assert free_cards(offered) == set(CARDS) - {used}
+
+    reinstate(site, pools, used)
+
+    site.host("gpu1").update_resources()
+    assert free_cards(offered) == set(CARDS)
+    assert not site.host("gpu1").testinfra.file("/etc/gpufleet/quarantine.json").exists

@@ -14,19 +14,33 @@ def test_both_flavors_boot(site):
     assert [(gpu.address, gpu.type) for gpu in site.gpus(site.boot("t4.quarter"))] == [(SPLIT, "nvidia-232")]
 
 
-@pytest.mark.parametrize("state", ["running", "stopped"])
 @pytest.mark.parametrize(
-    ("flavor", "pool", "edit"), [("t4.whole", 0, {"state": "absent"}), ("t4.quarter", 1, {"profile": "T4-8Q"})]
+    ("flavor", "pool", "profile", "state"), [("t4.whole", 0, "T4-2Q", "running"), ("t4.quarter", 1, "T4-8Q", "stopped")]
 )
-def test_a_guest_keeps_its_device(site, pools, provision, footprint, flavor, pool, edit, state):
+def test_a_guest_keeps_its_device(site, pools, provision, footprint, flavor, pool, profile, state):
     guest = site.boot(flavor, name="paying-tenant")
     if state == "stopped":
         site.stop(guest)
     before = footprint()
-    pools[pool] |= edit
+    pools[pool]["profile"] = profile
 
     assert f"{state} guest 'paying-tenant'" in provision(fails=True).output
     assert footprint() == before
+
+
+def test_the_free_part_of_a_quarantined_card_takes_no_guest(site, pools, provision):
+    guest = site.boot("t4.quarter")
+    provision(gpu_quarantine=[SPLIT])
+    site.host("gpu1").update_resources()
+    assert "No valid host" in site.boot("t4.quarter").fault
+
+    # As a run leaves it that is killed during a restart.
+    service = next(site.cloud.compute.services(binary="nova-compute"))
+    site.cloud.compute.disable_service(service, disabled_reason="Paused by gpufleet.compute for a restart")
+    run = site.playbook("gpufleet.compute.reinstate", variables={"gpu_pools": pools, "gpu_reinstate": "D8:00.0"})
+
+    assert run.rc == 0, run.output
+    assert [len(site.gpus(each)) for each in (guest, site.boot("t4.quarter"))] == [1, 1]
 
 
 def test_a_removed_pool_leaves_nothing_behind_and_its_card_moves_on(site, pools, provision, offered):

@@ -1,4 +1,4 @@
 ---
 # vGPUs on VFs, where Nova alone would offer four times what fits.
 scenario:
-  name: sriov_mdev
+  name: default
