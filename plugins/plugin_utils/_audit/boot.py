@@ -51,7 +51,8 @@ def _unrestored(host: Compute, card: Card) -> Iterator[tuple[str, str]]:
     commands = {part: _commands(host, card, part, evidence) for part in parts if part not in restored}
     if lost := [part for part in commands if commands[part]]:
         script = "; ".join(command for part in lost for command in commands[part])
-        by_hand = f"Run this from a unit with `Before={host.service.unit or 'nova-compute.service'}`: `{script}`."
+        nova = (host.service.unit or "nova-compute").removesuffix(".service")
+        by_hand = f"Run this from a unit with `Before={nova}.service`: `{script}`."
         yield (
             f"Nothing on the host restores its {listing(_NOUNS[part] for part in lost)} at boot.",
             f"Run {PROVISION}, which saves the layout and enables {UNIT}." if saved else by_hand,

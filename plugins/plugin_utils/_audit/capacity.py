@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ...module_utils._model.cloud import Provider
 from ...module_utils._model.hardware import Card, Mechanism
 from ...module_utils._model.wording import listing
 from ...module_utils._nova_conf import options
-from .._nova import features
-from .._nova.names import Route
-from .._nova.offers import honoured_sections
+from .._nova.names import Route, provider_device
 from .context.compute import Compute
 from .context.room import by_gpus, by_size
 from .context.supply import Supply, unclaimed
 from .findings import ERROR, WARNING, Problem
-from .phrases import DEVICE_ADDRESSES, restart, setting, some, type_name
+from .phrases import parents_setting, restart, setting, some, type_name
 from .rules import on_compute
 
 
@@ -36,7 +34,7 @@ def overstated(host: Compute) -> Iterator[Problem]:
                 card.address,
                 f"{'Nova' if untracked else 'Placement'} offers {offered} of {what} on this card, and "
                 f"{bound}{supply.deliverable} fit. A boot that lands on the rest fails.",
-                f"{_narrowing(host, card, supply)}, then {restart(host.service)}{_deleting(host, supply)}.",
+                _fix_for_excess(host, card, supply),
                 cards=(card.address,),
             )
     _require_placement(host)
@@ -45,6 +43,20 @@ def overstated(host: Compute) -> Iterator[Problem]:
 def _require_placement(host: Compute) -> None:
     if host.settings.report_in_placement or host.settings.mdev_types:
         host.root  # noqa: B018 (raises Unknown)
+
+
+def _fix_for_excess(host: Compute, card: Card, supply: Supply) -> str:
+    if len(supply.offers) > len(supply.usable) or sum(supply.usable.values()) > supply.deliverable:
+        return f"{_narrowing(host, card, supply)}, then {restart(host.service)}{_deleting(host, supply)}."
+    current = {host.provider_key(offer.route, offer.address) for offer in supply.offers}
+    stale = [each for each in supply.providers if provider_device(each) not in current and not each.consumers]
+    fix = f"Run {_delete_command(stale)}" if stale else f"Check its log for errors, then {restart(host.service)}"
+    return f"The settings of nova-compute are right, and Placement has not followed them. {fix}."
+
+
+def _delete_command(providers: Iterable[Provider]) -> str:
+    uuids = " ".join(provider.uuid for provider in providers)
+    return f"`printf '%s\\n' {uuids} | xargs -n1 openstack resource provider delete`"
 
 
 def _narrowing(host: Compute, card: Card, supply: Supply) -> str:
@@ -56,8 +68,6 @@ def _narrowing(host: Compute, card: Card, supply: Supply) -> str:
         return f"Take {some(idle)} out of device_spec{' or set a vGPU type there' * typeless}"
     if not card.vfs or not supply.deliverable:
         return f"Remove the idle mdevs of other types from {card.address}, or enable a type that it can create"
-    if not features.MDEV_ADDRESSES.is_in(host.release):
-        return "Upgrade to Nova 22.2.1 or later, which can offer single VFs"
     mdev_type = str(supply.offers[0].mdev_type)
     kept = [
         address
@@ -65,10 +75,7 @@ def _narrowing(host: Compute, card: Card, supply: Supply) -> str:
         for address in _best_parents(other)
         if other.route is Route.MDEV and host.offers[Route.MDEV, address].mdev_type == mdev_type
     ]
-    lone = not honoured_sections(host.settings.mdev_types, host.release)[0]
-    company = lone and not features.LONE_MDEV_SECTION.is_in(host.release)
-    note = " and enable a second type with addresses, without which this release ignores them" * company
-    return f"Set {setting(host, DEVICE_ADDRESSES.of_type(mdev_type), ','.join(kept))}{note}"
+    return parents_setting(host, mdev_type, kept)
 
 
 def _best_parents(supply: Supply) -> list[str]:
@@ -128,13 +135,15 @@ def stranded(host: Compute) -> Iterator[Problem]:
             by_kind[host.fleet.wants(flavor)[0].name].append(flavor)
     for kind, flavors in by_kind.items():
         if not any(all(by_size(host, flavor).values()) for flavor in flavors):
+            hypervisor = host.cloud.hypervisors.get(host.root.uuid)
+            service_host = hypervisor.service_host if hypervisor else host.root.name
             least = min(flavors, key=lambda flavor: (flavor.ram, flavor.vcpus))
             yield Problem(
                 host.name,
                 f"GPUs of {kind} are free, but too little "
                 f"{listing(name for name, count in by_size(host, least).items() if not count)} is left even for the "
                 f"flavor {least.name} ({least.vcpus} vCPUs, {least.ram} MB).",
-                f"Move away servers that have no GPU (`openstack server list --all-projects --host {host.root.name}`), "
+                f"Move away servers that have no GPU (`openstack server list --all-projects --host {service_host}`), "
                 "or add a smaller flavor.",
             )
 
@@ -151,18 +160,16 @@ def provider_stale(host: Compute) -> Iterator[Problem]:
         if not (is_current or provider.fenced or (card and card.dead)):
             by_card[card.address if card else key[1].rpartition(":")[0]].append(provider)
     for where, providers in by_card.items():
-        empty = [provider.uuid for provider in providers if not provider.consumers]
+        empty = [provider for provider in providers if not provider.consumers]
         held = [provider.name for provider in providers if provider.consumers]
         hurts = any(map(unclaimed, providers))
-        fixes = [f"Run `printf '%s\\n' {' '.join(empty)} | xargs -n1 openstack resource provider delete`."] * bool(
-            empty
-        )
+        fixes = [f"Run {_delete_command(empty)}."] * bool(empty)
         fixes += [f"Move or delete the servers on {some(held)}, and then delete those too."] * bool(held)
         yield Problem(
             ", ".join(provider.name for provider in providers),
             f"On {where}, Placement has {len(providers)} provider{'s' * (len(providers) > 1)} for what is gone or is "
             f"no longer in Nova's settings.{' A boot that lands there fails or gets no GPU.' * hurts}",
-            f"If the devices are not coming back: {' '.join(fixes)}",
+            f"Make sure that the devices are not coming back. {' '.join(fixes)}",
             ERROR if hurts else WARNING,
             cards=(where,),
         )

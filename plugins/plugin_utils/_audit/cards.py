@@ -7,14 +7,17 @@ from collections.abc import Iterator
 from ...module_utils._host.nvidia import DRIVER as NVIDIA_DRIVER
 from ...module_utils._model.hardware import NVIDIA, Card, Function, Mechanism, is_vfio_driver
 from ...module_utils._model.wording import listing
+from ...module_utils._nova_conf import options
 from .._nova.aliases import alias_matches
+from .._nova.device_spec import valid_specs
 from .._nova.extra_specs import alias_counts
-from .._nova.names import Route
+from .._nova.names import Route, provider_device
 from .context.compute import Compute
+from .context.fleet import Fleet
 from .context.host import Host
-from .findings import ERROR, WARNING, Problem
-from .phrases import model_name, rebind, restart, some
-from .rules import on_compute, on_host
+from .findings import ERROR, WARNING, Problem, Unknown
+from .phrases import model_name, parents_setting, place, rebind, restart, setting, some, typed
+from .rules import on_compute, on_fleet, on_host
 
 _ON_VFS = (Mechanism.SRIOV_MDEV, Mechanism.VENDOR_VFIO)
 
@@ -29,6 +32,16 @@ def unreachable(host: Host) -> Iterator[Problem]:
         )
 
 
+@on_fleet("host-unreachable")
+def outside_the_inventory(fleet: Fleet) -> Iterator[Problem]:
+    """Nothing is wrong with such a host, but the report must not pass for one of the whole cloud."""
+    if len(fleet.seen_computes) == len(fleet.computes):
+        roots = {provider.root_uuid for provider in fleet.providers_elsewhere if provider_device(provider)}
+        if names := sorted(fleet.cloud.roots[uuid].name for uuid in roots if uuid in fleet.cloud.roots):
+            raise Unknown(f"Placement also has devices on {some(names)}, which the inventory's compute hosts lack.")
+    yield from ()
+
+
 @on_compute("card-dead")
 def dead(host: Compute) -> Iterator[Problem]:
     for card in (card for card in host.facts.cards if card.dead):
@@ -36,15 +49,36 @@ def dead(host: Compute) -> Iterator[Problem]:
         offered = _is_schedulable(host, card)
         effects = ["Nova keeps choosing it"] * offered + [f"it is held by {listing(users)}"] * bool(users)
         device = f"/sys/bus/pci/devices/{card.address}"
+        steps = ". ".join(_withdrawal(host, card)) if offered and host.has_settings else ""
         yield Problem(
             card.address,
             f"The config space of this {model_name(card)} reads all ff, so it has fallen off the bus"
             f"{''.join(f'; {effect}' for effect in effects)}.",
-            f"{'Take it out of the settings of nova-compute. ' * offered}Once no guest has it, run "
-            f"`echo 1 > {device}/remove; echo 1 > /sys/bus/pci/rescan`. If it stays dead, power-cycle the host.",
+            f"{'Move or delete its guests. ' * bool(users)}"
+            f"Run `echo 1 > {device}/remove; echo 1 > /sys/bus/pci/rescan`, and power-cycle the host if it stays dead."
+            f"{f' Until it is back, keep Nova off it. {steps}, then {restart(host.service)}.' if steps else ''}",
             ERROR if effects else WARNING,
             cards=(card.address,),
         )
+
+
+def _withdrawal(host: Compute, card: Card) -> Iterator[str]:
+    """The edits that leave Nova every offer but those on dead cards."""
+    own = host.offers_on(card)
+    kept = [each for each in host.all_offers if not ((other := host.card_at(each.address)) and other.dead)]
+    for mdev_type in dict.fromkeys(offer.mdev_type for offer in own if offer.mdev_type):
+        parents = [offer.address for offer in kept if offer.mdev_type == mdev_type]
+        line = typed(host.service, options.ENABLED_MDEV_TYPES)
+        yield parents_setting(host, mdev_type, parents) if parents else f"Take {mdev_type} out of {line.name}"
+    for text in host.settings.device_specs:
+        specs = valid_specs([text])
+        if any(offer.spec in specs for offer in own):
+            line = typed(host.service, options.DEVICE_SPEC, text)
+            entries = [
+                {**each.spec.entry, "address": each.address} for each in kept if each.spec and each.spec in specs
+            ]
+            replacement = setting(host, options.DEVICE_SPEC, entries)
+            yield f"Replace the line {place(line)} with {replacement}" if entries else f"Remove the line {place(line)}"
 
 
 def _is_schedulable(host: Compute, card: Card) -> bool:

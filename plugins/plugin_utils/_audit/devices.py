@@ -68,8 +68,8 @@ def _narrower(host: Compute, spec: DeviceSpec, meant: list[Function]) -> str:
     if not meant:
         return "Give it the address, vendor_id and product_id of each device that is meant"
     tags = {key: value for key, value in spec.tags.items() if any(spec.entry.get(each) for each in MATCHING_KEYS)}
-    entries = (setting(host, options.DEVICE_SPEC, {"address": each.address, **tags}) for each in meant)
-    return f"Replace it with a line for each GPU: {some(entries)}"
+    entries = [{"address": each.address, **tags} for each in meant]
+    return f"Replace it with {setting(host, options.DEVICE_SPEC, entries)}"
 
 
 @on_compute("device-missing")

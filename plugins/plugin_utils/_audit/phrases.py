@@ -11,6 +11,9 @@ from ...module_utils._model.profiles import short_name
 from ...module_utils._model.wording import listing
 from ...module_utils._nova_conf import options
 from ...module_utils._nova_conf.options import Option
+from .._nova import features
+from .._nova.offers import honoured_sections
+from .context.compute import Compute
 from .context.host import Host
 
 DEVICE_ADDRESSES, MDEV_CLASS, MAX_INSTANCES = options.MDEV_OPTIONS
@@ -26,7 +29,17 @@ def some(items: Iterable[object]) -> str:
 
 def setting(host: Host, option: Option, value: object) -> str:
     spelling = (option.read_by(host.release.major) or option.spellings)[0]
-    return f"`[{spelling.section}] {spelling.name} = {json.dumps(value) if isinstance(value, dict) else value}`"
+    return f"`[{spelling.section}] {spelling.name} = {json.dumps(value) if isinstance(value, dict | list) else value}`"
+
+
+def parents_setting(host: Compute, mdev_type: str, parents: Iterable[str]) -> str:
+    """What makes this release offer the type on those parents alone."""
+    if not features.MDEV_ADDRESSES.is_in(host.release):
+        return "Upgrade to Nova 22.2.1 or later, which can offer single parents"
+    lone = not honoured_sections(host.settings.mdev_types, host.release)[0]
+    company = lone and not features.LONE_MDEV_SECTION.is_in(host.release)
+    note = " and enable a second type with addresses, without which this release ignores them" * company
+    return f"Set {setting(host, DEVICE_ADDRESSES.of_type(mdev_type), ','.join(parents))}{note}"
 
 
 def is_line_of(line: OptionLine, option: Option) -> bool:

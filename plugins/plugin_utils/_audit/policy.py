@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date
 
+from ...module_utils._model.address import is_address, parse_address
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.wording import suggest
 from .findings import CATALOGUE, ERROR, WARNING, Finding, Severity
@@ -25,17 +26,21 @@ class Acceptance:
 
     def covers(self, finding: Finding) -> bool:
         """Where a subject lists several things, naming one of them is enough."""
-        subjects = (finding.subject, *finding.subject.split(", "))
-        return self.id == finding.id and self.subject in subjects and self.host in (None, finding.host)
+        subjects = map(_spelling, (finding.subject, *finding.subject.split(", ")))
+        return self.id == finding.id and _spelling(self.subject) in subjects and self.host in (None, finding.host)
 
     def has_lapsed(self, today: date) -> bool:
         return self.until is not None and self.until < today
 
 
+def _spelling(subject: str) -> str:
+    return parse_address(subject) if is_address(subject) else subject.strip()
+
+
 def parse_fail_on(typed: str) -> tuple[Severity, ...]:
-    if typed not in _FAIL_ON:
-        raise GpuError(f"gpu_audit_fail_on is {typed!r}. {suggest(typed, _FAIL_ON)}")
-    return _FAIL_ON[typed]
+    if (level := typed.strip().lower()) not in _FAIL_ON:
+        raise GpuError(f"gpu_audit_fail_on is {typed!r}. {suggest(level, _FAIL_ON)}")
+    return _FAIL_ON[level]
 
 
 def parse_acceptances(entries: Iterable[object]) -> list[Acceptance]:
@@ -51,13 +56,13 @@ def _parse_entry(entry: object, where: str) -> Acceptance:
     for key in _REQUIRED_KEYS:
         if entry.get(key) in (None, ""):
             raise GpuError(f"{where} has no {key}. It needs id, subject and reason.")
-    if str(entry["id"]) not in CATALOGUE:
-        raise GpuError(f"{where} has the id {str(entry['id'])!r}. {suggest(str(entry['id']), CATALOGUE)}")
+    if (finding_id := str(entry["id"]).strip().lower().replace("_", "-")) not in CATALOGUE:
+        raise GpuError(f"{where} has the id {str(entry['id'])!r}. {suggest(finding_id, CATALOGUE)}")
     if isinstance(entry["subject"], float):
         raise GpuError(f"{where} has a subject that YAML read as the number {entry['subject']}. Quote it.")
     try:
-        until = date.fromisoformat(str(entry["until"])[:10]) if entry.get("until") else None
+        until = date.fromisoformat(str(entry["until"]).strip()[:10]) if entry.get("until") else None
     except ValueError:
         raise GpuError(f"{where} has until: {entry['until']}. Give a date such as 2030-12-31.") from None
-    host = str(entry["host"]) if entry.get("host") else None
-    return Acceptance(str(entry["id"]), str(entry["subject"]), str(entry["reason"]), host, until)
+    host = str(entry["host"]).strip() if entry.get("host") else None
+    return Acceptance(finding_id, str(entry["subject"]), str(entry["reason"]), host, until)

@@ -30,7 +30,7 @@ def merge(snapshots: Sequence[Snapshot]) -> Snapshot:
     used = {id(snapshot): snapshot for _, snapshot in sources.values()}.values()
     in_flux = {consumer for snapshot in ordered if snapshot.cloud is cloud for consumer in snapshot.in_flux}
     for snapshot in used:
-        in_flux.update(snapshot.in_flux, _changed(snapshot.cloud, cloud) if cloud and snapshot.cloud else ())
+        in_flux.update(snapshot.in_flux, _changed_since(snapshot, cloud) if cloud else ())
     return Snapshot(
         taken=ordered[-1].taken,
         hosts=tuple(record for record, _ in sources.values()),
@@ -42,6 +42,13 @@ def merge(snapshots: Sequence[Snapshot]) -> Snapshot:
 
 def _worth(record: HostRecord) -> tuple[bool, bool]:
     return record.in_run, record.error is None
+
+
+def _changed_since(snapshot: Snapshot, cloud: CloudFacts) -> set[str]:
+    """Where its own run did not read the servers, only their dates can tell."""
+    if snapshot.cloud and (snapshot.cloud is cloud or not snapshot.cloud.unread.keys() & _TELLING_PARTS):
+        return _changed(snapshot.cloud, cloud)
+    return {server.id for server in cloud.servers if not server.updated or server.updated >= snapshot.taken}
 
 
 def _changed(one: CloudFacts, other: CloudFacts) -> set[str]:

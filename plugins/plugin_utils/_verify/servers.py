@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from ...module_utils._model.canary import CANARY_MARK
 from ...module_utils._model.cloud import Server
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.guest import GuestView
@@ -15,6 +16,8 @@ from .._audit.context.fleet import Fleet
 from .._audit.findings import Unknown
 from .._audit.snapshot import Snapshot
 from .outcome import Outcome, Verdict, outcome_of
+
+_LEFTOVER = "It is named like a canary. If a killed run left it, the next run with canaries deletes it."
 
 
 @dataclass(frozen=True)
@@ -88,6 +91,8 @@ def outcomes(snapshot: Snapshot, named: Sequence[Named]) -> Iterator[Outcome]:
         is_named, host = server.id in answers, host_names.get(server.hypervisor_hostname or "")
         if guest := at_rest.get(server.id):
             outcome = outcome_of(guest)
+            if server.name.startswith(f"{CANARY_MARK}-"):
+                outcome = replace(outcome, notes=(*outcome.notes, _LEFTOVER))
             if is_named or guest.wants or outcome.gpus or outcome.findings:
                 yield outcome
         elif is_named or (host and fleet.wants(server.flavor)):

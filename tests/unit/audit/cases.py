@@ -133,10 +133,17 @@ def unreachable(bad):
     return passthrough(record={"facts": None, "nova": None, "error": "timed out"} if bad else {})
 
 
-@case("card-dead", "error", A, "keeps choosing")
+@case("card-dead", "error", A, f'device_spec = [{{"vendor_id": "10de", "product_id": "1db4", "address": "{B}"}}]')
 def dead_and_offered(bad):
     site = passthrough()
     site.cards[0] = v100(A, dead=bad)
+    return site
+
+
+@case("card-dead", "error", A, f"device_addresses = {vfs(B)[0]}`")
+def dead_vgpu_card(bad):
+    site = with_section(mdev(), [*VF[:4], vfs(B)[0]])
+    site.cards = [a100(A, dead=bad), a100(B)]
     return site
 
 
@@ -228,9 +235,10 @@ def pool_that_cannot_fit(bad):
     return mdev(record={"pools": [{**POOL, "per_card": 5 if bad else 4}]})
 
 
-@case("layout-not-persistent", "warning", A, f"sriov-manage -e {A}")
+@case("layout-not-persistent", "warning", A, f"=nova-compute.service`: `/usr/lib/nvidia/sriov-manage -e {A}")
 def vfs_restored_for_another_card(bad):
-    return mdev(facts={"persistence": Persistence((BootTask("unit", (Part.VFS,), (B if bad else A,)),))})
+    evidence = Persistence((BootTask("unit", (Part.VFS,), (B if bad else A,)),))
+    return mdev(facts={"persistence": evidence}, service={"unit": "nova-compute"})
 
 
 @case("layout-not-persistent", "warning", A, f"echo {uuid_of(VF[0])} >")
@@ -585,6 +593,11 @@ def more_vfs_than_mig_instances(bad):
     mig = Mig(True, True, (MigProfile("1g.5gb", 7, 1, tuple(range(7))),), instances)
     site.cards = [a100(A, vgpu_types=(VgpuType("nvidia-474", "GRID A100-1-5C", 7, 5120, True, True),), mig=mig)]
     return site
+
+
+@case("capacity-overstated", "error", A, f"""' {uuid_of("gpu1_pci_0000_41_01_0")} | xargs""")
+def settings_narrowed_and_a_provider_left(bad):
+    return with_section(empty_card(5 if bad else 4), VF[:4])
 
 
 @case("capacity-overstated", "error", A, "set a vGPU type")

@@ -11,6 +11,7 @@ from unit.audit.cases import CASES, empty_card, out_of_placement, with_audio
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.cloud import Hypervisor, Inventory
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import Libvirt, LibvirtState
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.layout import CardLayout, Layout, Use
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.context.fleet import Fleet
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.managed import Managed
@@ -19,6 +20,7 @@ from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.report imp
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.report.audit import audit_of
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.report.page import page
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.report.picture import card_pictures
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.snapshot import HostRecord
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.snapshot_file import dump_snapshot, load_snapshot
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import Route
 
@@ -92,6 +94,8 @@ def test_a_bad_snapshot_is_refused(tmp_path, spoil, says):
     [
         ({}, True),
         ({"until": TODAY, "host": "gpu1"}, True),
+        ({"id": "Card_Dead ", "subject": " 41:00.0"}, True),
+        ({"subject": "00000000:41:00.0"}, True),
         ({"until": "2025-12-31"}, False),
         ({"subject": B}, False),
         ({"subject": A[:7]}, False),
@@ -122,6 +126,7 @@ def test_a_mistake_in_the_ignore_list_is_refused(entry, says):
 def test_a_mistyped_threshold_is_refused():
     with pytest.raises(GpuError, match="Did you mean warning"):
         parse_fail_on("warnings")
+    assert parse_fail_on(" Warning") == parse_fail_on("warning")
 
 
 def test_capacity_and_picture_tell_used_free_and_phantom_apart():
@@ -132,6 +137,34 @@ def test_capacity_and_picture_tell_used_free_and_phantom_apart():
     assert (row.deliverable, row.advertised, row.used) == (4, 16, 1)
     (picture,) = card_pictures(Fleet(site.snapshot()).computes[0])
     assert (picture.slices, picture.phantoms) == ([("used", "a"), *[("free", "free")] * 3], 12)
+
+
+def test_the_page_shows_no_room_where_no_guest_would_start():
+    site = with_audio(passthrough(), "snd_hda_intel")
+    html = page(Fleet(site.snapshot()), audit(site))
+    assert "<b>1</b>free" in html
+    assert "<b>1</b>phantom" in html
+
+
+@pytest.mark.parametrize(
+    ("changes", "fleet", "host"),
+    [
+        ({}, "clean", "clean"),
+        ({"service": {"error": "Permission denied"}}, "incomplete", "incomplete"),
+        ({"facts": {"libvirt": Libvirt(LibvirtState.UNREACHABLE, "refused")}}, "incomplete", "incomplete"),
+        ({"cloud": {"unread": {"flavors": "500"}}}, "incomplete", "clean"),
+    ],
+)
+def test_the_page_is_green_only_where_all_was_read(changes, fleet, host):
+    site = passthrough(**changes)
+    html = page(Fleet(site.snapshot()), audit(site))
+    assert f'class="verdict {fleet}"' in html
+    assert f'<b>gpu1</b> <span class="badge {host}">' in html
+
+
+def test_a_long_setting_can_be_pasted_from_the_page():
+    site = empty_card(16)
+    assert f">[mdev_nvidia-471]\ndevice_addresses = {','.join(vfs(A, 4))}<" in page(Fleet(site.snapshot()), audit(site))
 
 
 def test_devices_outside_placement_are_counted_from_the_domains():
@@ -174,6 +207,15 @@ def test_provision_answers_only_for_its_pools(pending, expected):
     errors = [each for each in verdict(site).findings if each.severity.value == "error"]
     assert [each.subject for each in errors] == ["0000:c1:00.0", A, B, "ours", "theirs"]
     assert [(each.id, each.subject) for each in errors if each in managed] == expected
+
+
+def test_counts_say_which_hosts_they_leave_out():
+    whole = passthrough().snapshot()
+    for others in ((), (HostRecord("gpu2", is_compute=True, in_run=False),)):
+        fleet = Fleet(replace(whole, hosts=whole.hosts + others))
+        result = audit_of(fleet, [], TODAY)
+        for text in (page(fleet, result), " ".join(terminal.lines(result))):
+            assert ("The counts leave out gpu2" in text) is bool(others)
 
 
 def test_the_terminal_stays_short_and_plain():

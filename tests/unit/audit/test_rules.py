@@ -150,3 +150,18 @@ def test_merging_takes_each_host_from_the_run_that_read_it():
         merged = merge(order)
         assert [(finding.id, finding.host) for finding in verdict(merged).findings] == [("card-dead", "gpu1")]
         assert ({host.name for host in merged.hosts}, merged.in_flux) == ({"gpu1", "gpu2", "ctl1"}, (uuid_of("late"),))
+
+
+@pytest.mark.parametrize(("updated", "expected"), [("2025-12-31T23:00:00Z", 1), ("2026-01-01T01:00:00Z", 0)])
+def test_hosts_that_were_read_without_the_cloud_are_not_held_to_later_changes(updated, expected):
+    site = passthrough()
+    site.boot("a", site.flavors[0], [A, B], updated=updated)
+    merged = merge([site.snapshot(cloud=None), site.snapshot(taken="2026-01-02T00:00:00Z", hosts=())])
+    assert len(found(merged, "guest-count-mismatch")) == expected
+
+
+def test_a_gpu_host_that_the_inventory_lacks_is_named():
+    snapshot, other = passthrough().snapshot(), mdev(name="gpu2").snapshot()
+    wider = replace(snapshot, cloud=replace(snapshot.cloud, providers=snapshot.cloud.providers + other.cloud.providers))
+    assert "devices on gpu2" in skipped(wider)["host-unreachable"]
+    assert "host-unreachable" not in skipped(snapshot)

@@ -25,6 +25,10 @@ class Cloud:
     def knows(self, part: str) -> bool:
         return self._given and part not in self._facts.unread
 
+    @property
+    def is_complete(self) -> bool:
+        return self._given and not self._facts.unread
+
     def require(self, *parts: str) -> None:
         if not self._given:
             raise Unknown("gpu_cloud is not set.")

@@ -68,6 +68,11 @@ class Compute(Host):
         return False
 
     @property
+    def is_seen(self) -> bool:
+        """Whether its hardware and its settings are both known."""
+        return self.record.facts is not None and self.has_settings
+
+    @property
     def settings(self) -> Settings:
         return self.service.settings
 

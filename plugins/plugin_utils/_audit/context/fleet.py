@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Iterator
 from functools import cached_property
 
-from ....module_utils._model.cloud import Flavor
+from ....module_utils._model.cloud import Flavor, Provider
 from ....module_utils._model.nova import Service, ServiceConfig
 from ..._nova.aliases import Alias, alias_matches, alias_selects, aliases_by_name
 from ..._nova.extra_specs import alias_counts, request_groups
@@ -32,21 +32,23 @@ class Fleet:
 
     @cached_property
     def seen_computes(self) -> list[Compute]:
-        """Those whose hardware and settings are both known."""
-        return [host for host in self.computes if host.record.facts and host.has_settings]
+        return [host for host in self.computes if host.is_seen]
 
     def require_all_computes(self) -> None:
         if unseen := len(self.computes) - len(self.seen_computes):
             raise Unknown(f"It needs every compute host, and this run did not read {unseen} of them.")
 
     @cached_property
-    def classes_elsewhere(self) -> set[str]:
-        """What Placement has below nodes that are no host of the inventory."""
+    def providers_elsewhere(self) -> list[Provider]:
+        """What Placement has below nodes that are no host that was read."""
         if not self.cloud.knows("providers"):
-            return set()
+            return []
         seen = {host.root.uuid for host in self.seen_computes if host.is_in_placement}
-        trees = (tree for root, tree in self.cloud.children.items() if root not in seen)
-        return {name for tree in trees for provider in tree for name in provider.inventories}
+        return [provider for root, tree in self.cloud.children.items() if root not in seen for provider in tree]
+
+    @cached_property
+    def classes_elsewhere(self) -> set[str]:
+        return {name for provider in self.providers_elsewhere for name in provider.inventories}
 
     @cached_property
     def gpu_flavors(self) -> list[Flavor]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 
@@ -56,6 +56,7 @@ class Audit:
     capacity: tuple[Capacity, ...]
     flavors: tuple[FlavorRoom, ...]
     skipped: tuple[Skipped, ...]
+    uncounted_hosts: tuple[str, ...]  # the compute hosts that `capacity` and `flavors` leave out
 
     def json(self) -> str:
         return json.dumps(to_data(self), indent=1) + "\n"
@@ -78,6 +79,7 @@ def audit_of(fleet: Fleet, acceptances: Sequence[Acceptance], today: date) -> Au
         tuple(row for host in fleet.seen_computes for row in _capacity(host)),
         _flavor_rooms(fleet, verdict.findings),
         tuple(verdict.skipped),
+        tuple(host.name for host in fleet.computes if not host.is_seen),
     )
 
 
@@ -93,13 +95,20 @@ def _capacity(host: Compute) -> list[Capacity]:
     return rows
 
 
+def blocked_cards(findings: Iterable[Finding]) -> defaultdict[str | None, set[str]]:
+    """By host."""
+    blocked = defaultdict[str | None, set[str]](set)
+    for finding in findings:
+        if finding.severity is ERROR and finding.id in _BLOCKING:
+            blocked[finding.host].update(finding.cards)
+    return blocked
+
+
 def _flavor_rooms(fleet: Fleet, findings: Sequence[Finding]) -> tuple[FlavorRoom, ...]:
     if not (fleet.seen_computes and fleet.cloud.knows("flavors") and fleet.cloud.knows("providers")):
         return ()
     errors = [finding for finding in findings if finding.severity is ERROR]
-    blocked: dict[str | None, set[str]] = defaultdict(set)
-    for finding in (finding for finding in errors if finding.id in _BLOCKING):
-        blocked[finding.host].update(finding.cards)
+    blocked = blocked_cards(findings)
     refused = {each.subject for each in errors if each.id in ("flavor-unschedulable", "flavor-double-request")}
     for finding in (finding for finding in errors if finding.id == "alias-undefined"):
         refused.update(fleet.flavors_by_alias[finding.subject])

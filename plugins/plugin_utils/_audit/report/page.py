@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,12 +12,13 @@ import jinja2
 from ..context.compute import Compute
 from ..context.fleet import Fleet
 from ..context.host import Host
-from ..findings import ERROR, Finding, Skipped
+from ..findings import ERROR, Finding, Skipped, Unknown
 from ..phrases import some
-from .audit import Audit
+from .audit import Audit, blocked_cards
 from .picture import CardPicture, State, card_pictures
 from .terminal import summary
 
+_LONGEST_INLINE = 60
 _MOST_OPEN = 12  # a browser lays out only the hosts that are open
 
 
@@ -24,7 +26,7 @@ _MOST_OPEN = 12  # a browser lays out only the hosts that are open
 class HostSection:
     name: str
     note: str
-    is_seen: bool
+    is_complete: bool
     cards: list[CardPicture]
     findings: list[Finding]
 
@@ -34,14 +36,16 @@ class HostSection:
 
     @property
     def health(self) -> str:
-        return self.findings[0].severity.value if self.findings else "clean" if self.is_seen else "unseen"
+        return self.findings[0].severity.value if self.findings else "clean" if self.is_complete else "incomplete"
 
 
 def page(fleet: Fleet, audit: Audit) -> str:
     by_host: dict[str | None, list[Finding]] = defaultdict(list)
     for finding in audit.findings:
         by_host[finding.host].append(finding)
-    sections = [_section(host, by_host[host.name]) for host in fleet.hosts if host.record.in_run]
+    blocked = blocked_cards([*audit.findings, *(each.finding for each in audit.ignored)])
+    sections = [_section(host, by_host[host.name], blocked[host.name]) for host in fleet.hosts if host.record.in_run]
+    is_complete = all(section.is_complete for section in sections) and fleet.cloud.is_complete
     sections.sort(key=lambda each: (each.health != ERROR.value, not each.findings, not each.cards, each.name))
     skipped: dict[str, list[Skipped]] = defaultdict(list)
     for each in audit.skipped:
@@ -53,7 +57,8 @@ def page(fleet: Fleet, audit: Audit) -> str:
     return environment.from_string(Path(__file__).with_name("page.html.j2").read_text(encoding="utf-8")).render(
         audit=audit,
         summary=summary(audit),
-        health=audit.findings[0].severity.value if audit.findings else "clean",
+        health=audit.findings[0].severity.value if audit.findings else "clean" if is_complete else "incomplete",
+        taken=audit.taken.replace("T", " ").replace("Z", " UTC"),
         states=list(State),
         totals=sum((section.counts for section in sections), Counter()),
         cloud_findings=by_host[None],
@@ -63,12 +68,22 @@ def page(fleet: Fleet, audit: Audit) -> str:
     )
 
 
-def _section(host: Host, findings: list[Finding]) -> HostSection:
+def _section(host: Host, findings: list[Finding], blocked: set[str]) -> HostSection:
     record = host.record
     roles = ["compute"] * record.is_compute + ["controller"] * record.is_controller
     version = [f"Nova {record.nova.version}"] if record.nova and record.nova.version else []
-    cards = card_pictures(host) if isinstance(host, Compute) and record.facts else []
-    return HostSection(host.name, " · ".join(roles + version), record.error is None, cards, findings)
+    cards = card_pictures(host, blocked) if isinstance(host, Compute) and record.facts else []
+    return HostSection(host.name, " · ".join(roles + version), _is_complete(host), cards, findings)
+
+
+def _is_complete(host: Host) -> bool:
+    try:
+        host.require_all_configs()
+        if isinstance(host, Compute):
+            host.service, host.domains  # noqa: B018 (they raise Unknown)
+    except Unknown:
+        return False
+    return True
 
 
 def _skipped_row(reason: str, group: list[Skipped]) -> tuple[str, str, str]:
@@ -76,6 +91,14 @@ def _skipped_row(reason: str, group: list[Skipped]) -> tuple[str, str, str]:
     return reason, ", ".join(each.check for each in group), some(hosts) if hosts else "the cloud"
 
 
-def _spans(text: str) -> list[tuple[bool, str]]:
-    """Each piece, and whether it stood between backticks."""
-    return [(index % 2 == 1, piece) for index, piece in enumerate(text.split("`"))]
+def _spans(text: str) -> list[tuple[str, str]]:
+    """Each piece with its kind. What stood between backticks is code, or if long a block with lines fit for pasting."""
+    spans: list[tuple[str, str]] = []
+    for index, piece in enumerate(text.split("`")):
+        if index % 2 == 0:
+            spans.append(("text", piece.lstrip(".,") if spans and spans[-1][0] == "block" else piece))
+        elif len(piece) <= _LONGEST_INLINE:
+            spans.append(("code", piece))
+        else:
+            spans.append(("block", re.sub(r"^(\[\S+\]) |; (?=echo |/usr/|nvidia-smi |mdevctl )", r"\1\n", piece)))
+    return spans

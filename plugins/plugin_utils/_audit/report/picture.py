@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import Enum
 
@@ -13,7 +14,7 @@ from ..._nova.names import Route
 from ..context.compute import Compute
 from ..context.supply import Supply
 from ..findings import Unknown
-from ..phrases import model_name
+from ..phrases import model_name, some
 
 _MOST_DRAWN = 64
 
@@ -37,7 +38,10 @@ class CardPicture:
     @property
     def slices(self) -> list[tuple[str, str]]:
         """The state and the label of each. Phantoms are drawn as one, since they have no size."""
-        labels = {State.USED: [*self.guests, *["in use"] * self.counts[State.USED]]}
+        labels = {
+            State.USED: [*self.guests, *["in use"] * self.counts[State.USED]],
+            State.DEAD: [f"dead, under {some(self.guests)}" if self.guests else "dead"],
+        }
         return [
             (state.value, labels[state][index] if state in labels else state.value)
             for state in State
@@ -46,11 +50,16 @@ class CardPicture:
         ]
 
     @property
+    def is_small(self) -> bool:
+        return self.counts.total() <= 1
+
+    @property
     def phantoms(self) -> int:
         return self.counts[State.PHANTOM]
 
 
-def card_pictures(host: Compute) -> list[CardPicture]:
+def card_pictures(host: Compute, blocked: Collection[str] = ()) -> list[CardPicture]:
+    """`blocked` names the cards on which no guest starts."""
     supplies = host.supplies if host.has_settings else []
     guests: dict[str, list[str]] = {}
     with contextlib.suppress(Unknown):
@@ -62,6 +71,8 @@ def card_pictures(host: Compute) -> list[CardPicture]:
         _picture(host, card, [each for each in supplies if each.card is card], guests.get(card.address, []))
         for card in host.facts.cards
     ]
+    for picture in (picture for picture in pictures if picture.address in blocked):
+        picture.counts[State.PHANTOM] += picture.counts.pop(State.FREE, 0)
     gone = (supply for supply in supplies if supply.card is None)
     return pictures + [CardPicture(each.address, "missing", each.resource_class, _counts(each), []) for each in gone]
 
@@ -74,7 +85,7 @@ def _picture(host: Compute, card: Card, supplies: list[Supply], guests: list[str
     type_ids = [*(offer.mdev_type for each in supplies for offer in each.offers), *(each.type for each in card.vgpus)]
     kinds = [short_name(kind) for name in dict.fromkeys(type_ids) if (kind := host.vgpu_type(card, name))]
     offered = [offer.address for each in supplies if each.route is Route.PCI for offer in each.offers]
-    plain = "whole card" if card.address in offered else "VFs" if offered else "not offered"
+    plain = "" if card.address in offered else "VFs" if offered else "not offered" if host.has_settings else ""
     return CardPicture(card.address, model_name(card), ", ".join(kinds) or plain, counts, guests)
 
 

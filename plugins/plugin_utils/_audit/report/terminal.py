@@ -76,7 +76,10 @@ def _total(numbers: Iterable[int | None]) -> str:
 
 
 def _flavors(audit: Audit) -> list[str]:
-    return _table(("FLAVOR", "CAN STILL BOOT"), [(room.name, str(room.bootable)) for room in audit.flavors])
+    table = _table(("FLAVOR", "CAN STILL BOOT"), [(room.name, str(room.bootable)) for room in audit.flavors])
+    if audit.uncounted_hosts:
+        table += _wrapped(f"The counts leave out {some(audit.uncounted_hosts)}, which this run did not read.")
+    return table
 
 
 def _skipped(audit: Audit) -> list[str]:
