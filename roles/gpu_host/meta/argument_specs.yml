@@ -3,11 +3,42 @@ argument_specs:
   main:
     short_description: Set up the cards of the GPU pools
     description: >-
-      Binds drivers, sets VFs and modes, creates vGPUs, and saves the layout on the host. Before it takes anything
+      Turns on the IOMMU, installs NVIDIA's driver if it is supplied, and reboots if it may. Then it binds drivers,
+      sets VFs and modes, creates vGPUs, and installs a unit that restores them at boot. Before it takes anything
       away from a card, it fences that in Placement and withdraws it from Nova. It also takes the variables of
       C(gpufleet.compute.gpu_plan).
     author: The gpufleet.compute contributors
     options:
+      gpu_host_reboot:
+        description: >-
+          Whether a host that needs a reboot gets one. By default it is reported as pending, and waits.
+        type: bool
+      gpu_host_reboot_with_guests:
+        description: >-
+          Whether that also holds while guests run there, or libvirt does not answer. By default it does not.
+        type: bool
+      gpu_host_reboot_timeout:
+        description: >-
+          Seconds to wait for a host to come back. By default 1800.
+        type: int
+      gpu_host_driver:
+        description: >-
+          NVIDIA's zip archive, or the vGPU host driver from it. A path on the controller, or a URL that the host
+          fetches. Without it, no driver is installed.
+        type: str
+      gpu_host_driver_checksum:
+        description: >-
+          What C(sha256sum) prints for that file. A URL needs it.
+        type: str
+      gpu_host_driver_version:
+        description: >-
+          The host driver's version, such as V(550.90.05). By default it is read from the file's name.
+        type: str
+      gpu_host_allow_unsafe_interrupts:
+        description: >-
+          Whether guests get devices on a host without interrupt remapping, which lets them attack it. By default
+          such a host is refused.
+        type: bool
       gpu_timeout:
         description: >-
           Seconds to wait for a restarted service, or for Placement. By default 300 on a host and 120 in the cloud.

@@ -1,0 +1,98 @@
+"""NVIDIA's driver in each of its formats, built with the real packaging tools. The content is the lab's imitation."""
+
+import io
+import subprocess
+import tarfile
+import zipfile
+
+from gpulab.host.boot_files import driver_modules
+from gpulab.host.files import tool
+
+# For a host, so that apt asks no server.
+WITHOUT_MIRRORS = "rm -rf /etc/apt/sources.list /etc/apt/sources.list.d/* /var/lib/apt/lists/*"
+# As NVIDIA's installer does, it refuses options that it does not know, and fails where it cannot load its module.
+INSTALLER = """\
+#!/bin/sh
+loads=yes
+for option; do
+  case "$option" in
+    --silent | --dkms) ;;
+    --skip-module-load | --no-nouveau-check | --allow-installation-with-running-driver)
+      [ {branch} -ge 550 ] || {{ echo "ERROR: Invalid commandline: $option" >&2; exit 1; }}
+      loads= ;;
+    *) echo "ERROR: Invalid commandline: $option" >&2; exit 1 ;;
+  esac
+done
+[ -z "$loads" ] || [ ! -d /sys/module/nouveau ] || {{ echo "ERROR: The Nouveau kernel driver is in use." >&2; exit 1; }}
+sed '1,/^exit$/d' "$0" | tar -x -C /
+exit
+"""
+SPEC = """\
+Name: NVIDIA-vGPU-rhel
+Version: {version}
+Release: 1
+Summary: Imitation of a vGPU host driver
+License: GPL-3.0-or-later
+BuildArch: noarch
+AutoReqProv: no
+%description
+It holds no driver.
+%install
+cp -R {root}/. %{{buildroot}}
+%files
+{files}
+"""
+
+
+def content(version):
+    tools = [tool("/usr/bin/nvidia-smi", "nvidia_smi"), tool("/usr/lib/nvidia/sriov-manage", "sriov_manage")]
+    return {f"usr/{file.path.removeprefix('/usr').lstrip('/')}": file for file in [*driver_modules(version), *tools]}
+
+
+def tree(root, version):
+    for name, file in content(version).items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(file.text)
+        (root / name).chmod(file.mode)
+    return root
+
+
+def deb(folder, version):
+    name, root = f"nvidia-vgpu-ubuntu-{version[:3]}", tree(folder / f"deb-{version}", version)
+    (root / "DEBIAN").mkdir(0o755)
+    fields = f"Package: {name}\nVersion: {version}\nArchitecture: all\nMaintainer: gpulab\nDescription: imitation\n"
+    (root / "DEBIAN/control").write_text(fields)
+    package = folder / f"{name}_{version}_amd64.deb"
+    subprocess.run(["dpkg-deb", "--root-owner-group", "--build", root, package], check=True, capture_output=True)
+    return package
+
+
+def rpm(folder, version):
+    work, package = folder / f"rpm-{version}", folder / f"NVIDIA-vGPU-rhel-9.4-{version}.x86_64.rpm"
+    files = "\n".join(f"/{name}" for name in content(version))
+    root = tree(work / "root", version)
+    (work / "driver.spec").write_text(SPEC.format(version=version, root=root, files=files))
+    macros = (f"_topdir {work}", f"_dbpath {work}/db", f"_tmppath {work}", "__os_install_post %{nil}")
+    command = ["rpmbuild", "-bb", *(f"--define={macro}" for macro in macros), work / "driver.spec"]
+    subprocess.run(command, check=True, capture_output=True)
+    return next(work.glob("RPMS/*/*.rpm")).rename(package)
+
+
+def run(folder, version):
+    root, payload = tree(folder / f"run-{version}", version), io.BytesIO()
+    with tarfile.open(fileobj=payload, mode="w") as archive:
+        for name in content(version):
+            archive.add(root / name, name)
+    package = folder / f"NVIDIA-Linux-x86_64-{version}-vgpu-kvm.run"
+    package.write_bytes(INSTALLER.format(branch=version[:3]).encode() + payload.getvalue())
+    return package
+
+
+def archive(folder, version, *packages):
+    path = folder / f"NVIDIA-GRID-Linux-KVM-{version}-550.90.07-552.74.zip"
+    with zipfile.ZipFile(path, "w") as zipped:
+        for guest in ("NVIDIA-Linux-x86_64-550.90.07-grid.run", "nvidia-linux-grid-550-550.90.07-1.x86_64.rpm"):
+            zipped.writestr(f"Guest_Drivers/{guest}", "not for the host")
+        for package in packages:
+            zipped.write(package, f"Host_Drivers/{package.name}")
+    return path
