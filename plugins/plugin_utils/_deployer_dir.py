@@ -7,13 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ..module_utils._model.errors import GpuError
+from ..module_utils._model.nova import Service
 from ._deployers.edits import edits_for
 from ._deployers.edpm_control_plane import read_control_plane
 from ._deployers.folder import Folder
 from ._deployers.order import EDPM
 from ._plan.fleet import FleetPlan
 from ._plan.handover import all_orders
-from ._plan.survey import Survey
+from ._plan.survey import CONTROL_SERVICES, Survey
 from ._plan.view import about
 
 
@@ -22,6 +24,7 @@ def completed(survey: Survey, computes: Sequence[str], hostvars: Mapping[str, Ma
     with about(survey.name):
         if not survey.target:
             return survey
+        _require_version(survey)
         survey = replace(survey, deployer_dir=str(Path(survey.deployer_dir).expanduser().absolute()))
         if survey.named_deployer != EDPM:
             return survey
@@ -40,6 +43,12 @@ def rehearse(plan: FleetPlan) -> None:
             folder = Folder(order.target.folder)
             for edit in edits_for(order, folder):
                 folder.require_writable(edit.path)
+
+
+def _require_version(survey: Survey) -> None:
+    """The inputs outlive this run, and an older Nova would take the newest one's settings and get them wrong."""
+    if not survey.nova.version and survey.configs(Service.COMPUTE, *CONTROL_SERVICES):
+        raise GpuError("Nova is here, but does not tell its version. Start it, or set gpu_nova_version.")
 
 
 def _node_set(variables: Mapping[str, Any]) -> object:

@@ -27,7 +27,7 @@ def manifest_names(order: Order) -> tuple[str, str]:
 
 def render_node_set(order: Order, running: Running, inputs: Inputs) -> Files:
     config_map, deployment = manifest_names(order)
-    old = load(config_map, inputs.read(config_map) or "").get("data", {}).get(KEY, "")
+    old = (load(config_map, inputs.read(config_map) or "").get("data") or {}).get(KEY, "")
     shared = Shared.parse(config_map, old, _LABEL)
     if not shared.records and any(Path(line.file).name == KEY for line in running.lines):
         raise GpuError(f"The host has {KEY}, but {config_map} is missing. Export that ConfigMap there.")

@@ -110,6 +110,14 @@ def test_refuses_before_any_change(orders, tmp_path):
         orders(world, TITAN, "kayob")
 
 
+def test_no_inputs_are_written_for_a_nova_whose_container_cannot_tell_its_version(tmp_path):
+    nova = replace(fleet("titan", gpu1="0000:41:00.0").gpu1.nova, version=None)
+    survey = Survey("gpu1", nova=nova, deployer="kolla", deployer_dir=str(tmp_path))
+    with pytest.raises(GpuError, match=r"gpu1: Nova is here.*set gpu_nova_version"):
+        completed(survey, ["gpu1"], {})
+    assert completed(replace(survey, nova=replace(nova, services=())), ["gpu1"], {}).target
+
+
 def test_a_node_sets_config_map_waits_for_the_cards_of_all_its_hosts(orders):
     world = fleet("titan", gpu1="0000:41:00.0", gpu2="0000:41:00.0")
     world.gpu1.follow(orders(world, TITAN, "edpm")["gpu1"])
