@@ -58,8 +58,7 @@ def plan_preparation(
     taken = [card for card in facts.cards if card.address in pools_by_card and not card.dead]
     sliced = [card for card in taken if pools_by_card[card.address][0].is_vgpu]
     driver = options.driver if any(card.vendor_id == NVIDIA for card in sliced) else None
-    if driver and driver.version == facts.vgpu_driver and host_driver.is_installed(facts, driver.version):
-        driver = None
+    driver = None if driver and _is_in_service(facts, facts.kernel, driver.version) else driver
     installs = driver is not None and _must_install(facts, facts.kernel, driver)
     # Only an mdev on a PF does without the IOMMU. A card with VFs may turn out to need it once it has its driver.
     isolates = any(
@@ -100,6 +99,11 @@ def foreseen(facts: HostFacts, preparation: Preparation) -> HostFacts:
 
 def _awaits_driver(card: Card) -> bool:
     return card.vendor_id == NVIDIA and not is_vfio_driver(card.driver)
+
+
+def _is_in_service(facts: HostFacts, kernel: Kernel, version: str) -> bool:
+    """An installer may load the modules at once, but NVIDIA's services come up properly only at boot."""
+    return version == facts.vgpu_driver and host_driver.is_installed(facts, version) and not kernel.changed_since_boot
 
 
 def _must_install(facts: HostFacts, kernel: Kernel, driver: Driver) -> bool:

@@ -109,6 +109,12 @@ def test_no_reboot_is_spent_where_it_cannot_help(kernel, message):
         orders(host(kernel=kernel, reboot=True))
 
 
+def test_a_driver_that_its_installer_has_loaded_still_gets_its_reboot():
+    fresh = replace(INTEL, installed_vgpu_driver=NEW, changed_since_boot=True)
+
+    assert preparing(orders(host("v100", fresh, True, NEW, driver=DRIVER, reboot=True))) == ["reboot"]
+
+
 def test_a_driver_that_did_not_load_gets_no_second_reboot():
     installed = replace(INTEL, installed_vgpu_driver=NEW)
 
