@@ -110,10 +110,10 @@ class CardModel:
 @functools.cache
 def models() -> dict[str, CardModel]:
     entries = yaml.safe_load(Path(__file__).with_name("cards.yml").read_text())
-    return {name: _card(name, entry) for name, entry in entries.items()}
+    return {name: card_model(name, entry) for name, entry in entries.items()}
 
 
-def _card(name: str, entry: dict[str, Any]) -> CardModel:
+def card_model(name: str, entry: dict[str, Any]) -> CardModel:
     functions = tuple(_function(function) for function in entry["functions"])
     vf_defaults = {"device": functions[0].device, "drivers": list(functions[0].drivers[:1])}
     return CardModel(

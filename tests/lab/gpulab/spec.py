@@ -184,6 +184,11 @@ def _cards(host: str, entry: object) -> Iterator[CardSpec]:
 
 
 def _model(card: "_Section") -> catalogue.CardModel:
+    if described := next((each for each in card.listed("model") if isinstance(each, dict)), None):
+        try:
+            return catalogue.card_model(str(described["product"]), described)
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            raise card.error(f"a `model` of its own must have the form of an entry of cards.yml ({error!r})") from error
     model = catalogue.models()[card.choose("model", card.get("model", str, ""), catalogue.models())]
     mechanism = card.get("mechanism", str, None)
     if mechanism is None:
