@@ -1,0 +1,24 @@
+---
+argument_specs:
+  main:
+    short_description: Write the pools that describe a running cloud, changing nothing
+    description:
+      - Writes C(gpu_pools) for each host, and says what they leave out and what provisioning would still change.
+    options:
+      gpu_cloud:
+        description: A name in C(clouds.yaml), or a mapping. Without it, flavors and Placement are not read.
+        type: raw
+      gpu_report_dir:
+        description: Where the folder C(pools) goes. By default C(gpu-report).
+        type: str
+      vgpu_definitions:
+        description: The variable of C(stackhpc.linux.vgpu), for cards that Nova does not offer as it defines them.
+        type: raw
+      gpu_adopt_computes:
+        description: All compute hosts. By default the group C(gpu_compute), or else the play's other hosts.
+        type: list
+        elements: str
+      gpu_adopt_controllers:
+        description: The hosts of Nova's API, scheduler and conductor. By default the group C(gpu_controllers).
+        type: list
+        elements: str
