@@ -7,7 +7,7 @@ INTEGRATION := $(wildcard tests/integration/test_*.py)
 JOBS ?= $(shell echo $$(( $$(nproc) < 6 ? $$(nproc) + 1 : 6 )))
 
 .PHONY: $(SCENARIOS) $(INTEGRATION)
-.PHONY: help install demo check test test-releases lint lock
+.PHONY: help install demo check test test-vm test-releases lint lock
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
@@ -36,6 +36,10 @@ $(SCENARIOS):
 
 $(INTEGRATION):
 	pytest -p no:cacheprovider $@
+
+test-vm: ## Provision and reboot a real kernel in QEMU
+	@tools/install.sh tests/lab/vm-apt-packages.txt
+	$(AS_ROOT) molecule test --scenario-name vm
 
 test-releases: install ## Provision and boot on Nova 22, 27, 31 and the newest
 	@tests/releases/environments.sh

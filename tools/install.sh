@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Install what the checks and the lab need: distribution packages, then pinned Python packages in .venv.
+# Arguments name further lists of distribution packages.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -8,7 +9,7 @@ UV_VERSION=0.13.15
 missing=()
 while read -r package; do
   [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing+=("$package")
-done <tests/apt-packages.txt
+done < <(cat tests/apt-packages.txt "$@")
 if [ ${#missing[@]} -gt 0 ]; then
   echo "Installing ${missing[*]}"
   sudo=$([ "$(id -u)" = 0 ] || echo sudo)

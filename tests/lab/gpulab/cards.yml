@@ -17,6 +17,13 @@ titan-x:
     - {id: "10de:17c2", subsystem: "10de:1132", class: 0x030000, drivers: [nouveau, nvidia], bars: [16, 256, 32]}
     - {id: "10de:0fb0", subsystem: "10de:1132", class: 0x040300, drivers: [snd_hda_intel], bars: [1]}
 
+# As QEMU emulates it for the virtual machine.
+rage128:
+  product: ATI Rage 128 PRO
+  functions:
+    - {id: "1002:5046", subsystem: "1af4:1100", class: 0x030000, revision: 0, drivers: [], bars: [16]}
+    - {id: "8086:293e", subsystem: "1af4:1100", class: 0x040300, revision: 3, drivers: [snd_hda_intel], bars: [1]}
+
 t4:
   product: Tesla T4
   functions:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
+import re
 from dataclasses import dataclass, field
 
 from gpulab.address import Address
@@ -17,6 +18,14 @@ def refusal(name: str) -> OSError:
     """The error with which the kernel fails a write, such as EBUSY."""
     number = getattr(errno, name)
     return OSError(number, os.strerror(number))
+
+
+def unsigned(text: str) -> int:
+    """A number as the kernel's kstrtoul reads it: hexadecimal after 0x, and octal after 0."""
+    for form, base in (("0[xX][0-9a-fA-F]+", 16), ("0[0-7]*", 8), ("[1-9][0-9]*", 10)):
+        if re.fullmatch(rf"\+?{form}", text):
+            return int(text, base)
+    raise refusal("EINVAL")
 
 
 @dataclass

@@ -10,7 +10,7 @@ from uuid import uuid4
 from gpulab.address import Address
 from gpulab.catalogue import CardModel, MdevType
 from gpulab.errors import LabError
-from gpulab.kernel.devices import Card, Function, Mdev, refusal
+from gpulab.kernel.devices import Card, Function, Mdev, refusal, unsigned
 from gpulab.kernel.drivers import DEPENDENCIES, DISTRIBUTION_MODULES, DRIVERS, NVIDIA_VERSION, VGPU_MODULES
 from gpulab.kernel.holders import Holders
 from gpulab.spec import HostSpec
@@ -192,9 +192,7 @@ class Machine:
     # SR-IOV
 
     def set_numvfs(self, card: Card, text: str) -> None:
-        if not (text.isascii() and text.isdecimal()):
-            raise refusal("EINVAL")
-        count = int(text)
+        count = unsigned(text)
         if card.model.sriov is None or count > card.model.sriov.total:
             raise refusal("ERANGE")
         if count == len(card.vfs):

@@ -4,7 +4,7 @@ from functools import partial
 
 from gpulab.catalogue import MdevType, VgpuType
 from gpulab.kernel import config_space
-from gpulab.kernel.devices import Function, Mdev, refusal
+from gpulab.kernel.devices import Function, Mdev, unsigned
 from gpulab.kernel.machine import Machine
 from gpulab.kernel.tree import Entries, File, Link, line
 
@@ -118,9 +118,7 @@ def _type_folder(machine: Machine, parent: Function, vgpu_type: MdevType) -> Ent
 
 def _mdev_folder(machine: Machine, mdev: Mdev) -> Entries:
     def remove(text: str) -> None:
-        if not (text.isascii() and text.isdecimal()):
-            raise refusal("EINVAL")
-        if int(text):
+        if unsigned(text):
             machine.remove_mdev(mdev, "mdev removed")
 
     holder = machine.holders.of(mdev.name)
