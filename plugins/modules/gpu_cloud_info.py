@@ -66,6 +66,7 @@ cloud_facts:
     servers:
       description:
         - Each has C(id), C(name), C(status), C(task_state), C(hypervisor_hostname), C(project_id) and C(updated).
+        - Those that were deleted and can still be restored are among them, as C(SOFT_DELETED).
         - Its C(flavor) is the copy that the server was built with, not the flavor as it is today.
       type: list
       elements: dict

@@ -1,4 +1,4 @@
-"""One site for each Nova release. Its tests run in order, and each builds on what the earlier ones provisioned."""
+"""One site for each Nova release. It is provisioned once, and the guests of its tests stay until the end."""
 
 import importlib.metadata
 import sys
@@ -36,8 +36,7 @@ def site(release, tmp_path_factory):
 @pytest.fixture(autouse=True)
 def no_guest_is_harmed(site):
     yield
-    assert site.host("gpu1").losses() == []
-    site.delete(*site.servers())
+    assert [loss for host in site.hosts.values() for loss in host.losses()] == []
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Install the older Nova releases in .venv/releases, or with `lock`, pin them again.
+# Each needs its own Python, which uv downloads if the machine has none, and a C compiler for a few old libraries.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
@@ -10,10 +11,17 @@ RELEASES=(
   "31 3.11 2025-04-10"
 )
 
-# uv looks for a Python on PATH, and downloads one if there is none. pyenv shows only its active versions there.
+# uv looks for a Python on PATH, where pyenv shows only its active versions.
 if command -v pyenv >/dev/null; then
   for folder in "$(pyenv root)"/versions/*/bin; do PATH=$PATH:$folder; done
 fi
+
+require_python() {
+  .venv/bin/uv python find -q --no-project "$2" >/dev/null 2>&1 || .venv/bin/uv python install -q --no-bin "$2" || {
+    echo "Nova $1 needs Python $2. Put python$2 on PATH, or install it with pyenv, and run this again." >&2
+    exit 1
+  }
+}
 
 lock() {
   local pins=tests/releases/pins/nova-$1
@@ -34,5 +42,6 @@ action=${1:-install}
 [[ $action =~ ^(install|lock)$ ]] || { echo "Usage: $0 [install|lock]" >&2; exit 2; }
 for release in "${RELEASES[@]}"; do
   read -r major python day <<<"$release"
+  require_python "$major" "$python"
   "$action" "$major" "$python" "$day"
 done

@@ -13,6 +13,7 @@ from .api import Api, Json
 from .connection import Cloud
 
 _ENDED_MIGRATIONS = frozenset({"cancelled", "completed", "confirmed", "done", "error", "failed", "reverted"})
+_RESTORABLE = {"all_tenants": "1", "deleted": "true", "status": "SOFT_DELETED"}
 
 
 def read_hypervisors(nova: Api) -> Iterator[Hypervisor]:
@@ -64,6 +65,8 @@ def read_servers(nova: Api) -> Iterator[Server]:
     if silent or hosts:
         missing = f"the servers on {listing(hosts)}" if hosts else f"at least {silent} servers"
         raise GpuError(f"A cell of Nova does not answer, so {missing} are unknown. Check that cell's database.")
+    # A server that can still be restored keeps its GPUs, and is listed only among the deleted.
+    yield from map(to_server, nova.pages("/servers/detail", "servers", **_RESTORABLE))
 
 
 def read_migrations(nova: Api) -> Iterator[Migration]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from gpulab import lifecycle
 from gpulab.errors import LabError
 from gpulab.folder import SiteFolder
+from gpulab.replica.build import replicate
 from gpulab.site import Site
 
 
@@ -34,6 +35,7 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, run, summary, positional in (
         ("up", _up, "start the site that a file describes", "site"),
+        ("replica", _replica, "start a copy of the site that an audit's snapshot.json describes", "snapshot"),
         ("down", _down, "stop a site and delete its folder", None),
         ("status", _status, "list each host's units and domains", None),
         ("exec", _exec, "run `-- COMMAND` in a host, or else a shell", "host"),
@@ -43,16 +45,32 @@ def _parser() -> argparse.ArgumentParser:
             command.add_argument(positional)
         command.add_argument("--dir", type=Path, default=Path(".lab"), help="the site's folder (default: .lab)")
         command.set_defaults(run=run)
+    replica = commands.choices["replica"]
+    replica.add_argument("--hosts", default="", help="the hosts to copy, with commas between them (default: all)")
+    replica.add_argument("--nova-python", type=Path, help="the interpreter of an environment with another Nova")
     return parser
 
 
 def _up(options: argparse.Namespace) -> None:
+    progress = _stopwatch()
+    _show_ways_in(Site.up(options.site, options.dir, progress), progress)
+
+
+def _replica(options: argparse.Namespace) -> None:
+    progress, hosts = _stopwatch(), options.hosts.replace(",", " ").split()
+    site, notes = replicate(Path(options.snapshot), options.dir, hosts, options.nova_python, progress)
+    _show_ways_in(site, progress)
+    for note in notes:
+        # Names come from the site's tenants, and must not steer the terminal.
+        print("Not reproduced:", "".join(each if each.isprintable() else " " for each in note))
+
+
+def _stopwatch() -> lifecycle.Progress:
     began = time.monotonic()
+    return lambda message: print(f"[{time.monotonic() - began:5.1f} s] {message}", flush=True)
 
-    def progress(message: str) -> None:
-        print(f"[{time.monotonic() - began:5.1f} s] {message}", flush=True)
 
-    site = Site.up(options.site, options.dir, progress)
+def _show_ways_in(site: Site, progress: lifecycle.Progress) -> None:
     progress("The site is up")
     print(f"  ansible-playbook -i {site.folder.inventory} PLAYBOOK")
     if site.spec.cloud:

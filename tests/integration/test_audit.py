@@ -1,0 +1,91 @@
+import json
+from html.parser import HTMLParser
+
+import pytest
+from integration.browser import dom_of
+from unit.audit.builders import A, B, passthrough
+
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.snapshot_file import dump_snapshot
+from gpulab import playbook
+
+AUDIT = "gpufleet.compute.audit"
+CARD = "0000:04:00.0"
+NAMES = ["<script>document.title='run'</script>", '"><img src=x> {{ 6 * 7 }} `é`']
+
+
+class Dom(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.texts = set(), []
+        self.feed(html)
+
+    def handle_starttag(self, tag, _):
+        self.tags.add(tag)
+
+    def handle_data(self, text):
+        self.texts.append(text)
+
+
+def offline(**variables):
+    return playbook.run([AUDIT, "-e", json.dumps(variables, default=str)], {}, echo=False)
+
+
+def read(folder):
+    report = json.loads((folder / "audit.json").read_text())
+    return {(finding["id"], finding["host"]) for finding in report["findings"]}, report
+
+
+def test_a_servers_name_stays_text_in_the_terminal_and_in_a_browser(tmp_path):
+    site = passthrough()
+    for name, card, other in zip(NAMES, (A, B), (B, A), strict=True):
+        site.boot(name, site.flavors[0], [card], allocated={other: 1})
+    (tmp_path / "saved.json").write_text(dump_snapshot(site.snapshot()))
+
+    run = offline(gpu_audit_snapshots=[tmp_path / "saved.json"], gpu_report_dir=tmp_path, gpu_audit_fail_on="never")
+
+    assert run.rc == 0, run.output
+    assert "{{ 6 * 7 }}" in run.output
+    dom = Dom(dom_of(tmp_path / "audit.html", tmp_path / "browser"))
+    assert not dom.tags & {"script", "img", "link", "iframe"}
+    assert "GPU audit: 2 errors" in "".join(dom.texts)
+    assert [dom.texts.count(name) for name in NAMES] == [2, 2]  # on its slice, and in its finding
+
+
+def test_an_empty_inventory_is_no_clean_audit(tmp_path):
+    run = offline(gpu_report_dir=tmp_path)
+    assert run.rc != 0
+    assert "nothing to audit" in run.output
+
+
+@pytest.fixture
+def troubled(make_site):
+    """gpu1 has a dead card, and gpu2 does not answer."""
+    settings = f'[database]\nconnection = planted-secret\n[pci]\ndevice_spec = {{"address": "{CARD}"}}\n'
+    cards = [{"model": "titan-x", "address": CARD, "dead": True, "driver": ["vfio-pci", "vfio-pci"]}]
+    files = {"gpu_nova_config_files": ["/etc/nova/nova.conf"], "gpu_nova_version": "2025.1"}
+    gone = {"ansible_connection": "ssh", "ansible_ssh_args": "-o ProxyCommand=false", "ansible_host": "127.0.0.1"}
+    return make_site(
+        gpu1={"cards": cards, "files": {"/etc/nova/nova.conf": settings}, "vars": files}, gpu2={"vars": gone}
+    )
+
+
+def test_what_can_be_read_is_reported_and_saved(troubled, tmp_path):
+    run = troubled.playbook(AUDIT, "-vvv", variables={"gpu_report_dir": str(tmp_path), "gpu_cloud": "no-such-cloud"})
+
+    findings, report = read(tmp_path)
+    assert run.rc != 0
+    assert set(run.changed.values()) == {0}
+    assert findings == {("card-dead", "gpu1"), ("host-unreachable", "gpu2")}
+    assert any("no-such-cloud" in each["reason"] for each in report["skipped"] if each["check"] == "provider-stale")
+    assert "planted-secret" not in run.output + "".join(path.read_text() for path in tmp_path.iterdir())
+    assert offline(gpu_audit_snapshots=[tmp_path / "snapshot.json"], gpu_report_dir=tmp_path / "later").rc != 0
+    assert read(tmp_path / "later")[1] == report
+
+
+def test_a_limit_leaves_other_hosts_out(troubled, tmp_path):
+    ignore = [{"id": "card-dead", "subject": CARD, "reason": "a spare is ordered"}]
+    variables = {"gpu_report_dir": str(tmp_path), "gpu_audit_ignore": ignore, "gpu_audit_fail_on": "warning"}
+    run = troubled.playbook(AUDIT, "--limit", "gpu1", variables=variables)
+
+    findings, report = read(tmp_path)
+    assert (run.rc, findings, len(report["ignored"])) == (0, set(), 1), run.output

@@ -1,0 +1,1 @@
+"""A site made after a real one, from the snapshot.json that an audit wrote."""
