@@ -38,8 +38,4 @@ class ActionModule(ControllerAction):
         plan = plan_repairs(fleet, audit_of(fleet, acceptances, now.date()).findings, selection)
         # Not through the callback, whose quoting would spoil the commands.
         Display().display(_VIEWS[arguments["show"]](plan))
-        in_run = (task_vars["hostvars"][host.name] for host in fleet.computes if host.record.in_run)
-        return {
-            "orders": to_data(plan.orders),
-            "quarantines": plan.quarantines or any(variables.get("gpu_quarantine") for variables in in_run),
-        }
+        return {"orders": to_data(plan.orders), "quarantines": plan.quarantines}

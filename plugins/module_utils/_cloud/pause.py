@@ -18,7 +18,7 @@ _ARRIVING_OR_LEAVING = ("rebuild", "resize", "migrating", "spawning", "unshelvin
 def pause(cloud: Cloud, host: Json, timeout: float, check_mode: bool) -> bool:
     """Returns whether the service was enabled. One that someone else disabled keeps their reason."""
     service = find_service(cloud, host)
-    was_enabled = service["status"] == "enabled"
+    was_enabled: bool = service["status"] == "enabled"
     if check_mode:
         return was_enabled
     if was_enabled:
@@ -42,7 +42,7 @@ def pause(cloud: Cloud, host: Json, timeout: float, check_mode: bool) -> bool:
 def resume(cloud: Cloud, host: Json, check_mode: bool) -> bool:
     """Returns whether the service was paused."""
     service = find_service(cloud, host)
-    is_ours = service["status"] == "disabled" and service.get("disabled_reason") == PAUSE_REASON
+    is_ours: bool = service["status"] == "disabled" and service.get("disabled_reason") == PAUSE_REASON
     if is_ours and not check_mode:
         _update(cloud, service, {"status": "enabled"})
     return is_ours

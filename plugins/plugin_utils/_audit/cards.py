@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...module_utils._host.nvidia import DRIVER as NVIDIA_DRIVER
+from ...module_utils._model.errors import GpuError
 from ...module_utils._model.hardware import NVIDIA, Card, Function, Mechanism, is_vfio_driver
 from ...module_utils._model.wording import listing
 from ...module_utils._nova_conf import options
@@ -12,11 +13,12 @@ from .._nova.aliases import alias_matches
 from .._nova.device_spec import valid_specs
 from .._nova.extra_specs import alias_counts
 from .._nova.names import Route, provider_device
+from .._plan.quarantine import cards_named
 from .context.compute import Compute
 from .context.fleet import Fleet
 from .context.host import Host
 from .findings import ERROR, WARNING, Problem, Unknown
-from .phrases import model_name, parents_setting, place, rebind, restart, setting, some, typed
+from .phrases import REPAIR, model_name, parents_setting, place, rebind, restart, setting, some, typed
 from .rules import on_compute, on_fleet, on_host
 
 _ON_VFS = (Mechanism.SRIOV_MDEV, Mechanism.VENDOR_VFIO)
@@ -56,10 +58,27 @@ def dead(host: Compute) -> Iterator[Problem]:
             f"{''.join(f'; {effect}' for effect in effects)}.",
             f"{'Move or delete its guests. ' * bool(users)}"
             f"Run `echo 1 > {device}/remove; echo 1 > /sys/bus/pci/rescan`, and power-cycle the host if it stays dead."
-            f"{f' Until it is back, keep Nova off it. {steps}, then {restart(host.service)}.' if steps else ''}",
+            f"{f' Until it is back, keep Nova off it with {REPAIR}.' * offered}"
+            f"{f' Or by hand: {steps}, then {restart(host.service)}.' if steps else ''}",
             ERROR if effects else WARNING,
             cards=(card.address,),
         )
+
+
+@on_compute("card-quarantined")
+def quarantined(host: Compute) -> Iterator[Problem]:
+    reasons = {record.address: record.reason for record in host.facts.quarantine}
+    for address, reason in reasons.items():
+        command = f"ansible-playbook gpufleet.compute.reinstate --limit {host.name} -e gpu_reinstate={address}"
+        fix = f"Once it is replaced and out of gpu_quarantine, run `{command}`."
+        yield Problem(address, f"It is kept out of scheduling, because {reason}.", fix, cards=(address,))
+    try:
+        named = cards_named(host.facts, host.record.quarantine, "gpu_quarantine")
+    except GpuError as error:
+        raise Unknown(str(error)) from error
+    for address in (address for address in named if address not in reasons):
+        cause = "gpu_quarantine names it, and no run has taken it out of scheduling yet."
+        yield Problem(address, cause, f"Run {REPAIR}.", cards=(address,))
 
 
 def _withdrawal(host: Compute, card: Card) -> Iterator[str]:

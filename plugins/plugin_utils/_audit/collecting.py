@@ -58,6 +58,7 @@ def host_record(name: str, survey: Result | None, *, is_compute: bool, is_contro
         None if failed is None else _message(failed),
         to_data(survey.get("pools")) or None,
         survey.get("deployer") or None,
+        to_data(survey.get("quarantine")) or None,
     )
 
 

@@ -17,6 +17,7 @@ ERROR, WARNING = Severity.ERROR, Severity.WARNING
 CATALOGUE = {
     "host-unreachable": ERROR,
     "card-dead": ERROR,
+    "card-quarantined": WARNING,
     "iommu-off": ERROR,
     "iommu-group-not-viable": ERROR,
     "card-holds-console": ERROR,

@@ -12,7 +12,7 @@ from .._nova import features
 from .._nova.names import Route
 from .._plan.fleet import Request, needs, plan_fleet
 from .._plan.host import HostPlan, plan_host
-from .._plan.shares import CardPlan
+from .._plan.shares import CardPlan, Standstill
 from .._plan.survey import CONTROLLER_SERVICES
 from .context.compute import Compute
 from .context.fleet import Fleet
@@ -45,6 +45,9 @@ def drift(host: Compute) -> Iterator[Problem]:
         if differences:
             cause = f"To match gpu_pools it would have to {some(differences)}."
             yield Problem(address, cause, f"Run {PROVISION}, first with `--check --diff`.", cards=(address,))
+        elif card.standstill is Standstill.HELD:
+            cause = f"It cannot change to match gpu_pools yet. {card.trouble}"
+            yield Problem(address, cause, f"Once its guests have left, run {PROVISION}.", cards=(address,))
         elif card.trouble and not host.facts.card(address):
             cause = f"Pool {listing(card.layout.pools)} has a slot for it, but {card.trouble}."
             yield Problem(address, cause, f"Reseat or replace the card, then run {PROVISION}.", cards=(address,))

@@ -18,6 +18,7 @@ from .context.host import Host
 
 DEVICE_ADDRESSES, MDEV_CLASS, MAX_INSTANCES = options.MDEV_OPTIONS
 PROVISION = "`ansible-playbook gpufleet.compute.provision`"
+REPAIR = "`ansible-playbook gpufleet.compute.repair`"
 
 _SHOWN = 6
 

@@ -24,6 +24,7 @@ class HostRecord:
     error: str | None = None  # why either of those is missing
     pools: Any = None  # gpu_pools, as typed
     deployer: str | None = None  # gpu_nova_deployer, as typed
+    quarantine: Any = None  # gpu_quarantine, as typed
 
 
 @dataclass(frozen=True)

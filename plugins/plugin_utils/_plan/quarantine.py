@@ -42,8 +42,8 @@ class Quarantine:
 
 def plan_quarantine(survey: Survey, now: Standing) -> Quarantine:
     facts, recorded = now.facts, {record.address: record for record in now.facts.quarantine}
-    named = _cards_named(facts, survey.quarantine, "gpu_quarantine")
-    asked_back = _cards_named(facts, survey.reinstate, "gpu_reinstate")
+    named = cards_named(facts, survey.quarantine, "gpu_quarantine")
+    asked_back = cards_named(facts, survey.reinstate, "gpu_reinstate")
     for address in asked_back:
         _refuse_early_return(now, address, named)
     new = tuple(_record(now, address, _NAMED) for address in named if address not in recorded)
@@ -73,7 +73,7 @@ def offered_cards(now: Standing) -> set[str]:
     return {now.card_address(address) for address in (*(offer.address for offer in now.offers), *reported)}
 
 
-def _cards_named(facts: HostFacts, typed: object, variable: str) -> list[str]:
+def cards_named(facts: HostFacts, typed: object, variable: str) -> list[str]:
     items = typed if isinstance(typed, (list, tuple)) else str(typed or "").replace(",", " ").split()
     try:
         addresses = list(dict.fromkeys(map(parse_address, items)))

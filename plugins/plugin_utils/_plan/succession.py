@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ...module_utils._model.cloud import Flavor
 from ...module_utils._model.errors import GpuError
@@ -70,5 +70,5 @@ def _narrowed(pool: Pool, test: str) -> str:
     return f"({pool.where}) && {test}" if pool.where else test
 
 
-def _without_blanks(entry: dict[str, object]) -> dict[str, object]:
+def _without_blanks(entry: Mapping[str, object]) -> dict[str, object]:
     return {key: value for key, value in entry.items() if value not in (None, [], {})}

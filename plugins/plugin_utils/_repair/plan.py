@@ -36,10 +36,7 @@ _REPAIRS: dict[str, Callable[[Compute, Repair, HostOrders], None]] = {
 class Plan:
     repairs: list[Repair]  # one for each finding, whether or not anything is done about it
     orders: dict[str, HostOrders]  # for the hosts that have any
-
-    @property
-    def quarantines(self) -> bool:
-        return any(repair.finding.id == _DEAD and repair.steps for repair in self.repairs)
+    quarantines: bool
 
 
 def parse_selection(typed: Iterable[str]) -> set[str]:
@@ -68,7 +65,13 @@ def plan_repairs(fleet: Fleet, findings: Sequence[Finding], selection: Collectio
     for name, host in hosts.items():
         fenced = dict.fromkeys([*(entry["name"] for entry in orders[name].fence), *_fenced_already(host)])
         orders[name].unfence = [{"name": provider, "state": "unfenced"} for provider in fenced]
-    return Plan(repairs, {name: each for name, each in orders.items() if each != HostOrders()})
+    quarantines = (
+        any(repair.finding.id == _DEAD and repair.steps for repair in repairs)
+        or any(host.record.quarantine for host in hosts.values())
+        # A guest may since have given up its part of a quarantined card.
+        or (_DEAD in selection and any(host.facts.quarantine for host in hosts.values()))
+    )
+    return Plan(repairs, {name: each for name, each in orders.items() if each != HostOrders()}, quarantines)
 
 
 def _fenced_already(host: Compute) -> list[str]:

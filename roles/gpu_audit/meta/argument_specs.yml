@@ -11,6 +11,9 @@ argument_specs:
       gpu_pools:
         description: Where given, hosts are compared with them too.
         type: raw
+      gpu_quarantine:
+        description: The addresses of the cards that are to stay out of scheduling. Each gets a warning.
+        type: raw
       gpu_report_dir:
         description: Where C(audit.html), C(audit.json) and C(snapshot.json) go. By default C(gpu-report).
         type: str

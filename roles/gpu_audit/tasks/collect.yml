@@ -42,6 +42,7 @@
       nova: "{{ gpu_audit_nova }}"
       pools: "{{ gpu_pools | default([]) if inventory_hostname in gpu_audit_computes else [] }}"
       deployer: "{{ gpu_nova_deployer | default('') }}"
+      quarantine: "{{ gpu_quarantine | default([]) }}"
 
 - name: Read the controllers that are outside this run
   ansible.builtin.include_tasks: other_controller.yml

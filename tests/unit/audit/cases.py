@@ -41,6 +41,7 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova impor
     RejectedValue,
 )
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.persistence import BootTask, Part, Persistence
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.quarantine import Quarantined
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import Route
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.offers import COMPANION
 
@@ -153,6 +154,16 @@ def dead_and_reserved(bad):
     site.cards[0] = v100(A, dead=bad)
     site.provide(Route.PCI, A, V100_CLASS, reserved=1)
     return site
+
+
+@case("card-quarantined", "warning", A, f"reinstate --limit gpu1 -e gpu_reinstate={A}")
+def in_quarantine(bad):
+    return passthrough(facts={"quarantine": (Quarantined(A, "it died"),) * bad})
+
+
+@case("card-quarantined", "warning", A, "no run has taken it out")
+def named_for_quarantine(bad):
+    return passthrough(record={"quarantine": ["41:00.0"] * bad})
 
 
 @case("iommu-off", "error", "gpu1", "intel_iommu=on")

@@ -3,6 +3,7 @@ import uuid
 import pytest
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._cloud.placement import read_providers
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.cloud import NOVA_PCI_TRAIT, ONE_TIME_USE_TRAIT
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
 
 both_kinds = pytest.mark.parametrize("kind", ["add_mdev", "add_pci"])
@@ -54,8 +55,9 @@ def test_a_device_that_awaits_cleaning_stays_reserved(placement, cloud, ensure):
     assert not placement.boot(gpu)
 
 
-def test_a_mark_that_outlived_its_fence_lifts_no_later_reservation(placement, ensure):
+def test_a_mark_that_outlived_its_fence_does_not_release_a_one_time_use_card(placement, ensure):
     gpu = placement.add_pci()
+    placement.put(gpu, "traits", [NOVA_PCI_TRAIT, ONE_TIME_USE_TRAIT])
     ensure(*state("fenced", gpu))
     placement.put(gpu, "inventories", {"PGPU": {"total": 1}})
     placement.boot(gpu)

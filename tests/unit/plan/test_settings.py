@@ -47,13 +47,12 @@ def test_a_fresh_cloud_gets_everything():
 
 def test_a_wide_line_keeps_offering_the_devices_that_are_in_no_pool():
     world = titans({"vendor_id": "10de"})
-    world.provision([TITAN | {"cards": A}])
+    world.provision([TITAN | {"cards": A}], pci_in_placement=True)
     assert [(offer.address, offer.resource_class) for offer in world.gpu1.offers] == [
         (A, "CUSTOM_GPU_TITAN"),
         (B, "CUSTOM_PCI_10DE_17C2"),
         ("0000:41:00.1", "CUSTOM_PCI_10DE_0FB0"),
     ]
-    assert not world.gpu1.settings.report_in_placement
 
 
 @pytest.mark.parametrize(

@@ -92,7 +92,8 @@ def _routing_id(text: str) -> int:
 
 
 def _vgpus(cards: Sequence[Json], notes: list[str]) -> Json:
-    profiles = next((card["mig"]["profiles"] for card in cards if card.get("mig") and card["mig"]["profiles"]), [])
+    listed = (card["mig"]["profiles"] for card in cards if card.get("mig"))
+    profiles: list[Json] = next(filter(None, listed), [])
     numbered = {number if each["id"] is None else each["id"]: each for number, each in enumerate(profiles)}
     kinds = {kind["id"]: kind for card in reversed(cards) for kind in card["vgpu_types"]}
     types = dict(_types(list(kinds.values()), numbered))

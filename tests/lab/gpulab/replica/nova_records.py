@@ -63,7 +63,7 @@ def _tracked(copy: GuestCopy, blueprint: Blueprint, requests: Sequence[Json]) ->
 
 def _insert_device(cell: sqlite3.Connection, copy: GuestCopy, function: Json, request: Json) -> None:
     address, node = function["address"], copy.host.entry["hostname"]
-    card = next((each for each in copy.host.facts["cards"] if address in (each["address"], *each["vfs"])), {})
+    card: Json = next((each for each in copy.host.facts["cards"] if address in (each["address"], *each["vfs"])), {})
     is_vgpu = any(vgpu["address"] == address for vgpu in card.get("vendor_vgpus", ()))
     row = {
         "uuid": str(uuid.uuid4()),

@@ -19,8 +19,13 @@ _FACTS = {"hostname": str, "libvirt": {"domains": [_DOMAIN]}, "cards": [_CARD], 
 _NOVA = {"services": [{"service": str, "settings": {"aliases": [str]}, "lines": [{"section": str, "name": str}]}]}
 _FLAVOR = {"name": str, "vcpus": int, "ram": int, "disk": int, "extra_specs": {str: str}}
 _PROVIDER = {
-    "uuid": str, "name": str, "root_uuid": str, "parent_uuid": (str, None), "traits": [str],
-    "inventories": {str: {"total": int, "reserved": int}}, "allocations": {str: {str: int}},
+    "uuid": str,
+    "name": str,
+    "root_uuid": str,
+    "parent_uuid": (str, None),
+    "traits": [str],
+    "inventories": {str: {"total": int, "reserved": int}},
+    "allocations": {str: {str: int}},
 }
 _CLOUD = {
     "providers": [_PROVIDER],
@@ -55,7 +60,7 @@ def _check(value: Any, shape: Any, where: str) -> None:
     if isinstance(shape, tuple):
         if value is not None:
             _check(value, shape[0], where)
-    elif not isinstance(value, shape if isinstance(shape, type) else type(shape)):
+    elif not issubclass(type(value), shape if isinstance(shape, type) else type(shape)):
         raise LabError(f"{where} is missing or of the wrong type.")
     elif isinstance(shape, list):
         for index, item in enumerate(value):
