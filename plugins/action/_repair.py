@@ -38,4 +38,4 @@ class ActionModule(ControllerAction):
         plan = plan_repairs(fleet, audit_of(fleet, acceptances, now.date()).findings, selection)
         # Not through the callback, whose quoting would spoil the commands.
         Display().display(_VIEWS[arguments["show"]](plan))
-        return {"orders": to_data(plan.orders), "quarantines": plan.quarantines}
+        return {"orders": to_data(plan.orders), "dead_cards": plan.dead_cards, "quarantines": plan.quarantines}

@@ -100,6 +100,10 @@ options:
     description: Whether to restart services. A restart that is left out stays pending, and a later run makes it.
     type: bool
     default: true
+  restart_stale:
+    description: Whether also to restart a service whose files someone else changed after it started.
+    type: bool
+    default: false
   timeout:
     description: The seconds that one service may take to stop and come back.
     type: int
@@ -208,6 +212,7 @@ ARGUMENTS = {
     "filters": {"type": "list", "elements": "str", "default": []},
     "placement_limits": {"type": "bool", "default": False},
     "restart": {"type": "bool", "default": True},
+    "restart_stale": {"type": "bool", "default": False},
     "timeout": {"type": "int", "default": 300},
     "rollback": {"type": "bool", "default": False},
 }
@@ -216,7 +221,15 @@ ARGUMENTS = {
 def configure(module: AnsibleModule) -> dict[str, Any]:
     params = module.params
     selection = Selection.from_arguments(params)
-    writer = Writer(run_command, selection, STATE_FILE, params["restart"], params["timeout"], module.check_mode)
+    writer = Writer(
+        run_command,
+        selection,
+        STATE_FILE,
+        params["restart"],
+        params["timeout"],
+        module.check_mode,
+        params["restart_stale"],
+    )
     result = writer.roll_back() if params["rollback"] else writer.apply(from_data(NovaChange, params))
     for config in result["nova"].services:
         if params["restart"] and config.unit is None and set(config.files) & set(result["files"]):

@@ -59,7 +59,7 @@ def test_an_idle_card_changes_profile_while_boots_keep_arriving(site, pools, pro
 
     with ThreadPoolExecutor() as background:
         run = background.submit(provision)
-        # Until then a boot may rightly take the idle card, which is the next test's case.
+        # Until then a boot may rightly take the idle card, which the scenario split_host shows.
         wait_for(lambda: run.done() or is_fenced(site, f"_{idle}_"), "the fence", 300)
         while not run.done():
             server = site.boot("a100.1")

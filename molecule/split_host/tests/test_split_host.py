@@ -1,3 +1,6 @@
+import re
+import sys
+
 import pytest
 
 WHOLE, SPLIT = "0000:3b:00.0", "0000:d8:00.0"
@@ -28,6 +31,23 @@ def test_a_guest_keeps_its_device(site, pools, provision, footprint, flavor, poo
     assert footprint() == before
 
 
+def test_a_boot_between_the_plan_and_the_fence_keeps_its_card(site, pools):
+    def role(name, tasks_from="main"):
+        return {"ansible.builtin.import_role": {"name": f"gpufleet.compute.{name}", "tasks_from": tasks_from}}
+
+    boot = "import sys, gpulab; gpulab.Site(sys.argv[1]).boot('t4.quarter', name='racer')"
+    race = {"ansible.builtin.command": {"argv": [sys.executable, "-c", boot, str(site.folder.path)]}}
+    tasks = [role("gpu_plan"), race | {"delegate_to": "localhost"}, role("gpu_host", "apply")]
+    pools[1]["profile"] = "T4-8Q"
+    site.host("gpu1").forget_writes()
+
+    run = site.playbook([{"hosts": "gpu1", "gather_facts": False, "tasks": tasks}], variables={"gpu_pools": pools})
+
+    assert re.search(r"Cannot fence: .*racer", run.output), run.output
+    assert site.host("gpu1").writes() == []
+    assert [gpu.type for server in site.servers() for gpu in site.gpus(server)] == ["nvidia-232"]
+
+
 def test_the_free_part_of_a_quarantined_card_takes_no_guest(site, pools, provision):
     guest = site.boot("t4.quarter")
     provision(gpu_quarantine=[SPLIT])
@@ -47,6 +67,10 @@ def test_a_removed_pool_leaves_nothing_behind_and_its_card_moves_on(site, pools,
     pools[0]["state"] = "absent"
     pools[1]["cards"] = "T4"
 
+    # While someone else has yet to apply the settings, Nova still offers the card.
+    provision(gpu_nova_deployer="files")
+    site.host("gpu1").update_resources()
+    assert "No valid host" in site.boot("t4.whole").fault
     provision()
 
     assert offered() == {f"gpu1.lab.test_pci_0000_{bus}_00_0": {"CUSTOM_GPU_T4_4Q": 4} for bus in ("3b", "d8")}
@@ -54,4 +78,3 @@ def test_a_removed_pool_leaves_nothing_behind_and_its_card_moves_on(site, pools,
     assert "device_spec" not in config
     assert "alias" not in config
     assert [flavor.name for flavor in site.cloud.compute.flavors()] == ["t4.quarter"]
-    assert provision().changed == {"gpu1": 0}

@@ -14,6 +14,7 @@ class FormerOffer:
     resource_class: str
     mdev_type: Optional[str] = None
     device_spec: Optional[dict[str, Any]] = None
+    max_instances: Optional[int] = None  # of its type on the whole host
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Quarantined:
     reason: str
     offers: tuple[FormerOffer, ...] = ()
     providers: tuple[FormerProvider, ...] = ()
+    pools: tuple[str, ...] = ()  # where it had any, they decide how it returns
 
 
 @dataclass(frozen=True)

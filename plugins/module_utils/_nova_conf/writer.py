@@ -33,6 +33,7 @@ class Writer:
     restart: bool = True
     timeout: float = 300
     check_mode: bool = False
+    restart_stale: bool = False
 
     def apply(self, change: NovaChange) -> dict[str, Any]:
         host, state = self._look()
@@ -44,7 +45,9 @@ class Writer:
         if files := _file_changes(host):
             self._refuse_deployers(host)
             state = replace(state, last_change=LastChange(files, tuple(self._affected(host, s) for s in affected)))
-        due = self._due(host, state, [s for s in affected if (unit := host.installed[s].unit) and unit.crashing])
+        crashing = [s for s in affected if (unit := host.installed[s].unit) and unit.crashing]
+        configs = host.describe(state).services if self.restart_stale else ()
+        due = self._due(host, state, [*crashing, *(each.service for each in configs if each.stale and each.unit)])
         for service in due:
             require_startable(host.readers[service])
         if not self.check_mode:

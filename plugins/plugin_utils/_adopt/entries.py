@@ -51,7 +51,17 @@ def _entry(draft: Draft, claims: Sequence[Claim], shares_a_card: bool) -> Entry:
 
 
 def _resting_cards(draft: Draft, claim: Claim) -> list[str]:
-    """Those that an earlier `provision` gave this pool and took out of service. They keep their slots."""
+    """Those that had this pool or its class until they were taken out of service. They keep their slots."""
     facts, offered = claim.host.facts, {card.address for card in claim.host.offered_cards}
     saved = facts.saved_layout.cards if facts.saved_layout else ()
-    return [layout.address for layout in saved if layout.pools == (draft.name,) and layout.address not in offered]
+    pooled = [layout.address for layout in saved if layout.pools == (draft.name,)]
+    kinds = {(each.resource_class, each.mdev_type) for each in claim.host.offers_on(claim.card)}
+    quarantined = [
+        record.address
+        for record in facts.quarantine
+        if (card := facts.card(record.address))
+        and card.pci_id == claim.card.pci_id
+        and not record.pools
+        and {(each.resource_class, each.mdev_type) for each in record.offers} == kinds
+    ]
+    return [address for address in (*pooled, *quarantined) if address not in offered]

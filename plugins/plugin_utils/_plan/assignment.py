@@ -124,9 +124,11 @@ def _obstacle(facts: HostFacts, card: Card, pool: Pool, others: Sequence[Pool]) 
     if not is_visible_to_nova(card.address):
         return f"pool {pool.name} cannot have {card.address}: Nova ignores PCI domains above ffff. Turn off Intel VMD."
     if not _may_share(pool, others):
+        first = others[0]
+        way_out = "Take it out of the cards of one" if card.address in first.addresses else f"List {pool.name} first"
         return (
-            f"pool {pool.name} names {card.address}, which pool {others[0].name} has taken. "
-            f"List {pool.name} first, or give both per_card to share the card."
+            f"pool {pool.name} names {card.address}, which pool {first.name} has taken. "
+            f"{way_out}, or give both per_card to share the card."
         )
     return misfit(facts, card, [*others, pool]) if others else None
 

@@ -9,8 +9,10 @@ from typing import Any
 
 from ...module_utils._model.address import address_fields
 from ...module_utils._model.errors import GpuError
+from ...module_utils._model.hardware import Mechanism
 from ...module_utils._model.nova import MdevSection, NovaChange, Settings
 from ...module_utils._model.quarantine import FormerOffer
+from ...module_utils._model.wording import listing
 from .._nova import features
 from .._nova.device_spec import DeviceSpec, parse_line
 from .._nova.names import VGPU, Route
@@ -48,6 +50,21 @@ class DeviceLines:
         """What is offered now and is not the pools' to change."""
         offers = (offer for offer in self.now.offers if offer.route is route)
         return [offer for offer in offers if offer in self.untouched or not self._is_ours(offer.address)]
+
+    def warnings(self) -> list[str]:
+        cards = (card for card in self.now.facts.cards if card.mechanism is Mechanism.HIDDEN and not card.dead)
+        hidden = [card.address for card in cards if not self._is_ours(card.address)]
+        text = (
+            f"{self._type_to_pin} now gets device_addresses, which keeps it off the cards that are out of service. "
+            f"{listing(hidden)} show no vGPU types, and are not among them. Add their VFs once those are on."
+        )
+        return [text] if hidden and self._type_to_pin else []
+
+    @property
+    def _type_to_pin(self) -> str | None:
+        """A type without addresses would return to a card that is out of service as soon as that shows it."""
+        _, everywhere = honoured_sections(self.settings.mdev_types, self.now.release)
+        return everywhere if any(card.trouble for card in self.cards) else None
 
     def _is_ours(self, address: str) -> bool:
         return owner_of(self.now.facts, address, self.cards) is not None
@@ -110,7 +127,7 @@ class DeviceLines:
         on_our_cards = [each for each in self.now.offers if each.route is Route.MDEV and self._is_ours(each.address)]
         back = [Offer(each.address, Route.MDEV, each.resource_class, each.mdev_type) for each in self.returning]
         back = [offer for offer in back if offer.mdev_type]
-        our_types = {offer.mdev_type for offer in (*offers, *on_our_cards, *back)}
+        our_types = {offer.mdev_type for offer in (*offers, *on_our_cards, *back)} | ({self._type_to_pin} - {None})
         if not our_types:
             return [], []
         current = {section.type: section for section in self.settings.mdev_types}
@@ -118,7 +135,9 @@ class DeviceLines:
         for offer in (*offers, *self.staying(Route.MDEV), *back):
             if offer.mdev_type != COMPANION.type:
                 by_type[str(offer.mdev_type)].append(offer)
-        sections = {name: _section(name, members, current.get(name), offers) for name, members in by_type.items()}
+        sections = {
+            name: _section(name, members, self._cap(name, members), offers) for name, members in by_type.items()
+        }
         needs_company = not features.LONE_MDEV_SECTION.is_in(self.now.release)
         if needs_company and len(sections) == 1:
             sections[COMPANION.type] = COMPANION
@@ -129,10 +148,25 @@ class DeviceLines:
         dropped = [name for name in enabled if name not in sections and name not in others]
         return [section for name, section in sections.items() if name not in others], dropped
 
+    def _cap(self, name: str, members: Sequence[Offer]) -> int | None:
+        """A max_instances set by hand follows the cards that leave and return, or Nova would offer too much."""
+        caps = [
+            self.now.max_instances.get(name),
+            *(each.max_instances for each in self.returning if each.mdev_type == name),
+        ]
+        if not any(caps):
+            return None
+        cards = [self.now.facts.card(address) for address in {self.now.card_address(each.address) for each in members}]
+        sizes = [
+            kind.capacity for card in cards if card for kind in card.vgpu_types if kind.id == name and kind.capacity
+        ]
+        cap = max(filter(None, caps))
+        return min(cap, sum(sizes)) if len(sizes) == len(cards) else cap
 
-def _section(name: str, members: list[Offer], current: MdevSection | None, ours: Sequence[Offer]) -> MdevSection:
+
+def _section(name: str, members: list[Offer], cap: int | None, ours: Sequence[Offer]) -> MdevSection:
     """The pools' own offers come first among the members."""
-    first, last, cap = members[0], members[-1], current.max_instances if current else None
+    first, last = members[0], members[-1]
     if other := next((offer for offer in members if offer.resource_class != first.resource_class), None):
         raise GpuError(
             f"{name} would have the class {first.resource_class} on {first.address} and {other.resource_class} "

@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from ...module_utils._model.cloud import Flavor
 from ...module_utils._model.errors import GpuError
 from .._nova import address_space, features
 from .._nova.aliases import ALIAS_SPEC, alias_pci_id, alias_requests
@@ -58,6 +59,18 @@ def plan_flavors(view: View, pci_through_placement: bool, pools: list[FleetPool]
                     for shares in entry.shares_by_host.values()
                 )
     return result
+
+
+def is_settled(entry: dict[str, Any], flavor: Flavor | None) -> bool:
+    """Whether gpu_flavor is sure to change nothing. Only it reads who has access to a private flavor."""
+    if flavor is None or entry.get("state") == "absent":
+        return flavor is None and entry.get("state") == "absent"
+    return (
+        flavor.is_public
+        and not (entry.get("projects") or entry["remove_extra_specs"])
+        and (entry["vcpus"], entry["ram"], entry["disk"]) == (flavor.vcpus, flavor.ram, flavor.disk)
+        and all(flavor.extra_specs.get(key) == value for key, value in entry["extra_specs"].items())
+    )
 
 
 def _overflows_address_space(entry: FleetPool, flavor: PoolFlavor) -> bool:

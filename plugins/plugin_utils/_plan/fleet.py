@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ...module_utils._model.cloud import CloudFacts, Provider, find_root
 from ...module_utils._model.errors import GpuError
@@ -45,13 +45,19 @@ class FleetPlan:
     controller_changes: dict[str, NovaChange]
     flavors: dict[str, Flavors]  # by pool
     warnings: list[str]
+    refusals: dict[str, str] = field(default_factory=dict)  # by host, where one does not hold up the others
 
 
 def plan_fleet(request: Request) -> FleetPlan:
     _refuse_wide_reinstatement(request)
-    hosts = _plan_hosts(request)
-    if hosts and all(host.survey.has_no_pools for host in hosts):
-        return _plan_without_pools(request, hosts)
+    hosts, refusals = _plan_hosts(request)
+    if refusals and not all(survey.quarantine_only for survey in request.surveys if survey.facts):
+        # All at once, so that one round of edits can mend them.
+        errors = list(refusals.values())
+        more = [f"And so on, for {len(errors) - _ERRORS_SHOWN} more hosts."] * (len(errors) > _ERRORS_SHOWN)
+        raise GpuError("\n".join([*errors[:_ERRORS_SHOWN], *more]))
+    if (hosts or refusals) and all(host.survey.has_no_pools for host in hosts):
+        return replace(_plan_without_pools(request, hosts), refusals=refusals)
     controllers = [survey for survey in request.surveys if survey.name in request.controllers]
     seen_computes, seen_controllers = {host.survey.name for host in hosts}, {survey.name for survey in controllers}
     view = View(
@@ -111,28 +117,26 @@ def _plan_without_pools(request: Request, hosts: Sequence[HostPlan]) -> FleetPla
     return FleetPlan(view, Scheduling(False), {host.survey.name: host.devices for host in concerned}, {}, {}, warnings)
 
 
-def _plan_hosts(request: Request) -> list[HostPlan]:
-    """Every host's refusal is given at once, so that one round of edits can mend them all."""
+def _plan_hosts(request: Request) -> tuple[list[HostPlan], dict[str, str]]:
+    """The plans, and by host the reasons for those that have none."""
     cloud = request.cloud or CloudFacts()
     children: dict[str, list[Provider]] = defaultdict(list)
     for provider in cloud.providers:
         children[provider.root_uuid] += [provider] if provider.parent_uuid else []
     roots = replace(cloud, providers=tuple(provider for provider in cloud.providers if not provider.parent_uuid))
-    plans, errors = [], []
+    plans, refusals = [], {}
     for survey in request.surveys:
         if survey.facts is None:
             continue
         try:
             with about(survey.name):
                 root = find_root(roots, survey.nova.compute_id, survey.host_names)
-                plans.append(plan_host(survey, survey.facts, root, children[root.uuid] if root else (), cloud.flavors))
-                _check_cloud_access(plans[-1], request)
+                plan = plan_host(survey, survey.facts, root, children[root.uuid] if root else (), cloud.flavors)
+                _check_cloud_access(plan, request)
+                plans.append(plan)
         except GpuError as error:
-            errors.append(str(error))
-    if errors:
-        more = [f"And so on, for {len(errors) - _ERRORS_SHOWN} more hosts."] * (len(errors) > _ERRORS_SHOWN)
-        raise GpuError("\n".join([*errors[:_ERRORS_SHOWN], *more]))
-    return plans
+            refusals[survey.name] = str(error)
+    return plans, refusals
 
 
 def _check_cloud_access(host: HostPlan, request: Request) -> None:

@@ -87,11 +87,13 @@ def plan_host(
 ) -> HostPlan:
     settings = survey.settings(Service.COMPUTE)
     offers = offers_of(settings, facts, survey.release)
-    now = Standing(facts, survey.release, offers, settings.report_in_placement, providers)
+    caps = {section.type: section.max_instances for section in settings.mdev_types}
+    now = Standing(facts, survey.release, offers, settings.report_in_placement, providers, caps)
     quarantine = plan_quarantine(survey, now)
     pools, assignment, preparation = _assign(survey, facts, quarantine)
-    now = replace(now, facts=foreseen(facts, preparation))
-    quarantine = quarantine.with_dead(now, offered_cards(now) if survey.has_no_pools else assignment.pools_by_card)
+    now = replace(now, facts=foreseen(facts, preparation), cleaned=quarantine.cleaned)
+    candidates = offered_cards(now, survey.dead_cards) if survey.has_no_pools else assignment.pools_by_card
+    quarantine = quarantine.with_dead(now, candidates)
     cards = _plan_cards(now, assignment, quarantine)
     for share in (share for card in cards for share in card.shares):
         refuse_reused_class(now, share, flavors)
@@ -100,7 +102,7 @@ def plan_host(
     work = work_for_layout(now.facts, [card.layout for card in cards if not card.standstill])
     withdrawal = plan_withdrawal(now, cards, work)
     unplanned = {card.address for card in facts.cards} - {card.layout.address for card in cards}
-    restored = tuple(record for record in quarantine.returning if record.address in unplanned)
+    restored = tuple(record for record in quarantine.returning if record.address in unplanned and not record.pools)
     former = [offer for record in restored for offer in record.offers]
     offered = {offer.address for offer in offers}
     lines = DeviceLines(now, settings, cards, withdrawal.untouched, [o for o in former if o.address not in offered])
@@ -113,6 +115,7 @@ def plan_host(
         *(f"{card.trouble}." for card in cards if card.standstill is Standstill.QUARANTINED),
         *work.warnings,
         *withdrawal.warnings,
+        *lines.warnings(),
         *_split_board(facts, cards),
     )
     return HostPlan(

@@ -11,7 +11,7 @@ from ...module_utils._model.data import to_data
 from ...module_utils._model.layout import Layout
 from ...module_utils._model.nova import Service
 from .._nova.names import Route, provider_name
-from .flavors import provider_traits
+from .flavors import is_settled, provider_traits
 from .fleet import FleetPlan, needs
 from .handover import (
     compute_inputs,
@@ -29,7 +29,7 @@ _NOTHING: dict[str, Any] = dict.fromkeys(
     ("table", "identity", "fence", "withdraw", "retire", "layout", "boot_unit", "compute", "placement", "controller")
 ) | {"interim_inputs": None, "inputs": None, "controller_inputs": None, "changes_cards": False, "pending": []}
 _NOTHING |= {"prepares": False, "kernel": None, "driver": None, "reboot": False}
-_NOTHING |= {"quarantine": None, "reinstate": None, "resume": False, "held": [], "flavors": []}
+_NOTHING |= {"quarantine": None, "reinstate": None, "resume": False, "held": [], "flavors": [], "refusal": None}
 
 
 def no_orders() -> dict[str, Any]:
@@ -57,7 +57,10 @@ def orders_by_host(plan: FleetPlan, boot_code: str = "") -> dict[str, dict[str, 
             "controller": to_data(change) | {"services": _sharing_services(survey)} if lacking and not waits else None,
             "pending": list(dict.fromkeys([*own["pending"], *[controller_note(plan, survey)] * waits])),
         }
-    flavors = _ready_flavors(plan, waiting_computes, controllers_wait) if plan.view.cloud else []
+    existing = {flavor.name: flavor for flavor in plan.view.cloud.flavors} if plan.view.cloud else {}
+    ready = _ready_flavors(plan, waiting_computes, controllers_wait) if plan.view.cloud else []
+    flavors = [entry for entry in ready if not is_settled(entry, existing.get(entry["name"]))]
+    orders |= {name: _NOTHING | {"refusal": reason} for name, reason in plan.refusals.items()}
     return {name: each | {"flavors": flavors} for name, each in orders.items()}
 
 
@@ -106,10 +109,10 @@ def _compute_orders(plan: FleetPlan, host: HostPlan) -> dict[str, Any]:
     if waits_to_withdraw(host):
         return orders | {"changes_cards": closes_cards or any(provider.is_open for provider in withdrawal.providers)}
     layouts, saved = [card.layout for card in host.cards if not card.standstill], facts.saved_layout or Layout()
-    # After a run that was cut short, nova-compute may still offer what its files no longer do.
-    withdraws = withdrawal.offers or (withdrawal.providers and compute and compute.restart_pending)
+    # After an edit without a restart, nova-compute may still offer what its files no longer do.
+    withdraws = withdrawal.offers or (withdrawal.providers and compute and (compute.restart_pending or compute.stale))
     orders |= {
-        "withdraw": to_data(host.interim) if withdraws and survey.writes_nova else None,
+        "withdraw": to_data(host.interim) | {"restart_stale": True} if withdraws and survey.writes_nova else None,
         "retire": _states(withdrawal.providers, "absent") or None,
         "layout": to_data(layouts) if host.work.steps or layout_after(saved, layouts) != saved else None,
         "compute": to_data(change) if lacking and survey.writes_nova else None,
@@ -132,6 +135,7 @@ def _returning_providers(host: HostPlan) -> list[dict[str, Any]]:
             "inventories": {name: {"total": each.total, "reserved": 0} for name, each in provider.inventories.items()},
         }
         for provider in host.quarantine.cleaned
+        if provider not in host.withdrawal.providers
     ]
     return released + [
         {"name": former.name, "state": "reported", "inventories": former.totals, "traits": list(former.traits)}
@@ -175,12 +179,13 @@ def _placement(plan: FleetPlan, host: HostPlan) -> list[dict[str, Any]]:
     if host.root is None:
         return []
     reports_pci = host.now.reports_pci or plan.compute_changes[host.survey.name].report_in_placement
+    former_traits = {each.name: each.traits for record in host.quarantine.returning for each in record.providers}
     providers, settled = [], True
     for share in (share for share in host.shares if share.route is Route.MDEV or reports_pci):
         for address, total in share.totals.items():
             inventories = {share.resource_class: total}
-            traits = provider_traits(share)
             name = provider_name(host.root.name, share.route, address)
+            traits = dict.fromkeys((*provider_traits(share), *former_traits.get(name, ())))
             providers.append(
                 {
                     "name": name,

@@ -46,6 +46,8 @@ def plan_quarantine(survey: Survey, now: Standing) -> Quarantine:
     asked_back = cards_named(facts, survey.reinstate, "gpu_reinstate")
     for address in asked_back:
         _refuse_early_return(now, address, named)
+        if survey.has_no_pools and address in recorded and recorded[address].pools:
+            raise GpuError(f"{address} returns to the pool {listing(recorded[address].pools)}. Set gpu_pools.")
     new = tuple(_record(now, address, _NAMED) for address in named if address not in recorded)
     cleaned = {address: provider for address in asked_back if (provider := now.awaiting_cleaning(address))}
     return Quarantine(
@@ -68,9 +70,10 @@ def quarantined_card(facts: HostFacts, record: Quarantined, pools: Sequence[str]
     return CardPlan(replace(layout, pools=tuple(pools)), trouble=trouble, standstill=Standstill.QUARANTINED)
 
 
-def offered_cards(now: Standing) -> set[str]:
+def offered_cards(now: Standing, only: Collection[str] | None) -> set[str]:
     reported = (device[1] for provider in now.providers if (device := provider_device(provider)))
-    return {now.card_address(address) for address in (*(offer.address for offer in now.offers), *reported)}
+    cards = {now.card_address(address) for address in (*(offer.address for offer in now.offers), *reported)}
+    return cards if only is None else cards.intersection(only)
 
 
 def cards_named(facts: HostFacts, typed: object, variable: str) -> list[str]:
@@ -105,6 +108,7 @@ def _record(now: Standing, card: str, reason: str) -> Quarantined:
             offer.resource_class,
             offer.mdev_type,
             {**offer.spec.entry, "address": offer.address} if offer.spec else None,
+            now.max_instances.get(offer.mdev_type or ""),
         )
         for offer in now.offers
         if now.card_address(offer.address) == card
@@ -121,4 +125,5 @@ def _record(now: Standing, card: str, reason: str) -> Quarantined:
         and now.card_address(device[1]) == card
         and (device[0] is Route.PCI or device[1] in configured)
     )
-    return Quarantined(card, reason, tuple(offers), tuple(providers))
+    saved = now.facts.saved(card)
+    return Quarantined(card, reason, tuple(offers), tuple(providers), saved.pools if saved else ())

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from ...module_utils._model.cloud import Provider
@@ -20,6 +20,8 @@ class Standing:
     offers: Sequence[Offer]
     reports_pci: bool
     providers: Sequence[Provider]  # the children of its root
+    max_instances: Mapping[str, int | None] = field(default_factory=dict)  # by mdev type
+    cleaned: Collection[Provider] = ()  # of the one_time_use cards that this run releases
 
     def provider(self, route: Route, address: str) -> Provider | None:
         return self._providers_by_device.get((route, address))
@@ -37,7 +39,7 @@ class Standing:
         """The provider of a one_time_use card that a guest has had."""
         provider = self.provider(Route.PCI, address)
         is_spent = provider and not (provider.is_open or provider.fenced or provider.consumers)
-        return provider if is_spent and self.is_one_time_use(address) else None
+        return provider if is_spent and self.is_one_time_use(address) and provider not in self.cleaned else None
 
     @cached_property
     def _providers_by_device(self) -> dict[tuple[Route, str] | None, Provider]:

@@ -36,6 +36,7 @@ class Survey:
     quarantine: Any = None  # as typed
     reinstate: Any = None  # as typed
     quarantine_only: bool = False
+    dead_cards: tuple[str, ...] | None = None  # those that such a run may take out; by default all
     host_options: dict[str, Any] | None = None  # as typed; without them, the host is planned as it is
 
     @cached_property

@@ -36,6 +36,7 @@ _REPAIRS: dict[str, Callable[[Compute, Repair, HostOrders], None]] = {
 class Plan:
     repairs: list[Repair]  # one for each finding, whether or not anything is done about it
     orders: dict[str, HostOrders]  # for the hosts that have any
+    dead_cards: dict[str, list[str]]  # by host, those to quarantine
     quarantines: bool
 
 
@@ -65,13 +66,16 @@ def plan_repairs(fleet: Fleet, findings: Sequence[Finding], selection: Collectio
     for name, host in hosts.items():
         fenced = dict.fromkeys([*(entry["name"] for entry in orders[name].fence), *_fenced_already(host)])
         orders[name].unfence = [{"name": provider, "state": "unfenced"} for provider in fenced]
+    dead_cards: dict[str, list[str]] = {}
+    for finding in (repair.finding for repair in repairs if repair.finding.id == _DEAD and repair.steps):
+        dead_cards.setdefault(str(finding.host), []).append(finding.subject)
     quarantines = (
-        any(repair.finding.id == _DEAD and repair.steps for repair in repairs)
+        bool(dead_cards)
         or any(host.record.quarantine for host in hosts.values())
         # A guest may since have given up its part of a quarantined card.
         or (_DEAD in selection and any(host.facts.quarantine for host in hosts.values()))
     )
-    return Plan(repairs, {name: each for name, each in orders.items() if each != HostOrders()}, quarantines)
+    return Plan(repairs, {name: each for name, each in orders.items() if each != HostOrders()}, dead_cards, quarantines)
 
 
 def _fenced_already(host: Compute) -> list[str]:

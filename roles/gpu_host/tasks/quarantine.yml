@@ -7,6 +7,11 @@
       ansible.builtin.import_role:
         name: gpufleet.compute.gpu_plan
 
+    - name: Fail on a host that cannot be planned, and on no other
+      ansible.builtin.fail:
+        msg: "{{ gpu_plan_orders.refusal }}"
+      when: gpu_plan_orders.refusal is truthy
+
     - name: Withdraw the cards
       ansible.builtin.include_tasks: change.yml
       when: gpu_plan_orders.changes_cards

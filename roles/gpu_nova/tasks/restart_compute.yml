@@ -13,6 +13,7 @@
     remove_mdev_types: "{{ gpu_nova_change.remove_mdev_types }}"
     report_in_placement: "{{ gpu_nova_change.report_in_placement or omit }}"
     pci_in_placement: "{{ gpu_nova_change.pci_in_placement or omit }}"
+    restart_stale: "{{ gpu_nova_change.restart_stale | default(omit) }}"
   register: gpu_nova_compute
 
 # The host can tell that the process lives. Only its heartbeat proves that it serves.

@@ -27,6 +27,7 @@
       node_set: "{{ gpu_nova_node_set | default('') }}"
       quarantine: "{{ gpu_quarantine | default([]) }}"
       quarantine_only: "{{ gpu_plan_quarantine_only | default(false) }}"
+      dead_cards: "{{ gpu_plan_dead_cards | default(omit) }}"
       reinstate: "{{ gpu_plan_reinstate | default([]) }}"
       host_options:
         reboot: "{{ gpu_host_reboot | default(false) }}"

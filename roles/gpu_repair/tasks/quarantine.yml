@@ -5,6 +5,8 @@
       ansible.builtin.include_role:
         name: gpufleet.compute.gpu_host
         tasks_from: quarantine
+      vars:
+        gpu_plan_dead_cards: "{{ gpu_repair_plan.dead_cards[inventory_hostname] | default([]) }}"
   rescue:
     - name: Note the failure
       ansible.builtin.import_tasks: note_failure.yml

@@ -270,3 +270,10 @@ def test_half_a_reading_is_refused():
         adopt(replace(snapshot, hosts=(*snapshot.hosts, HostRecord("gpu2", True, error="No route."))), {})
     with pytest.raises(GpuError, match=r"flavors could not be read\. 503"):
         adopt(replace(snapshot, cloud=replace(snapshot.cloud, unread={"flavors": "503"})), {})
+
+
+def test_a_quarantined_card_is_adopted_with_its_twins():
+    cloud = titans()
+    cloud.gpu1.variables = {"quarantine": A, "quarantine_only": True}
+    cloud.provision([])
+    assert [pool["cards"] for pool in cloud.adopt().pools["gpu1"]] == [[A, B]]

@@ -1,5 +1,6 @@
 """Quarantine, changes around guests, and the move from mdevs to vendor VFIO."""
 
+from copy import deepcopy
 from dataclasses import replace
 
 import pytest
@@ -9,7 +10,12 @@ from unit.plan.world import Host, World, flavor, lines
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.cloud import Inventory
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
-from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import MdevSection, Settings
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import (
+    MdevSection,
+    Service,
+    ServiceConfig,
+    Settings,
+)
 
 A, B = "0000:41:00.0", "0000:c1:00.0"
 TEN = {"name": "ten", "profile": "A100-10C", "flavors": [flavor("g1.ten")]}
@@ -126,6 +132,72 @@ def test_a_card_in_no_pool_returns_as_it_was_offered(model, settings):
     assert (world.gpu1.quarantine, world.gpu1.saved, world.gpu1.steps) == ((), None, [])
 
 
+def test_a_type_without_addresses_does_not_return_to_a_card_that_hid_it():
+    world = World(gpu1=Host([Gpu("t4", A), Gpu("t4", B)], Settings(mdev_types=(MdevSection("nvidia-232"),))))
+    world.gpu1.gpus[0].changes.update(dead=True, vgpu_types=())
+    run(world, [], quarantine_only=True)
+
+    world.gpu1.gpus[0].changes.clear()
+    assert [offer.address for offer in world.gpu1.offers] == [B]
+
+
+@pytest.mark.parametrize(("addresses", "caps"), [((A,), [[], [4]]), ((A, B), [[4], [8]])])
+def test_a_cap_that_was_set_by_hand_follows_the_card_out_and_back(addresses, caps):
+    gpus = [Gpu("a100", address, vf_count=16) for address in addresses]
+    section = MdevSection("nvidia-471", tuple(vf for gpu in gpus for vf in gpu.vfs), max_instances=4 * len(gpus))
+    world, seen = World(gpu1=Host(gpus, Settings(mdev_types=(section,)))), []
+    for variables in ({"quarantine": A, "quarantine_only": True}, {"reinstate": A}):
+        run(world, [], **variables)
+        seen.append([each.max_instances for each in world.gpu1.settings.mdev_types])
+    assert seen == caps
+
+
+def test_a_pools_card_returns_only_as_its_pool_is_by_then():
+    world = provisioned(WHOLE)
+    run(world, [WHOLE], quarantine=A)
+    with pytest.raises(GpuError, match="returns to the pool whole"):
+        run(world, [], reinstate=A)
+
+    run(world, [WHOLE | {"state": "absent"}, TEN | {"cards": B}])
+    run(world, [TEN | {"cards": B}], reinstate=A)
+    assert world.capacity() == {"TEN": 4}
+
+
+def test_traits_that_were_set_by_hand_return_with_a_pools_card():
+    world = provisioned(TEN)
+    world.gpu1.providers = {name: replace(each, traits=("CUSTOM_MINE",)) for name, each in world.gpu1.providers.items()}
+    run(world, [TEN], quarantine=A)
+    run(world, [TEN], reinstate=A)
+    assert [each.traits for each in world.gpu1.providers.values()] == [("CUSTOM_MINE",)] * 8
+
+
+def test_only_the_chosen_dead_cards_go_and_one_bad_host_holds_up_no_other():
+    def host(*specs):
+        gpus = [Gpu("titan", address, changes={"dead": True}) for address in (A, B)]
+        settings = Settings(device_specs=(*lines({"vendor_id": "10de"}), *specs))
+        return Host(gpus, settings, variables={"quarantine_only": True, "dead_cards": [B]})
+
+    orders = World(gpu1=host(), gpu2=host("{'vendor_id': '8086'}")).orders([])
+
+    assert ([each["address"] for each in orders["gpu1"]["quarantine"]], orders["gpu1"]["refusal"]) == ([B], None)
+    assert "gpu2: nova-compute would not restart" in orders["gpu2"]["refusal"]
+
+
+@pytest.mark.parametrize("stale", [False, True])
+def test_a_process_that_may_still_offer_a_card_is_restarted_before_it_changes(monkeypatch, stale):
+    world = provisioned(TEN)
+    [section] = world.gpu1.settings.mdev_types
+    edited = replace(section, device_addresses=section.device_addresses[:4])
+    nova = replace(
+        world.gpu1.nova, services=(ServiceConfig(Service.COMPUTE, (), Settings(mdev_types=(edited,)), stale=stale),)
+    )
+    monkeypatch.setattr(Host, "nova", nova)
+
+    orders = world.orders([TWENTY | {"cards": B}, TEN])["gpu1"]
+    assert orders["layout"]
+    assert bool(orders["withdraw"] and orders["withdraw"]["restart_stale"]) is stale
+
+
 def test_provision_leaves_a_dead_card_alone_that_is_in_no_pool():
     settings = Settings(device_specs=lines({"address": B}))
     world = World(gpu1=Host([Gpu("a100", A), Gpu("titan", B, changes={"dead": True})], settings))
@@ -177,8 +249,13 @@ def test_a_one_time_use_card_stays_reserved_until_it_is_reinstated():
     with pytest.raises(GpuError, match="awaits cleaning"):
         world.plan([pool | {"state": "absent"}, TEN | {"cards": "A100"}])
 
+    moved = deepcopy(world.gpu1)
     run(world, [pool], reinstate=A)
     assert open_cards(world) == {"41", "c1"}
+
+    world.hosts["gpu1"] = moved
+    run(world, [pool | {"state": "absent"}, TEN | {"cards": "A100"}], reinstate=A)
+    assert world.capacity() == {"TEN": 8}
 
 
 def upgraded():

@@ -119,8 +119,9 @@ def _entry(host: HostCopy, all_cards: Sequence[Json], notes: list[str]) -> Json:
         notes.append("libvirt could not be asked, so the host has no guests.")
     if (record.get("deployer") or (record["nova"] or {}).get("deployer") or "packages") != "packages":
         notes.append("Nova is installed as from packages, and not by the site's deployer.")
-    if re.search(r"\{[{%#]", json.dumps(record.get("pools"))):
-        notes.append("gpu_pools is not in the inventory, since Ansible would take some of its text for a template.")
-    elif record.get("pools"):
-        entry["vars"] = {"gpu_pools": record["pools"]}
+    for key in filter(record.get, ("pools", "quarantine")):
+        if re.search(r"\{[{%#]", json.dumps(record[key])):
+            notes.append(f"gpu_{key} is not in the inventory, since Ansible would take some of it for a template.")
+        else:
+            entry.setdefault("vars", {})[f"gpu_{key}"] = record[key]
     return entry
