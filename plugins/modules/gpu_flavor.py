@@ -45,7 +45,7 @@ options:
       projects:
         description:
           - Names or ids of the projects that may use the flavor, which is then private. Access is never removed.
-          - Without any, the flavor is public.
+          - An empty list makes the flavor public. Without the key, a new flavor is public and a private one stays so.
         type: list
         elements: str
       state:

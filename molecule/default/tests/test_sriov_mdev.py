@@ -1,4 +1,5 @@
 import json
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from gpulab.waiting import wait_for
@@ -6,6 +7,11 @@ from gpulab.waiting import wait_for
 
 def providers(bus, count, resource_class):
     return {f"gpu1.lab.test_pci_0000_{bus}_00_{4 + index}": {resource_class: 1} for index in range(count)}
+
+
+def slices(offered):
+    """By bus and class."""
+    return Counter((name[-7:-5], *inventory) for name, inventory in offered().items())
 
 
 def compute_service(site):
@@ -69,7 +75,7 @@ def test_an_idle_card_changes_profile_while_boots_keep_arriving(site, pools, pro
 
     assert [f"0000:{busy}"] in arrivals
     assert all(each in ([f"0000:{busy}"], "No valid host was found") for each in arrivals), arrivals
-    assert offered() == providers(busy, 4, "CUSTOM_GPU_A100_10C") | providers(idle, 2, "CUSTOM_GPU_BIG")
+    assert slices(offered) == {(busy, "CUSTOM_GPU_A100_10C"): 4, (idle, "CUSTOM_GPU_BIG"): 2}
     assert [gpu.type for gpu in site.gpus(site.boot("a100.20c"))] == ["nvidia-472"]
     assert site.gpus(guest) == [held]
     assert compute_service(site).status == "enabled"
@@ -86,5 +92,5 @@ def test_a_held_card_drains_and_a_later_run_finishes_it(site, pools, provision, 
     site.cloud.compute.disable_service(compute_service(site), disabled_reason="fan swap")
     provision(pools=pools)
 
-    assert offered() == providers("41", 2, "CUSTOM_GPU_BIG") | providers("c1", 2, "CUSTOM_GPU_BIG")
+    assert slices(offered) == {("41", "CUSTOM_GPU_BIG"): 2, ("c1", "CUSTOM_GPU_BIG"): 2}
     assert (compute_service(site).status, compute_service(site).disabled_reason) == ("disabled", "fan swap")

@@ -104,7 +104,8 @@ def _wanted(entry: Json, before: _Flavor | None, project_ids: dict[str, str]) ->
     base = before or _Flavor({"id": str(uuid.uuid4()), "name": name, "disk": 0}, {}, frozenset())
     projects = {project_ids[project] for project in entry.get("projects") or ()}
     sizes = {key: entry[key] for key in _SMALLEST if entry.get(key) is not None}
-    attributes = {**base.attributes, **sizes, _PUBLIC: not projects}
+    stays_private = entry.get("projects") is None and not base.attributes.get(_PUBLIC, True)
+    attributes = {**base.attributes, **sizes, _PUBLIC: not (projects or stays_private)}
     for key, smallest in _SMALLEST.items():
         if not smallest <= attributes.get(key, -1) <= _LARGEST:
             raise GpuError(f"Flavor {name} needs {key}, from {smallest} to {_LARGEST}.")
@@ -114,7 +115,7 @@ def _wanted(entry: Json, before: _Flavor | None, project_ids: dict[str, str]) ->
     if both := unwanted.intersection(given):
         raise GpuError(f"Flavor {name}: {listing(sorted(both))} cannot be in both extra_specs and remove_extra_specs.")
     kept = {key: value for key, value in base.extra_specs.items() if key not in unwanted}
-    return _Flavor(attributes, {**kept, **given}, base.projects | projects if projects else frozenset())
+    return _Flavor(attributes, {**kept, **given}, frozenset() if attributes[_PUBLIC] else base.projects | projects)
 
 
 def _spec_text(flavor: str, key: str, value: object) -> str:

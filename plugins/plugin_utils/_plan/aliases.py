@@ -32,7 +32,7 @@ def plan_aliases(view: View, scheduling: Scheduling) -> dict[str, Alias]:
 
 
 def obsolete_aliases(view: View, defined: Iterable[Alias], classes_in_use: set[str]) -> tuple[str, ...]:
-    """Of those defined, the ones of pools that were removed, renamed or turned into mdevs."""
+    """Of those defined, the ones of pools that were removed, renamed or turned into mdevs, unless still asked for."""
     gone = {
         entry.pool.alias
         for entry in view.pools
@@ -52,7 +52,7 @@ def obsolete_aliases(view: View, defined: Iterable[Alias], classes_in_use: set[s
             and alias_class(alias) not in classes_in_use
         )
     )
-    return tuple(dict.fromkeys(names))
+    return tuple(name for name in dict.fromkeys(names) if name not in view.aliases_of_other_flavors)
 
 
 def _refuse_strays(view: View, aliases: Collection[Alias], scheduling: Scheduling) -> None:

@@ -46,6 +46,12 @@ def assign(facts: HostFacts, pools: Sequence[Pool], quarantined: Collection[str]
     for pool in present:
         refuse_unknown_profile(facts, pool, unclaimed)
     _settle_leftovers(pools, saved, result)
+    for pool in (pool for pool in present if not result.cards_of(pool)):
+        if lost := [each.address for each in saved if pool.name in each.pools and each.address in result.released]:
+            raise GpuError(
+                f"pool {pool.name} no longer matches {listing(lost)}, nor any other card here. "
+                "Check its profile, cards and where. To remove it from this host, give it `state: absent` here."
+            )
     if not result.pools_by_card and len(present) == len(pools) and not result.released:
         cards = listing(f"{card.address} ({card.model}, on {card.driver or 'no driver'})" for card in facts.cards)
         raise GpuError(f"no pool matches any card. Its GPUs: {cards}. Add a pool, or take the host out of the group.")
@@ -148,15 +154,15 @@ def _is_busy(facts: HostFacts, address: str) -> bool:
 
 
 def _settle_leftovers(pools: Sequence[Pool], saved: Sequence[CardLayout], result: Assignment) -> None:
-    """A pool that is merely no longer listed keeps its cards: only `state: absent` takes capacity away."""
+    """A pool that is merely no longer listed keeps the cards that no other pool wants."""
     declared = {pool.name for pool in pools}
     for layout in saved:
-        if layout.address in result.pools_by_card or not layout.pools:
-            continue
+        takers = [pool.name for pool in result.pools_by_card.get(layout.address, ())]
         if undeclared := [name for name in layout.pools if name not in declared]:
+            fate = f"goes to {listing(takers)}" if takers else "is left as it is"
             result.warnings.append(
-                f"{layout.address} is left as it is: its pool {listing(undeclared)} is no longer in gpu_pools. "
+                f"{layout.address} {fate}: its pool {listing(undeclared)} is no longer in gpu_pools. "
                 "To remove a pool, list it with `state: absent`."
             )
-        else:
+        elif layout.pools and not takers:
             result.released.append(layout.address)

@@ -114,8 +114,12 @@ class DeviceLines:
             entry |= {"resource_class": share.resource_class} | (
                 {"traits": ",".join(pool.traits)} if pool.traits else {}
             )
-        if share.kind:
-            entry["managed"] = "no"  # libvirt would move the VF to vfio-pci, which breaks it
+        earlier = [each for each in self.now.offers if each.address == offer.address]
+        if pool.one_time_use is None and any(each.flag("one_time_use") for each in earlier):
+            raise GpuError(f"{offer.address} has one_time_use now. Set it to true or false in pool {pool.name}.")
+        # libvirt would move a vGPU's VF to vfio-pci, which breaks it.
+        if share.kind or any(each.flag("managed") is False for each in earlier):
+            entry["managed"] = "no"
         if pool.live_migratable is not None:
             entry["live_migratable"] = "yes" if pool.live_migratable else "no"
         if pool.one_time_use:

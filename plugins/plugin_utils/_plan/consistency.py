@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ...module_utils._model.errors import GpuError
+from ...module_utils._model.layout import CardLayout
 from ...module_utils._model.wording import suggest
 from .._nova.names import VGPU, Route, is_custom, provider_device
 from .matching import refuse_misspelling
@@ -33,6 +34,7 @@ def check_pools(view: View) -> list[str]:
             _refuse_mdevs_beside_vendor_vfio(view, entry)
             _refuse_disagreement(entry)
             _refuse_other_route(view, entry)
+            _refuse_partial_change(view, entry)
         elif view.is_whole and not entry.pool.absent and not _has_a_card(view, entry):
             for host in view.hosts:
                 with about(host.survey.name):
@@ -71,6 +73,28 @@ def _refuse_disagreement(entry: FleetPool) -> None:
                 f"pool {entry.pool.name} would have {what} {one} on {here} and {other} on {there}, "
                 "and one flavor cannot ask for both. Make them agree, or split it into two pools."
             )
+
+
+def _refuse_partial_change(view: View, entry: FleetPool) -> None:
+    pool, resource_class = entry.pool, entry.shares[0].resource_class
+    elsewhere = [
+        provider.name
+        for provider in view.other_providers
+        if resource_class in provider.inventories and (resource_class != VGPU or pool.own_name in provider.traits)
+    ]
+    for host in view.hosts if elsewhere else ():
+        for card in (card for card in host.cards if pool.name in card.layout.pools and not card.trouble):
+            saved = host.now.facts.saved(card.layout.address)
+            if saved and saved.pools == card.layout.pools and _changes_profile(saved, card.layout):
+                raise GpuError(
+                    f"pool {pool.name} would change to {pool.profile} on {host.survey.name} and not at {elsewhere[0]}, "
+                    "so its flavors would give either. Run on all hosts, or use a new pool."
+                )
+
+
+def _changes_profile(saved: CardLayout, planned: CardLayout) -> bool:
+    before, after = ({vgpu.type for vgpu in layout.vgpus} for layout in (saved, planned))
+    return saved.use is not planned.use or bool(before and after and before != after)
 
 
 def _refuse_other_route(view: View, entry: FleetPool) -> None:

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, field
 from typing import Any
 
 from ...module_utils._model.cloud import Flavor
 from ...module_utils._model.errors import GpuError
+from ...module_utils._model.wording import listing
 from .._nova import address_space, features
-from .._nova.aliases import ALIAS_SPEC, alias_pci_id, alias_requests
+from .._nova.aliases import ALIAS_SPEC, alias_requests
 from .._nova.extra_specs import stalls_placement
-from .._nova.names import STANDARD_GPU_CLASSES, VGPU, Route, provider_device
+from .._nova.names import VGPU, Route
+from .earlier_flavors import other_devices, outdated_specs, trait_in
 from .host import HostPlan
-from .pools import CLASS_PREFIX, PASSTHROUGH, PoolFlavor
+from .pools import PASSTHROUGH, PoolFlavor
 from .shares import Share
 from .view import FleetPool, View, about
 
@@ -52,6 +53,8 @@ def plan_flavors(view: View, pci_through_placement: bool, pools: list[FleetPool]
                 specs |= {address_space.MODE_SPEC: "passthrough"} if can_widen else {}
                 flavors.warnings += [_TOO_NARROW.format(flavor.name)] * (not can_widen)
             flavors.entries.append(_entry(view, entry, flavor, specs))
+            if outdated := flavors.entries[-1]["remove_extra_specs"]:
+                flavors.warnings.append(f"Flavor {flavor.name} loses {listing(outdated)} to its pool's own request.")
             flavors.warnings += _size_warning(view, entry, flavor)
             if "group_policy" in specs or (ALIAS_SPEC in specs and pci_through_placement):
                 flavors.need_placement_limits |= any(
@@ -66,8 +69,7 @@ def is_settled(entry: dict[str, Any], flavor: Flavor | None) -> bool:
     if flavor is None or entry.get("state") == "absent":
         return flavor is None and entry.get("state") == "absent"
     return (
-        flavor.is_public
-        and not (entry.get("projects") or entry["remove_extra_specs"])
+        not (entry.get("projects") or entry["remove_extra_specs"])
         and (entry["vcpus"], entry["ram"], entry["disk"]) == (flavor.vcpus, flavor.ram, flavor.disk)
         and all(flavor.extra_specs.get(key) == value for key, value in entry["extra_specs"].items())
     )
@@ -108,49 +110,17 @@ def _entry(view: View, entry: FleetPool, flavor: PoolFlavor, gpu_specs: dict[str
     known = view.cloud.flavors if view.cloud else ()
     existing = next((each.extra_specs for each in known if each.name == flavor.name), {})
     specs = {**gpu_specs, **flavor.extra_specs}
-    others = alias_requests(flavor.extra_specs.get(ALIAS_SPEC, "")) or _other_devices(view, existing)
+    others = alias_requests(flavor.extra_specs.get(ALIAS_SPEC, "")) or other_devices(view, flavor, existing)
     requests = [*alias_requests(gpu_specs.get(ALIAS_SPEC, "")), *others]
     if requests:
         specs[ALIAS_SPEC] = ",".join(f"{name}:{count}" for name, count in requests)
     for key in flavor.extra_specs if entry.shares[0].route is Route.PCI else ():
-        if _trait_in(key) in entry.pool.traits:
+        if trait_in(key) in entry.pool.traits:
             raise GpuError(f"flavor {flavor.name} has {key}, with which an alias flavor never schedules. Remove it.")
-    outdated = [key for key in existing if key not in specs and _is_gpu_request(view, entry, key)]
-    dropped = set(map(_class_in, outdated)) - {entry.shares[0].resource_class}
-    for provider in view.other_providers if view.unseen_computes else ():
-        if dropped & set(provider.inventories):
-            raise GpuError(f"flavor {flavor.name} would stop asking for what {provider.name} offers. Run on all hosts.")
+    outdated = outdated_specs(view, entry, flavor, existing, specs)
     sizes = {"vcpus": flavor.vcpus, "ram": flavor.ram, "disk": flavor.disk}
     projects = {"projects": list(flavor.projects)} if flavor.projects else {}
     return {"name": flavor.name, **sizes, "extra_specs": specs, "remove_extra_specs": outdated, **projects}
-
-
-def _other_devices(view: View, existing: dict[str, str]) -> list[tuple[str, str]]:
-    """What the flavor already asks for that is no GPU, such as a card's audio function."""
-    gpu_ids = {card.pci_id for host in view.hosts for card in host.now.facts.cards} | {None}
-    pools = {entry.pool.alias for entry in view.pools}
-    others = {alias["name"] for alias in view.api_aliases if alias_pci_id(alias) not in gpu_ids} - pools
-    return [(name, count) for name, count in alias_requests(existing.get(ALIAS_SPEC, "")) if name in others]
-
-
-def _class_in(key: str) -> str:
-    return named[1] if (named := re.fullmatch(r"resources[^:]*:(.+)", key)) else ""
-
-
-def _trait_in(key: str) -> str:
-    return named[1] if (named := re.fullmatch(r"trait[^:]*:(.+)", key)) else ""
-
-
-def _is_gpu_request(view: View, entry: FleetPool, key: str) -> bool:
-    """Whether an extra spec asks for GPUs in a way that the pool's own replaces."""
-    if trait := _trait_in(key):
-        return trait == entry.pool.own_name or (entry.shares[0].route is Route.PCI and trait in entry.pool.traits)
-    name = _class_in(key)
-    if name.startswith("CUSTOM_") and not name.startswith(CLASS_PREFIX):
-        # A class that is no longer anywhere was that of the providers that this pool replaced.
-        providers = view.cloud.providers if view.cloud else ()
-        return all(provider_device(provider) for provider in providers if name in provider.inventories)
-    return key == ALIAS_SPEC or name in STANDARD_GPU_CLASSES or name.startswith(CLASS_PREFIX)
 
 
 def _size_warning(view: View, entry: FleetPool, flavor: PoolFlavor) -> list[str]:

@@ -16,6 +16,7 @@ from .._nova.names import Route
 from . import pci_in_placement
 from .aliases import obsolete_aliases, plan_aliases
 from .consistency import check_pools
+from .earlier_flavors import orphaned_flavors
 from .flavors import Flavors, plan_flavors
 from .host import HostPlan, plan_host
 from .pci_in_placement import Scheduling
@@ -71,7 +72,7 @@ def plan_fleet(request: Request) -> FleetPlan:
         f"{host.survey.name}: {text}" for host in hosts for text in (*host.warnings, *_tool_notes(host, request))
     ]
     warnings += ["gpu_cloud is not set, so Placement and the flavors are skipped."] * (request.cloud is None)
-    warnings += check_pools(view)
+    warnings += [*check_pools(view), *orphaned_flavors(view)]
     scheduling = pci_in_placement.decide(view, request.pci_in_placement)
     aliases = plan_aliases(view, scheduling)
     flavors = plan_flavors(view, scheduling.through_placement)

@@ -14,7 +14,10 @@ from ...module_utils._model.errors import GpuError
 from ...module_utils._model.hardware import NVIDIA, Card, HostFacts, Mechanism, VgpuType, is_vfio_driver
 from ...module_utils._model.profiles import find_type, is_model, names_model, profile_model, short_name
 from ...module_utils._model.wording import listing, nearest, suggest
-from .pools import Pool
+from .pools import PASSTHROUGH, Pool
+
+# A card's move to vfio-pci changes these.
+_SET_BY_THE_DRIVER = ("driver", "mechanism", "vfs", "vgpu_types", "mdevs", "vendor_vgpus", "mig", "mixed_sizes")
 
 
 def types_of(facts: HostFacts, card: Card) -> tuple[VgpuType, ...]:
@@ -42,7 +45,8 @@ def type_for(facts: HostFacts, card: Card, pool: Pool) -> VgpuType | None:
 def is_selected(card: Card, pool: Pool) -> bool:
     """By `cards` and `where`, whatever the profile."""
     named = card.address in pool.addresses or card.pci_id in pool.pci_ids
-    named = named or any(is_model(card, model) for model in pool.models)
+    lasting = replace(card, vgpu_types=()) if pool.profile == PASSTHROUGH else card
+    named = named or any(is_model(lasting, model) for model in pool.models)
     return (named or not pool.names_cards) and _passes_where(card, pool)
 
 
@@ -123,6 +127,8 @@ def _passes_where(card: Card, pool: Pool) -> bool:
             raise GpuError(
                 f"pool {pool.name} tests {name} in `where`, which is no fact of a card. {suggest(name, known)}"
             )
+        if pool.profile == PASSTHROUGH and name in _SET_BY_THE_DRIVER:
+            raise GpuError(f"pool {pool.name} tests {name} in `where`, which passthrough changes. Name its addresses.")
     try:
         # Double negation gives JMESPath's own idea of truth, in which 0 is true.
         return bool(jmespath.search(f"!(!({pool.where}))", to_data(card)))

@@ -103,6 +103,7 @@ def _what_would_be_caught(view: View) -> Iterator[str]:
     for alias in (*view.api_aliases, *on_computes):
         # That of a former pool goes in this run.
         is_left_over = alias_class(alias).startswith(CLASS_PREFIX) and alias_class(alias) not in classes
+        is_left_over &= alias["name"] not in view.aliases_of_other_flavors
         if alias["name"] not in ours and not alias["name"].startswith(UNUSED_ALIAS) and not is_left_over:
             yield f"it would change what the alias {alias['name']}, which is no pool's, can get"
     for host in view.hosts:

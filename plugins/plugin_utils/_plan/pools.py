@@ -11,6 +11,7 @@ from jmespath.exceptions import JMESPathError
 
 from ...module_utils._model.address import is_address, parse_address
 from ...module_utils._model.errors import GpuError
+from ...module_utils._model.wording import suggest
 from .._nova.aliases import ALIAS_SPEC, NUMA_POLICIES, alias_requests
 from .._nova.names import STANDARD_GPU_CLASSES, custom_name, is_custom
 from .fields import Fields
@@ -55,7 +56,7 @@ class Pool:
     flavors: tuple[PoolFlavor, ...] = ()
     numa_policy: str | None = None
     live_migratable: bool | None = None
-    one_time_use: bool = False
+    one_time_use: bool | None = None
     absent: bool = False
 
     @property
@@ -131,7 +132,7 @@ def _pool(typed: object, number: int) -> Pool:
         flavors=tuple(_flavor(name, *entry) for entry in enumerate(fields.items("flavors"), 1)),
         numa_policy=fields.choice("numa_policy", NUMA_POLICIES),
         live_migratable=fields.flag("live_migratable"),
-        one_time_use=bool(fields.flag("one_time_use")),
+        one_time_use=fields.flag("one_time_use"),
         absent=absent,
     )
     _check_sense(fields, pool)
@@ -141,6 +142,9 @@ def _pool(typed: object, number: int) -> Pool:
 def _check_sense(fields: Fields, pool: Pool) -> None:
     if not pool.is_vgpu and not pool.names_cards and not pool.absent:
         raise fields.error(f"is {pool.profile}, so it needs `cards`: a model, an id such as 10de:20f1, or addresses.")
+    if pool.is_vgpu and not pool.absent and not re.search(r"\d", pool.profile):
+        advice = suggest(pool.profile, (PASSTHROUGH, SRIOV))
+        raise fields.error(f"has the profile {pool.profile}, which is no vGPU type such as A100-10C. {advice}")
     if pool.profile == PASSTHROUGH and pool.per_card not in (None, 1):
         raise fields.error("passes whole cards through, so per_card has no meaning. Did you mean max_cards?")
     for flavor in pool.flavors:

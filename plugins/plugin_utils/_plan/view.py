@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from ...module_utils._model.cloud import CloudFacts, Provider
+from ...module_utils._model.cloud import CloudFacts, Flavor, Provider
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.nova import Service
-from .._nova.aliases import Alias, named_aliases
+from .._nova.aliases import ALIAS_SPEC, Alias, alias_requests, named_aliases
 from .._nova.names import provider_device
 from .host import HostPlan
 from .pools import Pool
@@ -68,6 +68,16 @@ class View:
     def api_aliases(self) -> list[Alias]:
         lines = {line: None for survey in self.controllers for line in survey.settings(Service.API).aliases}
         return named_aliases(lines)
+
+    @cached_property
+    def other_flavors(self) -> list[Flavor]:
+        """Those that no pool declares."""
+        declared = {flavor.name for host in self.hosts for pool in host.pools for flavor in pool.flavors}
+        return [flavor for flavor in (self.cloud.flavors if self.cloud else ()) if flavor.name not in declared]
+
+    @cached_property
+    def aliases_of_other_flavors(self) -> set[str]:
+        return {name for each in self.other_flavors for name, _ in alias_requests(each.extra_specs.get(ALIAS_SPEC, ""))}
 
     @cached_property
     def other_providers(self) -> list[Provider]:
