@@ -134,7 +134,8 @@ def test_a_flavor_is_resized_only_on_request_and_keeps_all_else(site, cloud):
     with pytest.raises(GpuError, match=r"ram 512 instead of 1024.*set recreate"):
         ensure_flavors(cloud, [bigger])
     with pytest.raises(GpuError, match="visibility private instead of public"):
-        ensure_flavors(cloud, [{"name": "old"}])
+        ensure_flavors(cloud, [{"name": "old", "projects": []}])
+    assert not ensure_flavors(cloud, [{"name": "old"}])["changed"]
     with pytest.raises(GpuError, match="The old flavor was put back"):
         ensure_flavors(cloud, [{**bigger, "extra_specs": {"hw:cpu_policy": "wrong"}}], recreate=True)
     assert flavor(cloud, "old").ram == 512
