@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import platform
 import re
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from .._model.errors import GpuError
@@ -45,9 +47,9 @@ def install(facts: HostFacts, source: Path, version: str, run: Runner, *, check_
     step = f"install NVIDIA's vGPU host driver {version}"
     if check_mode:
         return [*files.described(blocking), step]
-    with tempfile.TemporaryDirectory(prefix="gpufleet-", dir="/var/tmp") as folder:  # /tmp may be small
+    # /tmp may be small.
+    with _noting_reboot(run), tempfile.TemporaryDirectory(prefix="gpufleet-", dir="/var/tmp") as folder:
         package = driver_package.unpack(source, Path(folder))
-        kernel.note_reboot_needed()
         waits = driver_package.loads_modules(package, version) and not _unload_nouveau(run)
         if blocking or not waits:
             with files.rebuilding_initramfs(run):
@@ -56,6 +58,19 @@ def install(facts: HostFacts, source: Path, version: str, run: Runner, *, check_
                     driver_package.install(package, version, run)
                     _read_back(version, run)
     return files.described(blocking) + [step] * (not waits)
+
+
+@contextlib.contextmanager
+def _noting_reboot(run: Runner) -> Iterator[None]:
+    """The note comes first, in case the run is cut short. A failure that left the driver as it was takes it back."""
+    before = nvidia.installed_vgpu_driver(run)
+    is_news = kernel.note_reboot_needed()
+    try:
+        yield
+    except GpuError:
+        if is_news and nvidia.installed_vgpu_driver(run) == before:
+            kernel.forget_reboot_needed()
+        raise
 
 
 def _unload_nouveau(run: Runner) -> bool:

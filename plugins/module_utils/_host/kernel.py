@@ -51,8 +51,15 @@ def iommu_kind(machine: str, acpi_tables: list[str]) -> IommuKind | None:
     return next((kinds[name] for name in (machine, *acpi_tables) if name in kinds), None)
 
 
-def note_reboot_needed() -> None:
+def note_reboot_needed() -> bool:
+    """Returns whether that is news."""
+    is_news = not _CHANGED_SINCE_BOOT.exists()
     write_atomically(_CHANGED_SINCE_BOOT, b"")
+    return is_news
+
+
+def forget_reboot_needed() -> None:
+    remove_file(_CHANGED_SINCE_BOOT)
 
 
 def turn_iommu_on(kernel: Kernel, run: Runner, *, check_mode: bool) -> list[str]:

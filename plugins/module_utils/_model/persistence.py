@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
 from typing import Optional
@@ -32,3 +33,8 @@ class Persistence:
     defined_mdevs: tuple[str, ...] = ()  # the UUIDs that mdevctl knows
     auto_mdevs: tuple[str, ...] = ()  # those of them that udev starts
     kernel_without_vgpu: Optional[str] = None  # the newest one installed, if it lacks the module that is in use
+
+    def parts_restored(self, addresses: Iterable[str]) -> set[Part]:
+        """What the tasks bring back for the card that has these functions."""
+        own = set(addresses)
+        return {part for task in self.tasks if not task.addresses or own & set(task.addresses) for part in task.parts}

@@ -9,6 +9,7 @@ from ...module_utils._host import driver as host_driver
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.hardware import NVIDIA, Card, HostFacts, Iommu, LibvirtState, Mechanism, is_vfio_driver
 from ...module_utils._model.kernel import Kernel, change_for_next_boot
+from ...module_utils._model.persistence import Part, Persistence
 from ...module_utils._model.wording import listing
 from .host_options import Driver, HostOptions
 from .pools import Pool
@@ -57,8 +58,8 @@ def plan_preparation(
         return Preparation()
     taken = [card for card in facts.cards if card.address in pools_by_card and not card.dead]
     sliced = [card for card in taken if pools_by_card[card.address][0].is_vgpu]
-    driver = options.driver if any(card.vendor_id == NVIDIA for card in sliced) else None
-    driver = None if driver and _is_in_service(facts, facts.kernel, driver.version) else driver
+    supplied = options.driver if any(card.vendor_id == NVIDIA for card in sliced) else None
+    driver = None if supplied and _is_in_service(facts, facts.kernel, supplied.version) else supplied
     installs = driver is not None and _must_install(facts, facts.kernel, driver)
     # Only an mdev on a PF does without the IOMMU. A card with VFs may turn out to need it once it has its driver.
     isolates = any(
@@ -69,6 +70,9 @@ def plan_preparation(
     )
     turns_iommu_on = isolates and not facts.iommu.enabled
     obstacle = _obstacle(facts, options) if driver or turns_iommu_on else None
+    # A supplied driver is installed for whichever kernel the host comes back on.
+    if turns_iommu_on and not supplied:
+        obstacle = " ".join(filter(None, (_obstacle_in_next_kernel(facts), obstacle))) or None
     # New tools do not work with the old module, so a host that serves vGPUs is not left halfway.
     holds_back = installs and bool(obstacle and facts.vgpu_driver)
     if obstacle and not options.reboot:
@@ -148,8 +152,27 @@ def _obstacle(facts: HostFacts, options: HostOptions) -> str | None:
     return None
 
 
+def _obstacle_in_next_kernel(facts: HostFacts) -> str | None:
+    release = facts.persistence.kernel_without_vgpu if facts.persistence else None
+    return release and (
+        f"The newest kernel, {release}, lacks the module nvidia_vgpu_vfio. "
+        f"First run `dkms autoinstall -k {release}`, or install the vGPU host driver for that kernel."
+    )
+
+
 def _lost_at_reboot(facts: HostFacts, card: Card) -> list[str]:
-    others = facts.persistence
-    if facts.saved(card.address) or (others and others.tasks):
+    if facts.saved(card.address):
         return []
-    return [*card.vfs, *(mdev.uuid for mdev in card.mdevs if not (others and mdev.uuid in others.auto_mdevs))]
+    others = facts.persistence or Persistence()
+    restored = others.parts_restored(card.addresses)
+    foundations = {
+        Part.VFS: card.vfs,
+        Part.MIG_INSTANCES: card.mig and card.mig.instances,
+        Part.MIXED_SIZES: card.mixed_sizes,
+    }
+    if any(is_there and part not in restored for part, is_there in foundations.items()):
+        return [*card.vfs, *(mdev.uuid for mdev in card.mdevs)]
+    return [
+        *(vgpu.address for vgpu in card.vendor_vgpus if Part.VGPU_TYPES not in restored),
+        *(mdev.uuid for mdev in card.mdevs if Part.MDEVS not in restored and mdev.uuid not in others.auto_mdevs),
+    ]

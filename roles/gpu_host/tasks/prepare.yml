@@ -20,6 +20,17 @@
     tasks_from: plan
   when: not ansible_check_mode
 
-- name: Reboot and look again
+# Hosts with the same item share an include, and includes run one after another. So each controller has its own turn.
+- name: Reboot in turns
   ansible.builtin.include_tasks: reboot.yml
+  loop:
+    - "{{ inventory_hostname if inventory_hostname in gpu_host_controllers else 'all but controllers' }}"
+  loop_control:
+    loop_var: gpu_host_turn
   when: gpu_plan_orders.reboot is truthy
+
+- name: Look again after the reboot
+  ansible.builtin.include_role:
+    name: gpufleet.compute.gpu_plan
+    tasks_from: plan
+  when: gpu_plan_orders.reboot is truthy and not ansible_check_mode

@@ -20,6 +20,7 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._model.kernel imp
     KernelSettings,
 )
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.layout import Mdev
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.persistence import BootTask, Part, Persistence
 
 A = "0000:41:00.0"
 WHOLE = {"name": "whole", "profile": "passthrough", "cards": "TITAN X", "flavors": [flavor("whole")]}
@@ -162,6 +163,33 @@ def test_a_reboot_waits_while_it_would_lose_a_stopped_guests_mdev():
 
     assert preparing(given) == []
     assert "Nothing would bring back what stopped guest 'tenant' has" in given["pending"][0]
+
+
+@pytest.mark.parametrize(
+    ("task", "reboots"),
+    [
+        (BootTask("nic", (Part.VFS,), ("0000:5e:00.0",)), False),
+        (BootTask("another card", (Part.MDEVS,), ("0000:42:00.0",)), False),
+        (BootTask("another part", (Part.VFS,)), False),
+        (BootTask("this card", (Part.MDEVS,), (A,)), True),
+    ],
+)
+def test_only_a_boot_task_for_that_mdev_lets_the_reboot_go_ahead(task, reboots):
+    one = serving_host(False, saved=False, reboot=True)
+    one.changes["persistence"] = Persistence((task,))
+
+    assert orders(one)["reboot"] == reboots
+
+
+def test_a_reboot_waits_for_the_next_kernels_vgpu_module_unless_the_driver_is_supplied():
+    lacking = {"persistence": Persistence(kernel_without_vgpu="6.8.0-60")}
+    waiting = orders(host(facts=lacking, reboot=True))
+    installed = replace(INTEL, installed_vgpu_driver=NEW, changed_since_boot=True)
+    supplied = host("a100", installed, loaded=OLD, facts=lacking, driver=DRIVER, reboot=True)
+
+    assert not waiting["reboot"]
+    assert "`dkms autoinstall -k 6.8.0-60`" in waiting["pending"][0]
+    assert orders(supplied, {"name": "ten", "profile": "A100-10C"})["reboot"]
 
 
 def test_unsafe_interrupts_end_once_they_are_not_needed():
