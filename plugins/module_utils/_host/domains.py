@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import importlib.util
+import json
 import queue
 import re
 import threading
@@ -28,6 +29,7 @@ _STORES = (
     Path("/var/lib/containers/storage/volumes/nova_libvirt_qemu/_data"),
     Path("/var/snap/openstack-hypervisor/common/etc/libvirt/qemu"),
 )
+_DOCKER_SETTINGS = Path("/etc/docker/daemon.json")
 _ANSWER_SECONDS = 60
 _VIRSH_ATTEMPTS = 3
 
@@ -47,11 +49,20 @@ def read_libvirt(uri: str, run: Runner) -> Libvirt:
 
 def read_stored_domains() -> Libvirt:
     """From libvirt's files. At boot, asking it would start it, and it waits for the one who asks."""
+    stores = [folder for folder in dict.fromkeys((*_STORES, *_moved_docker_store())) if folder.is_dir()]
+    if not stores:
+        return Libvirt(LibvirtState.UNREACHABLE, error="its domains are in none of the known folders")
     found: list[Domain] = []
-    for path in (path for folder in _STORES for path in sorted(folder.glob("*.xml"))):
+    for path in (path for folder in stores for path in sorted(folder.glob("*.xml"))):
         with contextlib.suppress(OSError, ValueError, GpuError):  # libvirt passes over such a file too
             found += parse_domains(re.sub(r"<\?xml.*?\?>", "", path.read_text(errors="replace")))
     return Libvirt(LibvirtState.ANSWERED, domains=tuple(found))
+
+
+def _moved_docker_store() -> list[Path]:
+    with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+        return [Path(json.loads(_DOCKER_SETTINGS.read_bytes())["data-root"], "volumes/nova_libvirt_qemu/_data")]
+    return []
 
 
 def virsh_command(run: Runner = run_command) -> list[str]:

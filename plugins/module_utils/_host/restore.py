@@ -9,77 +9,125 @@ from collections.abc import Sequence
 
 from .._model.boot import RestoreFailure
 from .._model.errors import GpuError
-from .._model.hardware import Card, HostFacts, Libvirt, Mechanism
+from .._model.hardware import Card, HostFacts, Libvirt, LibvirtState
 from .._model.layout import CardLayout, Mdev
+from .._model.wording import listing
 from .._system import Runner, run_command, wait_until
-from . import definitions, domains, kernel, store, sysfs
+from . import definitions, domains, kernel, mdevs, store, sysfs
 from .apply import take_step
 from .guard import check_steps
 from .probe import probe_with
 from .restore_steps import BeyondRestoreError, restore_steps
-from .steps import CreateVgpu, SetVfs, Step
+from .steps import CreateVgpu, RemoveVgpu, Step
 
 _PATIENCE_VARIABLE = "GPUFLEET_RESTORE_SECONDS"
 _PATIENCE_SECONDS = 120
 _RETRY_SECONDS = 1
+_ROUNDS = 5  # VFs off, the driver, the layout, what a failed vGPU held up, and the probe that confirms it
 
 
 class Restore:
     def __init__(self, cards: Sequence[CardLayout], libvirt: Libvirt, run: Runner) -> None:
         self._libvirt, self._run = libvirt, run
         self._definitions = definitions.read_definitions()
+        self._saved = {card.address for card in cards}
         self._open = list(cards)
-        self._turned_vfs_on: set[str] = set()
+        self._steps_taken = 0
         self._failures = {card.address: "The restore has not finished." for card in cards}
 
     @property
     def failures(self) -> list[RestoreFailure]:
         return [RestoreFailure(*each) for each in self._failures.items()]
 
-    def try_open_cards(self) -> bool:
+    def restore_cards(self, seconds: float) -> None:
+        if not wait_until(self._try_open_cards, seconds, _RETRY_SECONDS):
+            self._try_open_cards()  # one try can use up the time, and the driver may have come during it
+
+    def restore_other_mdevs(self) -> None:
+        """Those of guests on cards that the layout lacks. Such a card is not changed in any other way."""
+        facts = probe_with(self._libvirt, self._run)
+        is_blind = self._libvirt.state is LibvirtState.UNREACHABLE
+        wanted = [mdev for mdev in self._absent(facts) if is_blind or facts.users_of(mdev.uuid)]
+        for card in (card for card in facts.cards if card.address not in self._saved and not card.dead):
+            steps = [CreateVgpu(mdev) for mdev in wanted if mdev.parent in card.addresses]
+            try:
+                check_steps(facts, card, steps)
+                self._take_all(card, steps)
+            except GpuError as error:
+                _say(f"{card.address}: {error}")
+
+    def missing_mdevs(self) -> list[RestoreFailure]:
+        """Those of guests, where no card's failure accounts for them."""
+        facts = probe_with(self._libvirt, self._run)
+        failed_buses = {address[:-4] for address in self._failures}
+        return [
+            RestoreFailure(
+                card.address if (card := facts.card_of(mdev.parent)) else mdev.parent,
+                f"The mdev {mdev.uuid} of {listing(users)} is not back on {mdev.parent}.",
+            )
+            for mdev in self._absent(facts)
+            if mdev.parent[:-4] not in failed_buses and (users := facts.users_of(mdev.uuid))
+        ]
+
+    def _absent(self, facts: HostFacts) -> list[Mdev]:
+        present = {mdev.uuid for card in facts.cards for mdev in card.mdevs}
+        return [each.mdev for each in self._definitions if each.mdev.uuid not in present]
+
+    def _try_open_cards(self) -> bool:
         """Returns whether all are settled. A card counts as restored only once a new probe finds nothing to do."""
-        if self._go_round() and self._open:
-            self._go_round()
+        moving = list(self._open)
+        for _ in range(_ROUNDS):
+            if moving:
+                facts = probe_with(self._libvirt, self._run)
+                moving = [saved for saved in moving if self._try_card(facts, saved)]
         return not self._open
 
-    def _go_round(self) -> bool:
-        facts, progress = probe_with(self._libvirt, self._run), False
-        for saved in list(self._open):
-            try:
-                progress |= self._advance(facts, saved)
-            except GpuError as error:
-                if self._failures[saved.address] != str(error):
-                    _say(f"{saved.address}: {error}")
-                self._failures[saved.address] = str(error)
-                if isinstance(error, BeyondRestoreError):
-                    self._open.remove(saved)
-        return progress
+    def _try_card(self, facts: HostFacts, saved: CardLayout) -> bool:
+        """Returns whether it has come further, so that it is worth another look at once."""
+        steps_before = self._steps_taken
+        try:
+            self._advance(facts, saved)
+        except GpuError as error:
+            if self._failures[saved.address] != str(error):
+                _say(f"{saved.address}: {error}")
+            self._failures[saved.address] = str(error)
+            if isinstance(error, BeyondRestoreError):
+                self._open.remove(saved)
+        return self._steps_taken > steps_before
 
-    def _advance(self, facts: HostFacts, saved: CardLayout) -> bool:
-        card = facts.card(saved.address)
-        steps = self._undo_typeless_vfs(facts, card, saved) if card else []
-        steps = steps or restore_steps(facts, saved, self._definitions)
-        for step in steps:
-            self._take(step)
-        if not steps:
+    def _advance(self, facts: HostFacts, saved: CardLayout) -> None:
+        card, steps = facts.card(saved.address), restore_steps(facts, saved, self._definitions)
+        if card and steps:
+            self._take_all(card, steps)
+        else:
             _say(f"{saved.address} is restored.")
             self._open.remove(saved)
             del self._failures[saved.address]
-        return bool(steps)
 
-    def _undo_typeless_vfs(self, facts: HostFacts, card: Card, saved: CardLayout) -> list[Step]:
-        """VFs that came on before the driver was ready never get types. Only those of this run are made anew."""
-        if not (saved.sriov and card.vfs and card.mechanism is Mechanism.NONE and card.address in self._turned_vfs_on):
-            return []
-        steps: list[Step] = [SetVfs(card.address, 0)]
-        check_steps(facts, card, steps)
-        return steps
+    def _take_all(self, card: Card, steps: Sequence[Step]) -> None:
+        """A vGPU that cannot be made holds up no other. The first error is raised at the end."""
+        errors: list[GpuError] = []
+        offered, awaited = {kind.id for kind in card.vgpu_types}, set()
+        for step in steps:
+            if not isinstance(step, CreateVgpu):
+                self._take(step)
+            elif step.vgpu.type not in awaited:
+                try:
+                    self._take(step)
+                except GpuError as error:
+                    errors.append(error)
+                    if step.vgpu.type not in offered:  # each further one would wait for it just as long
+                        awaited.add(step.vgpu.type)
+        if errors:
+            raise errors[0]
 
     def _take(self, step: Step) -> None:
         _say(f"Going to {step}.")
-        if isinstance(step, SetVfs):
-            self._turned_vfs_on.add(step.address)
-        take_step(step, self._run)
+        if isinstance(step, RemoveVgpu) and isinstance(step.vgpu, Mdev):
+            mdevs.remove(step.vgpu)  # it is made again, so its definitions stay
+        else:
+            take_step(step, self._run)
+        self._steps_taken += 1
         if isinstance(step, CreateVgpu) and isinstance(step.vgpu, Mdev):
             for name, value in (pair for d in self._definitions if d.mdev == step.vgpu for pair in d.attributes):
                 sysfs.write(sysfs.MDEV_DEVICES / step.vgpu.uuid / name, value)
@@ -88,14 +136,18 @@ class Restore:
 def restore(seconds: float, run: Runner) -> list[RestoreFailure]:
     with store.locked():
         layout, libvirt = store.load_layout(), domains.read_stored_domains()
+        if libvirt.state is LibvirtState.UNREACHABLE:
+            _say(f"libvirt's guests are unknown: {libvirt.error}. Every recorded mdev that fits is restored.")
         job = Restore(layout.cards if layout else (), libvirt, run)
         store.save_restore_failures(job.failures)  # in case systemd ends this process
-        wait_until(job.try_open_cards, seconds, _RETRY_SECONDS)
-        store.save_restore_failures(job.failures)
+        job.restore_cards(seconds)
+        job.restore_other_mdevs()
+        failures = [*job.failures, *job.missing_mdevs()]
+        store.save_restore_failures(failures)
         _settle_records(libvirt)
     if kernel.load_settings().unsafe_interrupts:
         kernel.set_unsafe_interrupts(True, run, check_mode=False)
-    return job.failures
+    return failures
 
 
 def _settle_records(libvirt: Libvirt) -> None:
@@ -103,7 +155,8 @@ def _settle_records(libvirt: Libvirt) -> None:
     named = {uuid: domain for domain in libvirt.domains for uuid in domain.mdevs}
     for uuid in sorted(named.keys() - present):
         _say(f"The {named[uuid]} names the mdev {uuid}, which is not back. It cannot start without it.")
-    definitions.prune_records(keep={*named, *present})
+    if libvirt.state is LibvirtState.ANSWERED:  # otherwise any record may be a guest's only one
+        definitions.prune_records(keep={*named, *present})
     definitions.record_mdevs()
 
 

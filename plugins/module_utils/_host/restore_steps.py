@@ -1,4 +1,4 @@
-"""The steps that bring a saved card back at boot. They only add. Nothing here touches the host."""
+"""The steps that bring a saved card back at boot. They take nothing from anyone. Nothing here touches the host."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ from dataclasses import replace
 from fractions import Fraction
 
 from .._model.errors import GpuError
-from .._model.hardware import NVIDIA, Card, HostFacts
+from .._model.hardware import NVIDIA, Card, HostFacts, Libvirt, LibvirtState, Mechanism
 from .._model.layout import CardLayout, Mdev, Use
 from .definitions import Definition
-from .guard import check_steps, takes_away
+from .guard import check_steps, objection_to_taking, takes_away
 from .reconcile import steps_for, trouble_with
-from .steps import DestroyInstance, Step
+from .steps import CreateVgpu, DestroyInstance, RemoveVgpu, SetVfs, Step
 
 
 class BeyondRestoreError(GpuError):
@@ -26,14 +26,40 @@ def restore_steps(facts: HostFacts, saved: CardLayout, definitions: Sequence[Def
     if saved.use is Use.VGPU and card.vendor_id == NVIDIA and not facts.vgpu_driver:
         raise GpuError("NVIDIA's vGPU host driver is not loaded. Check that it is built for this kernel.")
     wanted = _with_later_vgpus(facts, card, saved, definitions) if saved.use is Use.VGPU else saved
-    steps = steps_for(facts, card, wanted)
-    for step in steps:
-        if isinstance(step, DestroyInstance) or takes_away(facts, card, step):
-            raise BeyondRestoreError(f"It would have to {step}, and the restore takes nothing away.")
-    check_steps(facts, card, steps)
+    # VFs that came on before the driver was ready never get types.
+    is_typeless = saved.use is Use.VGPU and saved.sriov and card.vfs and card.mechanism is Mechanism.NONE
+    steps: list[Step] = [SetVfs(card.address, 0)] if is_typeless else steps_for(facts, card, wanted)
+    _check_nobody_loses(facts, card, saved, steps)
     if not steps and (lost := [vgpu for vgpu in wanted.vgpus if vgpu not in card.vgpus]):
         raise BeyondRestoreError(f"Its driver now uses {card.mechanism.value}, and cannot make {lost[0].device}.")
     return steps
+
+
+def _check_nobody_loses(facts: HostFacts, card: Card, saved: CardLayout, steps: Sequence[Step]) -> None:
+    """Others' boot tasks may have come first. A stopped guest does not miss what goes and comes back."""
+    returning = {vgpu.device for vgpu in card.vgpus if CreateVgpu(vgpu) in steps}
+    returning.update(card.vfs if saved.sriov or saved.use is Use.SRIOV else ())
+    meanwhile = _without_stopped_claims(facts, returning)
+    for step in steps:
+        if isinstance(step, DestroyInstance) or (isinstance(step, RemoveVgpu) and CreateVgpu(step.vgpu) not in steps):
+            raise BeyondRestoreError(f"It would have to {step}, and the restore takes nothing away.")
+        taken = set(takes_away(facts, card, step))
+        if objection := objection_to_taking(meanwhile if taken <= returning else facts, *taken) if taken else None:
+            raise BeyondRestoreError(f"It would have to {step}, but {objection}")
+    check_steps(meanwhile, card, steps)
+
+
+def _without_stopped_claims(facts: HostFacts, devices: set[str]) -> HostFacts:
+    """Where the domains are unknown, a running guest still shows as a process."""
+
+    def others(named: Sequence[str]) -> tuple[str, ...]:
+        return tuple(device for device in named if device not in devices)
+
+    domains = tuple(
+        each if each.running else replace(each, pci_devices=others(each.pci_devices), mdevs=others(each.mdevs))
+        for each in facts.libvirt.domains
+    )
+    return replace(facts, libvirt=Libvirt(LibvirtState.ANSWERED, domains=domains))
 
 
 def _with_later_vgpus(facts: HostFacts, card: Card, saved: CardLayout, definitions: Sequence[Definition]) -> CardLayout:
@@ -42,13 +68,15 @@ def _with_later_vgpus(facts: HostFacts, card: Card, saved: CardLayout, definitio
     defined = [each for each in definitions if _is_on(facts, card, each.mdev.parent)]
     known = [*(each.mdev for each in defined), *saved.mdevs]
     claims = [*(mdev for mdev in known if facts.users_of(mdev.uuid)), *(d.mdev for d in defined if d.automatic)]
+    claims.sort(key=lambda mdev: mdev not in saved.mdevs)  # a leftover must not take a saved one's place
+    maybe_claims = known if facts.libvirt.state is LibvirtState.UNREACHABLE else []
     mdevs = list(card.mdevs)
-    for mdev in (*claims, *saved.mdevs):
+    for mdev in (*claims, *saved.mdevs, *maybe_claims):
         is_new = mdev.uuid not in present and mdev.uuid not in {each.uuid for each in mdevs}
         if is_new and (facts.users_of(mdev.uuid) or not _is_displaced(card, mdev, mdevs, saved)):
             mdevs.append(mdev)
     if saved.mixed_sizes:  # placements are fixed, and the saved order is one that fits
-        mdevs.sort(key=lambda mdev: saved.mdevs.index(mdev) if mdev in saved.mdevs else -1)
+        mdevs.sort(key=lambda mdev: saved.mdevs.index(mdev) if mdev in saved.mdevs else len(saved.mdevs))
     occupied = {vgpu.address for vgpu in card.vendor_vgpus}
     typed = (*card.vendor_vgpus, *(vgpu for vgpu in saved.vendor_vgpus if vgpu.address not in occupied))
     return replace(saved, mdevs=tuple(mdevs), vendor_vgpus=typed)
