@@ -69,6 +69,7 @@ class ServiceConfig:
     error: Optional[str] = None  # why its files could not be read
     rejected: tuple[RejectedValue, ...] = ()  # of the options that it uses; `settings` does without them
     stale: bool = False  # it started before its files last changed, whoever changed them
+    malformed: Optional[str] = None  # as file:line, where `error` is a line that the service cannot parse either
 
 
 @dataclass(frozen=True)

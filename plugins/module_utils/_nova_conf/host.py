@@ -14,7 +14,7 @@ from .._model.nova import NovaHost, Service, ServiceConfig
 from .._model.release import parse_release
 from .._system import Runner
 from .discovery import Installed, discover, parse_config_files, parse_service
-from .ini import Document, read_text
+from .ini import Document, MalformedFile, read_text
 from .launch import text_or_nothing
 from .lines import gpu_lines
 from .merge import fingerprint
@@ -56,11 +56,14 @@ class Host:
         self.documents: dict[str, Document] = {}  # by real path, so that a link is the file it points to
         self.readers: dict[Service, Reader] = {}
         self.errors: dict[Service, str] = {}
+        self._malformed: dict[Service, str] = {}
         for service, installed in self.installed.items():
             try:
                 self.readers[service] = Reader(service, self._open(installed), self.major)
             except GpuError as error:
                 self.errors[service] = str(error)
+                if isinstance(error, MalformedFile):
+                    self._malformed[service] = error.place
 
     def document(self, path: str) -> Document:
         real = os.path.realpath(path)
@@ -103,7 +106,8 @@ class Host:
         installed = self.installed[service]
         files, name, running = installed.files, installed.unit.name if installed.unit else None, installed.running
         if not (reader := self.readers.get(service)):
-            return ServiceConfig(service, files, unit=name, running=running, error=self.errors[service])
+            error, malformed = self.errors[service], self._malformed.get(service)
+            return ServiceConfig(service, files, unit=name, running=running, error=error, malformed=malformed)
         lines = gpu_lines(dict.fromkeys(reader.documents))
         config = ServiceConfig(service, files, reader.settings(), lines, name, running, restart_pending)
         return replace(config, rejected=reader.rejected(), stale=is_stale(self._run, installed, reader))

@@ -14,6 +14,14 @@ _ASSIGNMENT = re.compile(r"([^=:]+)[=:](.*)", re.DOTALL)
 _STRAY_TEXT = re.compile(r"^([\w-]+\s*=|[a-z_]{5,}:|[#;]).*")
 
 
+class MalformedFile(GpuError):
+    """oslo.config cannot parse it either."""
+
+    def __init__(self, path: str, line: int, problem: str) -> None:
+        super().__init__(f"Line {line} of {path} {problem}, so the service cannot start. Correct that line.")
+        self.place = f"{path}:{line}"
+
+
 @dataclass(frozen=True)
 class Entry:
     file: str
@@ -122,7 +130,7 @@ class Document:
         self.entries[-1] = replace(entry, end=index + 1, value=f"{entry.value}\n{text}")
 
     def _error(self, index: int, problem: str) -> GpuError:
-        return GpuError(f"Line {index + 1} of {self.path} {problem}, so the service cannot start. Correct that line.")
+        return MalformedFile(self.path, index + 1, problem)
 
 
 def _assignment(name: str, value: str) -> list[str]:

@@ -17,10 +17,10 @@ from .._nova.names import Route, pci_traits
 from .._nova.offers import Offer
 from .._plan.pools import CLASS_PREFIX
 from .context.compute import Compute
-from .context.fleet import Fleet
+from .context.fleet import SERVED_ELSEWHERE, Fleet
 from .context.host import Host
 from .context.wants import Want
-from .findings import ERROR, WARNING, Problem
+from .findings import ERROR, WARNING, Problem, Unknown
 from .phrases import main_file, place, restart, setting, some, typed
 from .rules import on_compute, on_fleet, on_host
 
@@ -96,16 +96,20 @@ def _meaning(aliases: Sequence[Alias]) -> set[tuple[object, ...]]:
 
 @on_fleet("alias-matches-nothing")
 def matches_nothing(fleet: Fleet) -> Iterator[Problem]:
+    is_unsure = False
     for name, aliases in fleet.gpu_aliases.items():
-        if alias_class(aliases[0]) in fleet.classes_elsewhere or any(
-            _serves(host, name) for host in fleet.seen_computes
-        ):
+        if any(_serves(host, name) for host in fleet.seen_computes):
             continue
-        fleet.require_all_computes()
+        fleet.require_all_offers()
+        if alias_class(aliases[0]) in fleet.classes_elsewhere:
+            is_unsure = True
+            continue
         flavors = fleet.flavors_by_alias.get(name) if fleet.cloud.knows("flavors") else None
         cause, fix = _nearest_miss(fleet, aliases[0])
         effect = f" The flavor {some(flavors)} cannot boot." if flavors else ""
         yield Problem(name, cause + effect, fix, ERROR if flavors else WARNING)
+    if is_unsure:
+        raise Unknown(SERVED_ELSEWHERE)
 
 
 def _pci_offers(fleet: Fleet) -> Iterator[tuple[Compute, Function, Offer]]:

@@ -9,7 +9,7 @@ from ...module_utils._model.wording import listing
 from .._nova.names import Route
 from .context.compute import Compute
 from .context.guest import Guest
-from .findings import WARNING, Problem
+from .findings import ERROR, WARNING, Problem
 from .rules import on_compute, on_guest
 
 Key = tuple[Route, str]
@@ -29,10 +29,28 @@ def orphaned(host: Compute) -> Iterator[Problem]:
 
 
 @on_compute("allocation-mismatch")
+def stray_domain(host: Compute) -> Iterator[Problem]:
+    for domain in host.stray_domains:
+        if held := Counter((gpu.route, gpu.offer.address) for gpu in host.gpus_in(domain) if gpu.offer):
+            stop = f"virsh destroy {domain.uuid}; " * domain.running
+            yield Problem(
+                host.name_of(domain),
+                f"The {domain} is no server of this host, and holds {_amounts(held)}, which Nova offers. "
+                f"A boot that lands there {'fails' if domain.running else 'takes the GPU from it'}.",
+                f"If nobody needs it, run `{stop}virsh undefine {domain.uuid}`. Otherwise take its GPU out of Nova's "
+                "settings.",
+                ERROR if domain.running else WARNING,
+                cards=_cards(host, held),
+            )
+
+
+@on_compute("allocation-mismatch")
 def left_behind(host: Compute) -> Iterator[Problem]:
+    # While a domain has the GPU, its allocation is all that keeps other servers off it.
+    holding = {domain.uuid for domain in host.domains if any(gpu.offer for gpu in host.gpus_in(domain))}
     for consumer, held in host.allocations.items():
         server = host.cloud.servers.get(consumer)
-        if not server or host.cloud.is_in_flux(consumer):
+        if not server or consumer in holding or host.cloud.is_in_flux(consumer):
             continue
         if server.status == "SHELVED_OFFLOADED" or server.hypervisor_hostname not in (None, host.root.name):
             providers = " ".join(f"--provider {host.providers[key].uuid}" for key in held)

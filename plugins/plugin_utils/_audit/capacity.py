@@ -20,6 +20,7 @@ from .rules import on_compute
 
 @on_compute("capacity-overstated")
 def overstated(host: Compute) -> Iterator[Problem]:
+    host.require_valid_settings()
     for supply in host.supplies:
         # A card that is dead, gone or not offered at all has a finding of its own.
         if not (card := supply.card) or card.dead or not supply.offers:
@@ -46,8 +47,10 @@ def _require_placement(host: Compute) -> None:
 
 
 def _fix_for_excess(host: Compute, card: Card, supply: Supply) -> str:
-    if len(supply.offers) > len(supply.usable) or sum(supply.usable.values()) > supply.deliverable:
-        return f"{_narrowing(host, card, supply)}, then {restart(host.service)}{_deleting(host, supply)}."
+    doubtful = supply.route is Route.MDEV and not host.nova.version
+    if doubtful or len(supply.offers) > len(supply.usable) or sum(supply.usable.values()) > supply.deliverable:
+        doubt = " Some releases ignore these addresses, so set gpu_nova_version for the exact lines." * doubtful
+        return f"{_narrowing(host, card, supply)}, then {restart(host.service)}{_deleting(host, supply)}.{doubt}"
     current = {host.provider_key(offer.route, offer.address) for offer in supply.offers}
     stale = [each for each in supply.providers if provider_device(each) not in current and not each.consumers]
     fix = f"Run {_delete_command(stale)}" if stale else f"Check its log for errors, then {restart(host.service)}"
@@ -65,6 +68,11 @@ def _narrowing(host: Compute, card: Card, supply: Supply) -> str:
         if not idle:
             return f"Make device_spec name only the {supply.deliverable} functions that the card has"
         typeless = card.mechanism is Mechanism.VENDOR_VFIO
+        held = [offer.address for offer in supply.offers if host.facts.users_of(offer.address)]
+        # A server that no domain shows, such as a suspended one, may be on any of them.
+        if set(held) & set(idle) or supply.used > len(held):
+            remedy = "Set the vGPU type again on" if typeless else "Move the guests off this card, and only then unlist"
+            return f"{remedy} {some(idle)}"
         return f"Take {some(idle)} out of device_spec{' or set a vGPU type there' * typeless}"
     if not card.vfs or not supply.deliverable:
         return f"Remove the idle mdevs of other types from {card.address}, or enable a type that it can create"
@@ -72,16 +80,21 @@ def _narrowing(host: Compute, card: Card, supply: Supply) -> str:
     kept = [
         address
         for other in host.supplies
-        for address in _best_parents(other)
-        if other.route is Route.MDEV and host.offers[Route.MDEV, address].mdev_type == mdev_type
+        if other.route is Route.MDEV and other.offers
+        for address in _best_parents(host, other)
+        if host.offers.get((Route.MDEV, address), other.offers[0]).mdev_type == mdev_type
     ]
     return parents_setting(host, mdev_type, kept)
 
 
-def _best_parents(supply: Supply) -> list[str]:
-    """As many as fit, those that have an mdev first."""
-    occupied = {mdev.parent for mdev in supply.card.mdevs} if supply.card else set()
-    return sorted(sorted(supply.usable, key=lambda address: address not in occupied)[: supply.deliverable])
+def _best_parents(host: Compute, supply: Supply) -> list[str]:
+    """All that guests are on, and then as many as still fit, those that have an mdev first."""
+    mdevs = supply.card.mdevs if supply.card else ()
+    held = {device[1] for each in supply.providers if each.consumers and (device := provider_device(each))}
+    held |= {mdev.parent for mdev in mdevs if mdev.parent in supply.usable and host.facts.users_of(mdev.uuid)}
+    occupied = {mdev.parent for mdev in mdevs}
+    spare = sorted(supply.usable.keys() - held, key=lambda address: (address not in occupied, address))
+    return sorted([*held, *spare[: max(supply.deliverable - len(held), 0)]])
 
 
 def _deleting(host: Compute, supply: Supply) -> str:
@@ -150,14 +163,21 @@ def stranded(host: Compute) -> Iterator[Problem]:
 
 @on_compute("provider-stale")
 def provider_stale(host: Compute) -> Iterator[Problem]:
+    host.require_valid_settings()
     offered = defaultdict(set)
     for offer in host.reported_offers:
         offered[host.provider_key(offer.route, offer.address)].add(offer.resource_class)
     by_card: dict[str, list[Provider]] = defaultdict(list)
+    needs_release = False
     for key, provider in host.providers.items():
         card = host.card_at(key[1])
         is_current = key in offered and (not provider.inventories or offered[key] & provider.inventories.keys())
-        if not (is_current or provider.fenced or (card and card.dead)):
+        if is_current or provider.fenced or (card and card.dead):
+            continue
+        # Which of the parents Nova offers depends on its release.
+        if key[0] is Route.MDEV and key[1] in host.functions and not host.nova.version:
+            needs_release = True
+        else:
             by_card[card.address if card else key[1].rpartition(":")[0]].append(provider)
     for where, providers in by_card.items():
         empty = [provider for provider in providers if not provider.consumers]
@@ -173,3 +193,5 @@ def provider_stale(host: Compute) -> Iterator[Problem]:
             ERROR if hurts else WARNING,
             cards=(where,),
         )
+    if needs_release:
+        host.require_release()

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from ...module_utils._host.nvidia import DRIVER as NVIDIA_DRIVER
 from ...module_utils._model.errors import GpuError
-from ...module_utils._model.hardware import NVIDIA, Card, Function, Mechanism, is_vfio_driver
+from ...module_utils._model.hardware import NVIDIA, Card, Function, LibvirtState, Mechanism, is_vfio_driver
+from ...module_utils._model.nova import Service
 from ...module_utils._model.wording import listing
 from ...module_utils._nova_conf import options
 from .._nova.aliases import alias_matches
@@ -31,6 +32,20 @@ def unreachable(host: Host) -> Iterator[Problem]:
             host.name,
             f"It could not be read: {host.record.error}",
             f"Make `ansible {host.name} --become -m ping` work, or take the host out of the inventory.",
+        )
+
+
+@on_compute("host-unreachable")
+def unseen(host: Compute) -> Iterator[Problem]:
+    """With neither its settings nor its domains, next to nothing is checked."""
+    if host.record.error:
+        return
+    libvirt, config = host.facts.libvirt, host.nova.config(Service.COMPUTE)
+    if libvirt.state is LibvirtState.UNREACHABLE and config and config.error:
+        yield Problem(
+            host.name,
+            f"Neither Nova's settings ({config.error}) nor its domains ({libvirt.error}) could be read.",
+            "Start libvirt or set gpu_libvirt_uri, and check gpu_nova_config_files and that the run becomes root.",
         )
 
 
@@ -142,7 +157,16 @@ def _is_whole(host: Compute, card: Card) -> bool:
 def group_not_viable(host: Compute) -> Iterator[Problem]:
     for card in (card for card in host.offered_cards if _is_whole(host, card)):
         members = (host.functions[address] for address in card.group_members if address in host.functions)
-        if blockers := [each for each in members if each.blocks_group and not _goes_along(host, card, each)]:
+        if rivals := _rivals(host, card):
+            yield Problem(
+                card.address,
+                f"It shares its IOMMU group {card.iommu_group} with {listing(rivals)}, and only one guest can own a "
+                "group. A second one fails to boot.",
+                "Turn on ACS in the firmware, or move it to another slot. Until then, offer one card of the group and "
+                "keep the others on vfio-pci.",
+                cards=(card.address,),
+            )
+        elif blockers := [each for each in members if each.blocks_group and not _goes_along(host, card, each)]:
             yield Problem(
                 card.address,
                 f"Its IOMMU group {card.iommu_group} also holds "
@@ -153,11 +177,35 @@ def group_not_viable(host: Compute) -> Iterator[Problem]:
             )
 
 
+def _rivals(host: Compute, card: Card) -> list[str]:
+    """The cards of its group that another guest could get. The first of a group counts as the one that is usable."""
+    earlier = (
+        each for each in host.offered_cards if each.address in card.group_members and each.address < card.address
+    )
+    return [each.address for each in earlier if _is_whole(host, each) and not _are_taken_together(host, card, each)]
+
+
+def _are_taken_together(host: Compute, *cards: Card) -> bool:
+    """Nova knows nothing of groups, so only a request for all that the host has is sure to get them all."""
+    addresses = {card.address for card in cards}
+    for flavor in host.fleet.gpu_flavors:
+        possible, certain = set(), set()
+        for want in host.fleet.wants(flavor):
+            fitting = {offer.address for offer in host.offers.values() if host.satisfies(want, offer)}
+            possible |= fitting
+            certain |= fitting if want.count >= len(fitting) else set()
+        if addresses & possible and not addresses <= certain:
+            return False
+    return True
+
+
 def _goes_along(host: Compute, card: Card, member: Function) -> bool:
     """Whether every flavor for the card asks for this member too, so that libvirt takes it off its driver."""
     offer = next((offer for offer in host.all_offers if offer.address == member.address), None)
     if offer is None or offer.flag("managed") is False:
         return False
+    if other := host.facts.card(member.address):
+        return _are_taken_together(host, card, other)
     fleet, own = host.fleet, host.offers[Route.PCI, card.address]
     for flavor in fleet.gpu_flavors:
         aliases = [alias for name, _ in alias_counts(flavor.extra_specs) for alias in fleet.aliases.get(name, ())]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator
 
 from ...module_utils._model.cloud import NOVA_PCI_TRAIT
@@ -37,7 +38,24 @@ def unknown_option(host: Host) -> Iterator[Problem]:
                 f"{place(line)} sets {line.name} under [{line.section}]. Nova has no such option, and says nothing.",
                 f"Write {setting(host, option, '...')} instead.",
             )
+        for line in config.lines:
+            if line.value is not None and (meant := meant_section(config, line)):
+                cause = f"{line.file} has this section, and Nova looks for the type as it is enabled."
+                yield Problem(f"[{line.section}]", cause, f"Rename it to [{meant}], then {restart(config)}.")
     host.require_all_configs()
+
+
+def meant_section(config: ServiceConfig, line: OptionLine) -> str | None:
+    """That of an enabled type, where the line's own differs from it only in punctuation."""
+    prefix, _, typed_type = line.section.lower().partition("_")
+    enabled = {section.type.lower(): section.type for section in config.settings.mdev_types}
+    if typed_type in enabled:
+        return None
+    return next((f"{prefix}_{name}" for key, name in enabled.items() if _bare(key) == _bare(typed_type)), None)
+
+
+def _bare(name: str) -> str:
+    return re.sub(r"[\W_]", "", name)
 
 
 @on_compute("config-unknown-option")
@@ -53,6 +71,14 @@ def unknown_key(host: Compute) -> Iterator[Problem]:
                     f"The {line.name} at {place(line)} has the key {key!r}, which Nova takes as a tag with no meaning.",
                     f"Write {setting(host, options.DEVICE_SPEC, mended)}, then {restart(host.service)}.",
                 )
+
+
+@on_host("config-invalid")
+def malformed_file(host: Host) -> Iterator[Problem]:
+    for config in host.nova.services:
+        if config.malformed:
+            fix = f"Correct the line {config.malformed}, then restart the services that read it."
+            yield Problem(config.malformed, str(config.error), fix)
 
 
 @on_host("config-invalid")

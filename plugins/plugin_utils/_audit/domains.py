@@ -18,20 +18,24 @@ from .rules import on_compute
 @on_compute("mdev-missing")
 def mdev_missing(host: Compute) -> Iterator[Problem]:
     for domain in host.domains:
-        if parents := lost_mdevs(host, domain):
-            stops_nova = host.release.at_least(21) and not features.PERSISTENT_MDEVS.is_in(host.release)
-            lost = [mdev.uuid for mdev in parents]
-            creates = "; ".join(
-                f"echo {mdev.uuid} > /sys/bus/pci/devices/{mdev.parent}/mdev_supported_types/{mdev.type}/create"
-                for mdev in parents
-            )
-            yield Problem(
-                host.name_of(domain),
-                f"Its domain {domain.name} names the mdev {listing(lost)}, which does not exist, so it cannot start"
-                f"{', and neither can nova-compute' * stops_nova}.",
-                f"Create it again on the parent that the server has in Placement, with its VFs on: `{creates}`.",
-                cards=tuple({card.address: None for mdev in parents if (card := host.card_at(mdev.parent))}),
-            )
+        yield from mdev_missing_in(host, domain)
+
+
+def mdev_missing_in(host: Compute, domain: Domain) -> Iterator[Problem]:
+    if parents := lost_mdevs(host, domain):
+        stops_nova = host.release.at_least(21) and not features.PERSISTENT_MDEVS.is_in(host.release)
+        lost = [mdev.uuid for mdev in parents]
+        creates = "; ".join(
+            f"echo {mdev.uuid} > /sys/bus/pci/devices/{mdev.parent}/mdev_supported_types/{mdev.type}/create"
+            for mdev in parents
+        )
+        yield Problem(
+            host.name_of(domain),
+            f"Its domain {domain.name} names the mdev {listing(lost)}, which does not exist, so it cannot start"
+            f"{', and neither can nova-compute' * stops_nova}.",
+            f"Create it again on the parent that the server has in Placement, with its VFs on: `{creates}`.",
+            cards=tuple({card.address: None for mdev in parents if (card := host.card_at(mdev.parent))}),
+        )
 
 
 def lost_mdevs(host: Compute, domain: Domain) -> list[Mdev]:
@@ -78,6 +82,7 @@ def stranded_mdevs(host: Compute, card: Card) -> list[Mdev]:
     idle = [mdev for mdev in card.mdevs if mdev.uuid not in host.holders and not _is_claimed(host, mdev)]
     if card.dead or not idle:
         return []
+    host.require_valid_settings()
     return [mdev for mdev in idle if not is_offered(host, mdev)] or (idle if _offers_phantoms(host, card) else [])
 
 

@@ -14,9 +14,9 @@ from .._nova.aliases import ALIAS_SPEC, alias_class
 from .._nova.extra_specs import alias_counts, request_groups, stalls_placement
 from .._nova.names import Route, pci_traits
 from .context.compute import Compute
-from .context.fleet import Fleet
+from .context.fleet import SERVED_ELSEWHERE, Fleet
 from .context.room import by_gpus, by_size, sources, unmet_traits
-from .findings import Problem
+from .findings import Problem, Unknown
 from .phrases import restart, setting, some
 from .rules import on_fleet
 
@@ -62,7 +62,7 @@ def double_request(fleet: Fleet) -> Iterator[Problem]:
 @on_fleet("flavor-unschedulable")
 def unschedulable(fleet: Fleet) -> Iterator[Problem]:
     pci_classes, _ = _pci_names(fleet)
-    placed = []
+    placed, is_unsure = [], False
     for flavor in fleet.cloud.flavors:
         if fault := _malformed(fleet, flavor, pci_classes):
             yield Problem(flavor.name, *fault)
@@ -75,33 +75,43 @@ def unschedulable(fleet: Fleet) -> Iterator[Problem]:
             if not (obstacle := _obstacle(host, flavor)):
                 break
         else:
-            fleet.require_all_computes()
-            yield Problem(flavor.name, *(obstacle or _shortage(fleet, flavor)))
+            fleet.require_all_offers()
+            if _may_be_served_elsewhere(fleet, flavor):
+                is_unsure = True
+            else:
+                yield Problem(flavor.name, *(obstacle or _shortage(fleet, flavor)))
+    if is_unsure:
+        raise Unknown(SERVED_ELSEWHERE)
 
 
 def _can_be_judged(fleet: Fleet, flavor: Flavor) -> bool:
-    """An undefined alias has its own finding, and nodes outside the inventory may serve a class."""
+    """An undefined alias has its own finding."""
     wants = fleet.wants(flavor)
-    if not wants or any(want.route is Route.PCI and not want.aliases for want in wants):
-        return False
-    return not any(
-        (alias_class(each.aliases[0]) if each.aliases else each.name) in fleet.classes_elsewhere for each in wants
-    )
+    return bool(wants) and all(want.route is Route.MDEV or want.aliases for want in wants)
+
+
+def _may_be_served_elsewhere(fleet: Fleet, flavor: Flavor) -> bool:
+    classes = (alias_class(want.aliases[0]) if want.aliases else want.name for want in fleet.wants(flavor))
+    return not fleet.classes_elsewhere.isdisjoint(classes)
 
 
 def _malformed(fleet: Fleet, flavor: Flavor, pci_classes: set[str]) -> tuple[str, str] | None:
     specs, groups = flavor.extra_specs, request_groups(flavor.extra_specs)
     asked = {name: (suffix, count) for suffix, group in groups.items() for name, count in group.resources.items()}
     counts = alias_counts(specs)
-    if any(count is None for _, count in counts):
+    if counts and (any(count is None for _, count in counts) or len(counts) <= specs[ALIAS_SPEC].count(",")):
         mended = ",".join(f"{name}:{count or 1}" for name, count in counts)
-        cause = f"Nova cannot read {ALIAS_SPEC}={specs[ALIAS_SPEC]}: each alias needs a count."
+        cause = f"Nova cannot read {ALIAS_SPEC}={specs[ALIAS_SPEC]}: each part must be a name and a count."
         return cause, f"Run {_flavor_command('set', flavor, [f'{ALIAS_SPEC}={mended}'])}."
     if fleet.wants(flavor) and sum(map(bool, groups)) > 1 and "group_policy" not in specs:
         cause = "It has several numbered groups and no group_policy, so Placement rejects the query."
         return cause, f"Run {_flavor_command('set', flavor, ['group_policy=none'])}."
     for name, (suffix, count) in asked.items():
         unset = _flavor_command("unset", flavor, [f"resources{suffix}:{name}"])
+        if name != name.upper() and name.upper() in fleet.mdev_classes:
+            cause = f"Classes are in capitals, so resources{suffix}:{name} never gives a GPU."
+            mended = f"resources{suffix}:{name.upper()}={count}"
+            return cause, f"Run {unset} and {_flavor_command('set', flavor, [mended])}."
         if name in pci_classes and not counts:
             alias = next((key for key, group in fleet.gpu_aliases.items() if alias_class(group[0]) == name), "ALIAS")
             cause = f"It asks for {name} without an alias, which books a GPU and attaches none."
@@ -124,6 +134,9 @@ def _obstacle(host: Compute, flavor: Flavor) -> tuple[str, str] | None:
             f"Give a host that trait, or run {unset}.",
         )
     if short := [name for name, count in by_size(host, flavor, when_empty=True).items() if not count]:
+        if not host.root.inventories.keys() >= set(short):
+            cause = "The hosts that have its GPUs have only dedicated CPUs, so it boots only with an image that pins."
+            return cause, f"Run {_flavor_command('set', flavor, ['hw:cpu_policy=dedicated'])}."
         has = listing(f"{host.root.inventories[name].total} {name}" for name in short)
         cause = f"No host that has its GPUs is large enough for {flavor.vcpus} vCPUs and {flavor.ram} MB."
         return cause, f"Make it again, smaller: {host.name} has {has}, less what is reserved."

@@ -5,17 +5,20 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from ...module_utils._model.cloud import Server
 from ...module_utils._model.guest import Access, GuestGpu, GuestView
-from ...module_utils._model.hardware import NVIDIA, is_vfio_driver
+from ...module_utils._model.hardware import NVIDIA, Mechanism, is_vfio_driver
 from ...module_utils._model.wording import listing
 from .._nova import features
 from .._nova.aliases import ALIAS_SPEC
 from .._nova.extra_specs import request_groups
 from .._nova.names import Route
+from .context.compute import Compute
 from .context.fit import gpu_wants, misfits
 from .context.guest import Guest, HeldGpu
 from .findings import Problem, Unknown
-from .rules import on_guest
+from .phrases import PROVISION
+from .rules import on_compute, on_guest
 
 _CYBORG_SPEC = "accel:device_profile"
 
@@ -35,6 +38,21 @@ def count_mismatch(guest: Guest) -> Iterator[Problem]:
             _fix_too_many(guest) if len(gpus) > asked else _fix_too_few(guest),
             gpus,
         )
+
+
+@on_compute("guest-count-mismatch")
+def domains_missing(host: Compute) -> Iterator[Problem]:
+    servers = host.servers_without_domain.values()
+    yield from (domain_missing(host, server) for server in servers if host.fleet.wants(server.flavor))
+
+
+def domain_missing(host: Compute, server: Server) -> Problem:
+    return Problem(
+        server.name,
+        f"It is {server.status} on {host.name}, where libvirt has no domain for it, so it has no GPU.",
+        f"Check that gpu_libvirt_uri is Nova's, and that no other host runs it. Then run "
+        f"`openstack server reboot --hard {server.id}`.",
+    )
 
 
 def _booked_without_alias(guest: Guest) -> Iterator[Problem]:
@@ -111,10 +129,26 @@ def profile_mismatch(guest: Guest) -> Iterator[Problem]:
             f"{first}. Then {_claim_afresh(guest)}, which stops the guest.",
             wrong,
         )
+    elif typeless := [gpu for gpu in guest.gpus if _lacks_its_type(gpu)]:
+        yield _problem(
+            guest,
+            f"Its flavor {guest.server.flavor.name} asks for {listing(wants)}, and no vGPU type is set on "
+            f"{listing(gpu.device for gpu in typeless)}, which its domain {guest.domain.name} holds.",
+            f"Run {PROVISION}, or write the type's number to "
+            f"{listing(f'/sys/bus/pci/devices/{gpu.device}/nvidia/current_vgpu_type' for gpu in typeless)}.",
+            typeless,
+        )
     elif any(want.route is Route.PCI and not want.aliases for want in wants):
         raise Unknown("A server's flavor names an alias that no service in view defines.")
     elif any(gpu.card is None for gpu in guest.gpus):
         raise Unknown("A server's domain names a GPU that is gone.")
+
+
+def _lacks_its_type(gpu: HeldGpu) -> bool:
+    card = gpu.card
+    if card is None or card.dead or card.mechanism is not Mechanism.VENDOR_VFIO:
+        return False
+    return gpu.device in card.vfs and all(vgpu.address != gpu.device for vgpu in card.vendor_vgpus)
 
 
 @on_guest("guest-cannot-see-gpu")

@@ -16,6 +16,7 @@ from .._nova.fatal import FLAG_TAGS
 from .._nova.names import VGPU, Route
 from .._nova.offers import COMPANION, honoured_sections
 from .._plan.pools import CLASS_PREFIX
+from .config import meant_section
 from .context.compute import Compute
 from .context.host import Host
 from .findings import ERROR, Problem, Severity
@@ -39,7 +40,7 @@ def unread_lines(host: Host) -> Iterator[Problem]:
     for config in host.configs:
         for line in (line for line in config.lines if line.value is not None):
             option = _option_of(line)
-            if option and config.service in option.users:
+            if option and config.service in option.users and not meant_section(config, line):
                 yield from _unread_line(host, config, line, option)
     host.require_all_configs()
     host.require_release()

@@ -70,6 +70,8 @@ class _Run:
                 self.apply(on_guest, guest, host.name)
             if any(host.cloud.is_in_flux(domain.uuid) for domain in host.domains):
                 self._skip(ids, "Servers that were building, moving or being deleted were left out.", host.name)
+            for guest in host.unjudged_guests:
+                self._skip(ids, f"Servers that are {guest.server.status} were left out.", host.name)
         except Unknown as reason:
             self._skip(ids, str(reason), host.name)
 

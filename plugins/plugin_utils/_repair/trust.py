@@ -10,5 +10,6 @@ from .._audit.phrases import restart
 def require_known_offers(host: Compute) -> None:
     """Raises unless what the files offer is what the running nova-compute offers."""
     host.require_release()
+    host.require_valid_settings()
     if host.service.stale or host.service.restart_pending:
         raise Unknown(f"nova-compute may run with older settings than its files. First {restart(host.service)}.")

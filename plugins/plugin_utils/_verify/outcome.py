@@ -9,6 +9,7 @@ from ...module_utils._model.guest import Access, GuestView
 from .._audit import guests
 from .._audit.context.guest import Guest
 from .._audit.findings import Unknown
+from . import devices
 
 
 class Depth(Enum):
@@ -54,7 +55,13 @@ class Outcome:
     notes: tuple[str, ...] = ()  # what was not checked, and why
 
 
-_OF_DOMAIN = {"guest-count-mismatch": guests.count_mismatch, "guest-profile-mismatch": guests.profile_mismatch}
+_OF_DOMAIN = {
+    "card-dead": devices.dead_cards,
+    "mdev-missing": devices.missing_mdevs,
+    "device-missing": devices.missing_functions,
+    "guest-count-mismatch": guests.count_mismatch,
+    "guest-profile-mismatch": guests.profile_mismatch,
+}
 _OF_BUS = {"guest-cannot-see-gpu": guests.cannot_see_gpu}
 _OF_USE = {"guest-driver-missing": guests.driver_missing, "guest-unlicensed": guests.unlicensed}
 

@@ -14,8 +14,9 @@ from ...module_utils._model.guest import GuestView
 from .._audit.context.compute import Compute
 from .._audit.context.fleet import Fleet
 from .._audit.findings import Unknown
+from .._audit.guests import domain_missing
 from .._audit.snapshot import Snapshot
-from .outcome import Outcome, Verdict, outcome_of
+from .outcome import Depth, GuestFinding, Outcome, Verdict, outcome_of
 
 _LEFTOVER = "It is named like a canary. If a killed run left it, the next run with canaries deletes it."
 
@@ -86,6 +87,7 @@ def outcomes(snapshot: Snapshot, named: Sequence[Named]) -> Iterator[Outcome]:
     fleet = Fleet(replace(snapshot, guests=views))
     hosts, _ = readable_hosts(fleet)
     at_rest = {guest.server.id: guest for host in hosts for guest in host.guests}
+    without_domain = {server_id: host for host in hosts for server_id in host.servers_without_domain}
     host_names = {host.root.name: host.name for host in hosts}
     for server in fleet.cloud.servers.values():
         is_named, host = server.id in answers, host_names.get(server.hypervisor_hostname or "")
@@ -95,6 +97,12 @@ def outcomes(snapshot: Snapshot, named: Sequence[Named]) -> Iterator[Outcome]:
                 outcome = replace(outcome, notes=(*outcome.notes, _LEFTOVER))
             if is_named or guest.wants or outcome.gpus or outcome.findings:
                 yield outcome
+        elif server.id in without_domain and fleet.wants(server.flavor):
+            problem = domain_missing(without_domain[server.id], server)
+            findings = (GuestFinding("guest-count-mismatch", problem.cause, problem.fix),)
+            yield Outcome(
+                server.name, Verdict.WRONG, Depth.DOMAIN, server.id, host, server.flavor.name, findings=findings
+            )
         elif is_named or (host and fleet.wants(server.flavor)):
             verdict, note = _why_not(fleet, server, host)
             verdict = verdict if is_named else Verdict.SKIPPED
@@ -106,7 +114,7 @@ def _why_not(fleet: Fleet, server: Server, host: str | None) -> tuple[Verdict, s
     if fleet.cloud.is_in_flux(server.id):
         return Verdict.SKIPPED, "It was building, moving or being deleted."
     if host:
-        return Verdict.NOT_ENTERED, f"It is {server.status}, so no domain shows its GPUs."
+        return Verdict.NOT_ENTERED, f"It is {server.status}, and has no domain that can be judged."
     if not server.hypervisor_hostname:
         return Verdict.NOT_ENTERED, f"It is {server.status}, and on no host."
     is_limited = not all(each.record.in_run for each in fleet.computes)

@@ -25,6 +25,7 @@ from unit.audit.builders import (
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.boot import BootUnit, RestoreFailure
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.cloud import Inventory, Migration, fence_consumer
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import (
+    Domain,
     Function,
     Iommu,
     Libvirt,
@@ -134,6 +135,12 @@ def unreachable(bad):
     return passthrough(record={"facts": None, "nova": None, "error": "timed out"} if bad else {})
 
 
+@case("host-unreachable", "error", "gpu1", "Permission denied")
+def neither_settings_nor_domains(bad):
+    libvirt = Libvirt(LibvirtState.UNREACHABLE if bad else LibvirtState.ABSENT)
+    return passthrough(facts={"libvirt": libvirt}, service={"error": "Permission denied"})
+
+
 @case("card-dead", "error", A, f'device_spec = [{{"vendor_id": "10de", "product_id": "1db4", "address": "{B}"}}]')
 def dead_and_offered(bad):
     site = passthrough()
@@ -188,6 +195,20 @@ def audio_left_behind(bad):
     site = with_specs(with_audio(passthrough(), "snd_hda_intel"), {"vendor_id": "10de"})
     site.define(V100_ALIAS, {"name": "audio", "vendor_id": "10de", "product_id": "0fb0"})
     return with_flavor(site, {ALIAS: "v100:1" if bad else "v100:1,audio:1"})
+
+
+@case("iommu-group-not-viable", "error", B, "only one guest can own")
+def two_cards_in_one_group(bad):
+    site = with_flavor(passthrough(), {ALIAS: "v100:1" if bad else "v100:2"})
+    site.cards = [v100(A, group_members=(B,)), v100(B, group_members=(A,))]
+    return site
+
+
+@case("iommu-group-not-viable", "error", A, f"{B} on nouveau")
+def other_card_of_the_group_on_a_host_driver(bad):
+    site = with_flavor(passthrough(), {ALIAS: "v100:1" if bad else "v100:2"})
+    site.cards = [v100(A, group_members=(B,)), v100(B, driver="nouveau")]
+    return site
 
 
 @case("card-holds-console", "error", A, "boot display")
@@ -353,6 +374,11 @@ def misspelt_option(bad):
 @case("config-unknown-option", "warning", "[mdev-nvidia-471] device_addresses", "[mdev_nvidia-471]")
 def misspelt_section(bad):
     return typed(mdev(), "mdev-nvidia-471" if bad else "mdev_nvidia-471", "device_addresses", None if bad else VF[0])
+
+
+@case("config-unknown-option", "warning", "[mdev_nvidia_471]", "Rename it to [mdev_nvidia-471]")
+def misspelt_type_in_a_section(bad):
+    return typed(mdev(), "mdev_nvidia_471" if bad else "mdev_NVIDIA-471", "device_addresses", VF[0])
 
 
 @case("config-unknown-option", "warning", "adress", '"address"')
@@ -618,6 +644,21 @@ def vf_without_a_type(bad):
     return site
 
 
+@case("capacity-overstated", "error", A, f"device_addresses = {','.join((*VF[:3], VF[10]))}`")
+def guest_on_a_late_vf_whose_mdev_is_lost(bad):
+    site = empty_card(16 if bad else 4)
+    site.boot("a", site.flavors[0], mdevs=[VF[10 if bad else 0]], status="SHUTOFF")
+    return site
+
+
+@case("capacity-overstated", "error", A, f"Set the vGPU type again on {VF[3]}")
+def held_vf_without_a_type(bad):
+    site = vendor_vfio()
+    site.boot("a", site.flavors[0], [VF[3]], allocated={A: 1}, status="SHUTOFF")
+    site.cards[0] = a100(A, dict.fromkeys(VF[: 3 if bad else 4], "nvidia-471"), Mechanism.VENDOR_VFIO)
+    return site
+
+
 @case("capacity-understated", "warning", A, "offers 3")
 def provider_never_made(bad):
     return with_section(empty_card(3), max_instances=None if bad else 3)
@@ -671,6 +712,21 @@ def other_card(bad):
 def left_on_the_old_host(bad):
     site = passthrough()
     site.boot("a", site.flavors[0], [A], hypervisor_hostname="gpu2" if bad else "gpu1")
+    site.domains = [] if bad else site.domains
+    return site
+
+
+@case("allocation-mismatch", "error", "a", "virsh destroy")
+def still_running_after_an_evacuation(bad):
+    site = passthrough()
+    site.boot("a", site.flavors[0], [A], hypervisor_hostname="gpu2" if bad else "gpu1")
+    return site
+
+
+@case("allocation-mismatch", "warning", "a", "`virsh undefine")
+def stopped_domain_of_no_server(bad):
+    site = with_specs(passthrough(), {"address": A})
+    site.domains = [Domain("a", uuid_of("a"), False, None, (A if bad else B,))]
     return site
 
 
@@ -717,6 +773,29 @@ def too_many_cpus(bad):
 @case("flavor-unschedulable", "error", "f", "No provider has")
 def mistyped_class(bad):
     return with_flavor(mdev(), {"resources:CUSTOM_10Q" if bad else "resources:CUSTOM_BAREMETAL": 1})
+
+
+@case("flavor-unschedulable", "error", "f", "hw:cpu_policy=dedicated")
+def unpinned_among_dedicated_cpus(bad):
+    site = passthrough(root={"inventories": {"PCPU": Inventory(64)}})
+    return with_flavor(site, {ALIAS: "v100:1", **({} if bad else {"hw:cpu_policy": "dedicated"})})
+
+
+@case("flavor-unschedulable", "error", "f", "CUSTOM_A100")
+def numbered_trait_of_the_root(bad):
+    suffix = "1" * bad
+    specs = {f"resources{suffix}:CUSTOM_10C": 1, f"trait{suffix}:CUSTOM_A100": "required"}
+    return with_flavor(mdev(root={"traits": ("CUSTOM_A100",)}), specs)
+
+
+@case("flavor-unschedulable", "error", "f", "alias=v100:1 --")
+def trailing_comma(bad):
+    return with_flavor(passthrough(), {ALIAS: "v100:1," if bad else "v100:1,v100:1"})
+
+
+@case("flavor-unschedulable", "error", "f", "resources:CUSTOM_10C=1")
+def class_in_lower_case(bad):
+    return with_flavor(mdev(), {"resources:custom_10c" if bad else "resources:CUSTOM_10C": 1})
 
 
 @case("flavor-address-space", "error", "f", "hw:maxphysaddr_mode=passthrough")

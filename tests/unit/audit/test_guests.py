@@ -261,3 +261,35 @@ def test_only_what_was_seen_inside_a_guest_passes():
     assert left_out(entered(error="No route to host")) == list(INSIDE)
     assert left_out(entered(replace(BARE, driver="nvidia"), driver_version=None)) == [LICENCE]
     assert left_out(entered(WORKING)) == []
+
+
+def test_a_server_in_error_is_judged_while_it_runs_and_else_listed_as_skipped():
+    site = booted(passthrough(), {ALIAS: "v100:1"}, [A, B], status="ERROR")
+    assert raised(site) == [COUNT]
+
+    site.domains = [replace(site.domains[0], running=False)]
+    assert raised(site) == []
+    assert "ERROR" in skipped(site)[COUNT]
+
+
+@pytest.mark.parametrize(("status", "expected"), [("ACTIVE", [COUNT]), ("SHUTOFF", []), ("BUILD", [])])
+def test_a_running_server_needs_a_domain(status, expected):
+    site = booted(passthrough(), {ALIAS: "v100:1"}, status=status)
+    site.domains.clear()
+
+    assert raised(site) == expected
+
+
+def test_a_wrong_device_type_is_no_fault_of_an_earlier_guest():
+    site = passthrough()
+    site.define({**V100_ALIAS, "device_type": "type-PF"})
+
+    assert raised(booted(site, {ALIAS: "v100:1"}, [A])) == []
+
+
+def test_a_vf_is_not_the_whole_card_that_has_the_same_ids():
+    site = vendor_vfio()
+    site.configure(device_specs=lines({"address": VF}, {"address": B, "product_id": "20f1"}))
+    site.define({"name": "whole", "vendor_id": "10de", "product_id": "20f1", "device_type": "type-PF"})
+
+    assert raised(booted(site, {ALIAS: "whole:1"}, [VF])) == [PROFILE]

@@ -4,11 +4,17 @@ from pathlib import Path
 
 import pytest
 from unit.audit.builders import ALIAS, A, B, found, mdev, passthrough, skipped, uuid_of, v100, vendor_vfio, verdict, vfs
-from unit.audit.cases import CASES, with_flavor
+from unit.audit.cases import CASES, V100_SPEC, empty_card, typed, with_flavor, with_section, with_specs
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.cloud import CloudFacts, Migration
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import Libvirt, LibvirtState
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import Service
+from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf import discovery
+from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.host import Host, Selection
+from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.state import State
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit import rules
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.context.fleet import Fleet
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.context.room import bootable
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.findings import CATALOGUE
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.readings import merge, with_cloud
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.snapshot import HostRecord
@@ -165,3 +171,61 @@ def test_a_gpu_host_that_the_inventory_lacks_is_named():
     wider = replace(snapshot, cloud=replace(snapshot.cloud, providers=snapshot.cloud.providers + other.cloud.providers))
     assert "devices on gpu2" in skipped(wider)["host-unreachable"]
     assert "host-unreachable" not in skipped(snapshot)
+
+
+@pytest.mark.parametrize("check", ["alias-matches-nothing", "flavor-unschedulable"])
+def test_what_only_an_unread_host_could_serve_is_skipped(check):
+    snapshot, other = with_specs(passthrough()).snapshot(), passthrough(name="gpu2").snapshot()
+    wider = replace(snapshot, cloud=replace(snapshot.cloud, providers=snapshot.cloud.providers + other.cloud.providers))
+    assert found(snapshot, check)
+    assert not found(wider, check)
+    assert "did not read" in skipped(wider)[check]
+
+
+@pytest.mark.parametrize(
+    "site",
+    [with_specs(passthrough(), str(V100_SPEC)), with_section(mdev(), [*vfs(A, 3), vfs(A)[3].removeprefix("0000:")])],
+)
+def test_what_a_refused_line_names_is_not_taken_as_given_up(site):
+    assert {finding.id for finding in verdict(site).findings if finding.severity.value == "error"} == {"config-invalid"}
+    assert "config-invalid" in skipped(site)["provider-stale"]
+
+
+@pytest.mark.parametrize(("text", "line"), [("[pci]\n\n  alias = x", 3), ("\ufeff[pci]", 1), ("[pci", 1), (None, None)])
+def test_a_file_that_nova_cannot_parse_is_invalid_and_an_unreadable_one_is_not(tmp_path, monkeypatch, text, line):
+    conf = tmp_path / "nova.conf"
+    if text:
+        conf.write_text(text)
+    monkeypatch.setattr(discovery, "find_tool", lambda *_: None)
+    monkeypatch.setattr(discovery, "_detect", lambda *_: None)
+    selection = Selection((Service.COMPUTE,), {Service.COMPUTE: (str(conf),)}, "31.1.0")
+    site = passthrough(record={"nova": Host(None, selection).describe(State())})
+    assert [finding.subject for finding in found(site, "config-invalid")] == [f"{conf}:{line}"] * bool(text)
+
+
+def test_a_misspelt_section_is_no_type_to_enable():
+    assert not found(typed(mdev(), "mdev_nvidia_471", "device_addresses", vfs(A)[0]), "config-ignored")
+
+
+def test_no_provider_of_a_present_parent_is_called_stale_on_an_unknown_release():
+    site = with_section(empty_card(16, version=None))
+    site.boot("a", site.flavors[0], allocated={vfs(A)[10]: 1}, status="SUSPENDED")
+    (finding,) = found(site, "capacity-overstated")
+    assert f"{vfs(A)[10]}`" in finding.fix
+    assert "provider delete" not in finding.fix
+    assert not found(site, "provider-stale")
+    assert "gpu_nova_version" in skipped(site)["provider-stale"]
+
+
+@pytest.mark.parametrize("allocated", [{}, {A: 1}])
+def test_the_gpu_of_a_stray_domain_is_taken_once(allocated):
+    site = vendor_vfio()
+    site.boot("a", site.flavors[0], vfs(A, 1), allocated=allocated)
+    site.servers.clear()
+    assert bootable(Fleet(site.snapshot()).computes[0], site.flavors[0]) == 3
+
+
+def test_a_domain_that_is_moving_away_is_no_stray():
+    site = passthrough()
+    site.boot("a", site.flavors[0], [A], hypervisor_hostname="gpu2", task_state="migrating")
+    assert verdict(site).findings == []

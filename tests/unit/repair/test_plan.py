@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from unit.audit.builders import V100_CLASS, A, B, a100, mdev, passthrough, uuid_of, v100, vfs
+from unit.audit.builders import V100_CLASS, A, B, a100, mdev, passthrough, skipped, uuid_of, v100, vfs
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.cloud import Migration, fence_consumer
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
@@ -214,7 +214,15 @@ def test_nothing_rests_on_settings_that_nova_may_not_run_with(finding_id, doubt)
     else:
         site.service[doubt] = True
     assert orders(site) == HostOrders()
-    assert ("gpu_nova_version" if doubt == "release" else "restart nova-compute") in obstacles(site, finding_id)
+    reason = obstacles(site, finding_id) or skipped(site)[finding_id]
+    assert ("gpu_nova_version" if doubt == "release" else "restart nova-compute") in reason
+
+
+@pytest.mark.parametrize("finding_id", ["mdev-stranded", "provider-stale", "mdev-missing"])
+def test_nothing_rests_on_settings_that_nova_refuses(finding_id):
+    site = SPOILT[finding_id]()
+    site.configure(device_specs=("{'vendor_id': '10de'}",))
+    assert orders(site) == HostOrders()
 
 
 # Missing mdevs

@@ -4,14 +4,28 @@ import json
 from dataclasses import replace
 
 import pytest
-from unit.audit.builders import ALIAS, V100_CLASS, A, B, flavor, lines, mdev, passthrough, uuid_of, vendor_vfio, vfs
+from unit.audit.builders import (
+    ALIAS,
+    V100_CLASS,
+    A,
+    B,
+    a100,
+    flavor,
+    lines,
+    mdev,
+    passthrough,
+    uuid_of,
+    v100,
+    vendor_vfio,
+    vfs,
+)
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._cloud.canaries import is_canary
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.canary import Canary
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.cloud import Hypervisor, Inventory
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.guest import Access, GuestGpu, GuestView
-from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import Process
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import Mechanism, Process
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.snapshot import HostRecord
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import Route
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._verify.batches import plan_canaries
@@ -59,6 +73,32 @@ def test_a_wrong_domain_outweighs_a_guest_that_could_not_be_entered():
     site.boot("vm", G1, [A, B])
 
     assert brief(outcomes(site.snapshot(), [Named("vm", REFUSED)])) == [("vm", "domain", "wrong")]
+
+
+@pytest.mark.parametrize(
+    ("make", "held", "card", "finding"),
+    [
+        (passthrough, {"pci": [A]}, v100(A, dead=True), "card-dead"),
+        (mdev, {"mdevs": vfs(A, 1)}, a100(A), "mdev-missing"),
+        (vendor_vfio, {"pci": vfs(A, 1)}, a100(A, None, Mechanism.VENDOR_VFIO), "guest-profile-mismatch"),
+        (vendor_vfio, {"pci": vfs(A, 1)}, a100(A, None, Mechanism.HIDDEN, vfs=()), "device-missing"),
+    ],
+)
+def test_a_guest_whose_gpu_is_dead_or_gone_is_wrong(make, held, card, finding):
+    site = make()
+    site.boot("vm", site.flavors[0], allocated={}, **held)
+    site.cards[0] = card
+
+    (outcome,) = outcomes(site.snapshot(), [])
+    assert (outcome.verdict.value, [each.id for each in outcome.findings]) == ("wrong", [finding])
+
+
+def test_an_active_server_without_a_domain_is_wrong():
+    site = passthrough()
+    site.boot("vm", G1, [A])
+    site.domains.clear()
+
+    assert brief(outcomes(site.snapshot(), [])) == [("vm", "domain", "wrong")]
 
 
 def test_what_could_not_be_compared_is_not_ok():

@@ -51,6 +51,13 @@ class Cloud:
         return {server.id: server for server in self._facts.servers}
 
     @cached_property
+    def servers_by_node(self) -> dict[str | None, list[Server]]:
+        found = defaultdict(list)
+        for server in self.servers.values():
+            found[server.hypervisor_hostname].append(server)
+        return found
+
+    @cached_property
     def hypervisors(self) -> dict[str, Hypervisor]:
         """By the UUID of the root provider. They only refine what Placement says, so they may be missing."""
         return {hypervisor.uuid: hypervisor for hypervisor in self._facts.hypervisors}

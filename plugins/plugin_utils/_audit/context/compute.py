@@ -6,12 +6,13 @@ import contextlib
 from collections import defaultdict
 from functools import cached_property
 
-from ....module_utils._model.cloud import Provider
+from ....module_utils._model.cloud import Provider, Server
 from ....module_utils._model.hardware import Card, Domain, Function, HostFacts, LibvirtState, VgpuType
 from ....module_utils._model.layout import Mdev
 from ....module_utils._model.nova import Service, ServiceConfig, Settings
 from ..._nova import features
 from ..._nova.aliases import alias_matches, alias_selects
+from ..._nova.fatal import mdev_address_faults, spec_line_fault
 from ..._nova.names import VGPU, Route, provider_device
 from ..._nova.offers import COMPANION, Offer, offers_of, within_limits
 from ..findings import Unknown
@@ -20,8 +21,7 @@ from .host import Host
 from .supply import Supply, supplies_of
 from .wants import Want
 
-# Nova detaches the devices of a suspended server, and one in error may be half moved.
-_AT_REST = ("ACTIVE", "SHUTOFF", "PAUSED", "RESCUE")
+_RUNNING = ("ACTIVE", "PAUSED", "RESCUE")
 
 
 class Compute(Host):
@@ -76,6 +76,16 @@ class Compute(Host):
     def settings(self) -> Settings:
         return self.service.settings
 
+    def require_valid_settings(self) -> None:
+        """A line that Nova refuses offers nothing, which does not mean that its devices were given up."""
+        settings, release = self.settings, self.release
+        if (
+            self.service.rejected
+            or any(spec_line_fault(line, settings, release) for line in settings.device_specs)
+            or any(mdev_address_faults(settings.mdev_types, release))
+        ):
+            raise Unknown("A nova-compute refuses its settings, so its offers are not known. See config-invalid.")
+
     @cached_property
     def all_offers(self) -> list[Offer]:
         """With devices that are no GPUs."""
@@ -123,7 +133,7 @@ class Compute(Host):
         if offer.route is not want.route:
             return False
         if offer.route is Route.MDEV:
-            traits = self.traits_of(offer) if want.required or want.forbidden else set()
+            traits = self._traits_for(want, offer) if want.required or want.forbidden else set()
             return offer.resource_class == want.name and want.required <= traits and not want.forbidden & traits
         function, placed = self.functions.get(offer.address), self.fleet.pci_in_placement
         return function is not None and any(
@@ -169,10 +179,10 @@ class Compute(Host):
         card = self.card_at(address) if route is Route.PCI else None
         return route, card.address if card else address
 
-    def traits_of(self, offer: Offer) -> set[str]:
-        """With those of the root, which a flavor may name beside the provider's own."""
+    def _traits_for(self, want: Want, offer: Offer) -> set[str]:
+        """The provider's own, and for the unnumbered group those of the root too."""
         provider = self.providers.get(self.provider_key(offer.route, offer.address))
-        return {*self.root.traits, *(provider.traits if provider else ())}
+        return {*(() if want.is_numbered else self.root.traits), *(provider.traits if provider else ())}
 
     def has_own_providers(self, route: Route) -> bool:
         if route is Route.PCI:
@@ -203,15 +213,40 @@ class Compute(Host):
 
     @cached_property
     def guests(self) -> list[Guest]:
+        return [guest for guest in self._residents if _is_at_rest(guest)]
+
+    @property
+    def unjudged_guests(self) -> list[Guest]:
+        """Those with GPUs that are neither at rest nor in flux."""
+        return [guest for guest in self._residents if not _is_at_rest(guest) and (guest.wants or guest.gpus)]
+
+    @cached_property
+    def _residents(self) -> list[Guest]:
         servers, node = self.cloud.servers, self.root.name
         return [
             Guest(self, server, domain)
             for domain in self.domains
             if (server := servers.get(domain.uuid))
-            and server.status in _AT_REST
             and server.hypervisor_hostname in (node, None)
+            and server.status != "SHELVED_OFFLOADED"
             and not self.cloud.is_in_flux(server.id)
         ]
+
+    @cached_property
+    def stray_domains(self) -> list[Domain]:
+        """Those that are no server of this host, as after a local delete or an evacuation, or one made by hand."""
+        own = {guest.domain.uuid for guest in self._residents}
+        return [each for each in self.domains if each.uuid not in own and not self.cloud.is_in_flux(each.uuid)]
+
+    @cached_property
+    def servers_without_domain(self) -> dict[str, Server]:
+        """By id, those that Nova takes to be running here."""
+        defined, node = {domain.uuid for domain in self.domains}, self.root.name
+        return {
+            server.id: server
+            for server in self.cloud.servers_by_node.get(node, ())
+            if server.status in _RUNNING and server.id not in defined and not self.cloud.is_in_flux(server.id)
+        }
 
     def name_of(self, domain: Domain) -> str:
         """Nova's metadata keeps the name from before a rename, so the cloud's is preferred."""
@@ -234,6 +269,12 @@ class Compute(Host):
             return HeldGpu(uuid, Route.MDEV)
         offer = self.offers.get((Route.MDEV, mdev.parent))
         return HeldGpu(uuid, Route.MDEV, mdev.parent, card, self.vgpu_type(card, mdev.type), offer)
+
+
+def _is_at_rest(guest: Guest) -> bool:
+    """Nova detaches the devices of a suspended server, and one in error that does not run may be half built."""
+    status = guest.server.status
+    return status in (*_RUNNING, "SHUTOFF") or (status == "ERROR" and guest.domain.running)
 
 
 def _address(offer: Offer) -> str:

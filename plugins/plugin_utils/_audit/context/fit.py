@@ -10,6 +10,7 @@ import re
 from ....module_utils._model.cloud import Provider
 from ....module_utils._model.hardware import VgpuType
 from ..._nova.aliases import Alias, alias_matches, alias_pci_id, alias_selects
+from ..._nova.device_spec import device_type
 from ..._nova.extra_specs import Group, request_groups
 from ..._nova.names import Route
 from ..._nova.offers import Offer
@@ -62,7 +63,12 @@ def _fits(guest: Guest, want: Want, gpu: HeldGpu) -> bool:
 
 def _fits_alias(guest: Guest, alias: Alias, gpu: HeldGpu) -> bool:
     hardware = {key: value for key, value in alias.items() if key != "live_migratable"}
-    if not alias_matches(hardware, guest.host.functions[gpu.device], Offer(gpu.device, Route.PCI, "")):
+    functions, untagged = guest.host.functions, Offer(gpu.device, Route.PCI, "")
+    offered = (functions[at] for route, at in guest.host.offers if route is Route.PCI and at in functions)
+    # A device_type that picks no offered device is a fault of the alias, and none of the guest.
+    if not any(alias_matches(hardware, function, untagged) for function in offered):
+        hardware["device_type"] = device_type(functions[gpu.device])
+    if not alias_matches(hardware, functions[gpu.device], untagged):
         return False
     return gpu.offer is None or alias_selects(alias, gpu.offer, in_placement=False)
 

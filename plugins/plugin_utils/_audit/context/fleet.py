@@ -18,6 +18,8 @@ from .compute import Compute
 from .host import Host
 from .wants import Want
 
+SERVED_ELSEWHERE = "Only hosts that this run did not read have the class that it asks for."
+
 _GPU_VENDORS = ("10de", "1002")
 
 
@@ -37,6 +39,12 @@ class Fleet:
     def require_all_computes(self) -> None:
         if unseen := len(self.computes) - len(self.seen_computes):
             raise Unknown(f"It needs every compute host, and this run did not read {unseen} of them.")
+
+    def require_all_offers(self) -> None:
+        """Before concluding that no host offers something."""
+        self.require_all_computes()
+        for host in self.computes:
+            host.require_valid_settings()
 
     @cached_property
     def providers_elsewhere(self) -> list[Provider]:
@@ -106,10 +114,11 @@ class Fleet:
         for name, count in alias_counts(extra_specs):
             if name not in self._other_aliases:
                 yield Want(Route.PCI, name, 1 if count is None else count, self.aliases.get(name, ()))
-        for group in request_groups(extra_specs).values():
+        for suffix, group in request_groups(extra_specs).items():
+            required, forbidden = frozenset(group.required), frozenset(group.forbidden)
             for name, count in group.resources.items():
                 if name in self.mdev_classes:
-                    yield Want(Route.MDEV, name, count, (), frozenset(group.required), frozenset(group.forbidden))
+                    yield Want(Route.MDEV, name, count, (), required, forbidden, is_numbered=bool(suffix))
 
     @cached_property
     def mdev_classes(self) -> set[str]:

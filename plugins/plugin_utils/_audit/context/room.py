@@ -62,8 +62,9 @@ def by_size(host: Compute, flavor: Flavor, *, when_empty: bool = False) -> dict[
     """By the class of CPUs and of RAM."""
     root = host.root
     pinned = flavor.extra_specs.get("hw:cpu_policy") == "dedicated" or "resources:PCPU" in flavor.extra_specs
-    cpus = "PCPU" if "PCPU" in root.inventories and (pinned or "VCPU" not in root.inventories) else "VCPU"
-    counts = {}
+    # Nova falls back to VCPU for a pinned flavor, and never to PCPU for an unpinned one.
+    cpus = "PCPU" if pinned and "PCPU" in root.inventories else "VCPU"
+    counts = {cpus: 0} if cpus not in root.inventories and "PCPU" in root.inventories else {}
     for name, amount in ((cpus, flavor.vcpus), ("MEMORY_MB", flavor.ram)):
         if amount and (stock := root.inventories.get(name)):
             whole = int((stock.total - stock.reserved) * root.allocation_ratios.get(name, 1))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from ....module_utils._model.cloud import Provider, fence_consumer
-from ....module_utils._model.hardware import Card, Mechanism, VgpuType
+from ....module_utils._model.hardware import Card, Domain, Mechanism, VgpuType
 from ....module_utils._model.mig import find_profile, instance_profile
 from ..._nova.names import VGPU, Route
 from ..._nova.offers import Offer
@@ -30,10 +30,12 @@ class Supply:
     providers: list[Provider] = field(default_factory=list)
     advertised: int | None = None  # None where it is not in Placement, or Placement was not read
     used: int = 0
+    unbooked: int = 0  # held by stray domains, and missing from `used`
 
     @property
     def free(self) -> int:
-        offered = self.deliverable if self.advertised is None else min(self.deliverable, self.advertised)
+        left = self.deliverable - self.unbooked
+        offered = left if self.advertised is None else min(left, self.advertised)
         return max(offered - self.used, 0)
 
 
@@ -127,12 +129,20 @@ def _count_use(host: Compute, supply: Supply) -> None:
         stock = [provider.inventories[name] for provider in supply.providers]
         supply.advertised = max(sum(each.total - each.reserved for each in stock) - fenced, 0)
         supply.used = sum(each.used for each in stock) - fenced
+        with contextlib.suppress(Unknown):
+            supply.unbooked = sum(_unbooked(host, supply, domain) for domain in host.stray_domains)
         return
     devices = {offer.address for offer in supply.offers}
     if supply.route is Route.MDEV:
         devices = {uuid for uuid, mdev in host.mdevs.items() if mdev.parent in devices}
     with contextlib.suppress(Unknown):
         supply.used = len(devices & host.holders.keys())
+
+
+def _unbooked(host: Compute, supply: Supply, domain: Domain) -> int:
+    held = sum(gpu.offer in supply.offers for gpu in host.gpus_in(domain))
+    booked = sum(each.allocations.get(domain.uuid, {}).get(supply.resource_class, 0) for each in supply.providers)
+    return max(held - booked, 0)
 
 
 def _share_root_inventory(host: Compute, supplies: list[Supply]) -> None:

@@ -19,6 +19,7 @@ class Want:
     aliases: tuple[Alias, ...] = field(default=(), compare=False)
     required: frozenset[str] = frozenset()  # on the mdev route, traits
     forbidden: frozenset[str] = frozenset()
+    is_numbered: bool = field(default=False, compare=False)  # then only its own provider's traits count
 
     def __str__(self) -> str:
         return f"{self.count} of {'the alias ' * (self.route is Route.PCI)}{self.name}"
