@@ -1,6 +1,7 @@
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 # The lab makes namespaces and mounts, so it runs as root.
-AS_ROOT := $(if $(filter 0,$(shell id -u)),env,sudo env) PATH="$(PATH)"
+AS_ROOT := $(if $(filter 0,$(shell id -u)),env,sudo env) PATH="$(PATH)" \
+	PYTHONPATH="$(CURDIR)/tests/lab/startup" GPULAB_BYTECODE="$(CURDIR)/.venv/gpulab-cache/bytecode"
 # Each of these starts its own sites, so several run at once. The virtual machine is too slow for `make test`.
 SCENARIOS := $(filter-out molecule/vm,$(patsubst %/molecule.yml,%,$(wildcard molecule/*/molecule.yml)))
 INTEGRATION := $(wildcard tests/integration/test_*.py)

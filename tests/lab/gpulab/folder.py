@@ -4,6 +4,8 @@ from pathlib import Path
 
 # The folder from which `gpulab` can be imported.
 SOURCE_ROOT = Path(__file__).resolve().parent.parent
+# What Python loads first when Ansible starts it.
+STARTUP = SOURCE_ROOT / "startup"
 # Where hosts see the site's `cloud` folder. It is the same for every site, so cached databases can name it.
 CLOUD_INSIDE = Path("/run/gpulab-cloud")
 LIBVIRT_URI = "test:///run/libvirt-test/node.xml"

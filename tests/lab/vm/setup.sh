@@ -5,7 +5,6 @@ cd "$(dirname "$0")"
 kernel=$(ls /lib/modules)
 
 cp -R files/. /
-mkdir /var/cache/bytecode
 
 make -s -C "/lib/modules/$kernel/build" M="$PWD/card" modules
 install -D -m 644 -t "/lib/modules/$kernel/extra" card/*.ko

@@ -1,6 +1,8 @@
 """The two scripts through which commands get into a host."""
 
-from gpulab.folder import HostFolder
+import shlex
+
+from gpulab.folder import STARTUP, HostFolder
 
 ENVIRONMENT = {
     "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
@@ -28,7 +30,7 @@ exec "${0%/*}/enter" /bin/sh -c "$argument"
 
 
 def write(folder: HostFolder, pid: int, identity: str) -> None:
-    environment = " ".join(f"{name}={value}" for name, value in ENVIRONMENT.items())
+    environment = shlex.join(f"{name}={value}" for name, value in {**ENVIRONMENT, "PYTHONPATH": STARTUP}.items())
     scripts = {folder.enter: _ENTER.format(pid=pid, identity=identity, environment=environment), folder.ssh: _SSH}
     for path, text in scripts.items():
         path.write_text(text)

@@ -5,12 +5,13 @@ import struct
 import tempfile
 from pathlib import Path
 
-from gpulab.folder import SOURCE_ROOT
+from gpulab.folder import SOURCE_ROOT, STARTUP
 from gpulab.vm import debian
 from gpulab.vm.cache import cached
 from gpulab.vm.commands import run
 
 _SOURCES = SOURCE_ROOT / "vm"
+_STARTUP = STARTUP / "sitecustomize.py"
 _SECTOR = 512
 _PARTITION_START = 2048
 _PARTITION_SECTORS = 3 * 1024**3 // _SECTOR
@@ -20,7 +21,7 @@ _BOOTABLE, _LINUX = 0x80, 0x83
 
 
 def disk() -> Path:
-    return cached("img", [Path(__file__), *(path for path in _SOURCES.rglob("*") if path.is_file())], _build)
+    return cached("img", [Path(__file__), _STARTUP, *(path for path in _SOURCES.rglob("*") if path.is_file())], _build)
 
 
 def _build(target: Path) -> None:
@@ -29,6 +30,7 @@ def _build(target: Path) -> None:
         root.mkdir()
         run("tar", "--extract", "--numeric-owner", "--file", debian.archive(), "--directory", root)
         shutil.copytree(_SOURCES, root / "usr/src/gpulab")
+        shutil.copy(_STARTUP, root / "etc/python3.11")
         run(
             *("unshare", "--mount", "--pid", "--fork", "--mount-proc", f"--root={root}"),
             *("env", "-i", "PATH=/usr/sbin:/usr/bin", "/usr/src/gpulab/setup.sh"),
