@@ -110,6 +110,9 @@ nova:
             - Whether it runs and its files have changed since it started, whoever changed them.
             - Under Kolla, whether the copy in its container has other GPU settings than the file on the host.
           type: bool
+        malformed:
+          description: The file and line that the service could not parse, if any.
+          type: str
         error:
           description: Why its files could not be read, or null.
           type: str

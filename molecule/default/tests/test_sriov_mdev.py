@@ -25,6 +25,10 @@ def is_fenced(site, part_of_name):
     return not any(part_of_name in provider["name"] for provider in free)
 
 
+def test_the_audit_is_clean(findings):
+    assert findings("error", "warning") == {}
+
+
 def test_placement_offers_eight_not_thirty_two(offered):
     assert offered() == providers("41", 4, "CUSTOM_GPU_A100_10C") | providers("c1", 4, "CUSTOM_GPU_A100_10C")
 

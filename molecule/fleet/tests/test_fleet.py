@@ -64,3 +64,7 @@ def test_a_whole_run_turns_pci_in_placement_on_under_a_guest(site, provision, of
     assert offered()["titan1.lab.test_0004:04:00.0"] == {"CUSTOM_GPU_TITANX": 1}
     assert [site.boot("titanx.1").status for _ in range(2)] == ["ACTIVE", "ERROR"]
     assert [gpu.address for gpu in site.gpus(guest)] == ["0004:04:00.0"]
+
+
+def test_the_audit_of_that_run_is_clean(findings):
+    assert findings("error", "warning") == {}

@@ -6,6 +6,10 @@ MIG = ["A100-1-5C", "A100-1-5C", "A100-2-10C", "A100-3-20C"]
 SIZES = ["A40-8Q", "A40-8Q", "A40-24Q"]
 
 
+def test_the_audit_is_clean(findings):
+    assert findings("error", "warning") == {}
+
+
 def test_the_card_has_the_instances_that_the_profiles_name(site):
     listed = site.host("gpu1").testinfra.check_output("nvidia-smi mig -i 0000:61:00.0 -lgi")
     assert sorted(re.findall(r"MIG (\S+)", listed)) == ["1g.5gb", "1g.5gb", "2g.10gb", "3g.20gb"]

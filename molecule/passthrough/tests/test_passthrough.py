@@ -14,6 +14,10 @@ def reinstate(site, pools, card):
     assert run.rc == 0, run.output
 
 
+def test_the_audit_is_clean(findings):
+    assert findings("error", "warning") == {}
+
+
 def test_cards_and_their_audio_are_on_vfio(site):
     gpu1 = site.host("gpu1").testinfra
     for address in CARDS + [card[:-1] + "1" for card in CARDS]:

@@ -9,6 +9,10 @@ def profiles(site, server):
     return [gpu.name.rpartition("-")[2] for gpu in site.gpus(server)]
 
 
+def test_the_audit_is_clean(findings):
+    assert findings("error", "warning") == {}
+
+
 def test_each_card_is_one_provider_of_its_vfs(offered):
     assert Counter(item for inventory in offered().values() for item in inventory.items()) == {
         ("CUSTOM_GPU_ADA_48Q", 1): 8,

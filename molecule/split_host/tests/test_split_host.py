@@ -6,6 +6,10 @@ import pytest
 WHOLE, SPLIT = "0000:3b:00.0", "0000:d8:00.0"
 
 
+def test_the_audit_is_clean(findings):
+    assert findings("error", "warning") == {}
+
+
 def test_identical_cards_are_on_different_drivers(site):
     gpu1 = site.host("gpu1").testinfra
     assert "in use: vfio-pci" in gpu1.check_output(f"lspci -k -s {WHOLE}")

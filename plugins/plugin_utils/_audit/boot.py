@@ -46,8 +46,7 @@ def _unrestored(host: Compute, card: Card) -> Iterator[tuple[str, str]]:
     if not parts:
         return
     evidence = _evidence(host)
-    tasks = (task for task in evidence.tasks if not task.addresses or set(task.addresses) & set(card.addresses))
-    restored = {part for task in tasks for part in task.parts}
+    restored = evidence.parts_restored(card.addresses)
     commands = {part: _commands(host, card, part, evidence) for part in parts if part not in restored}
     if lost := [part for part in commands if commands[part]]:
         script = "; ".join(command for part in lost for command in commands[part])

@@ -193,12 +193,17 @@ def test_how_many_of_each_flavor_can_still_boot(site, expected):
 
 
 @pytest.mark.parametrize(
-    ("pending", "expected"), [([], [("card-holds-console", A), ("flavor-unschedulable", "ours")]), (["gpu1"], [])]
+    ("pending", "its_cards", "expected"),
+    [
+        ([], [A], [("card-holds-console", A), ("flavor-unschedulable", "ours")]),
+        ([], [A, "0000:c1:00.0"], [("card-holds-console", A)]),  # a dead card may be what the flavor lacks
+        (["gpu1"], [A], []),
+    ],
 )
-def test_provision_answers_only_for_its_pools(pending, expected):
+def test_provision_answers_only_for_its_pools(pending, its_cards, expected):
     sizes = {"gpus": 4, "vcpus": 4, "ram": 4096, "disk": 10}
     pool = {"name": "v100", "profile": "passthrough", "cards": A, "flavors": [{"name": "ours", **sizes}]}
-    layout = Layout(tuple(CardLayout(card, Use.PASSTHROUGH, pools=("v100",)) for card in (A, "0000:c1:00.0")))
+    layout = Layout(tuple(CardLayout(card, Use.PASSTHROUGH, pools=("v100",)) for card in its_cards))
     site = passthrough(record={"pools": [pool]}, facts={"saved_layout": layout})
     site.cards = [v100(A, holds_console=True), v100(B, holds_console=True), v100("0000:c1:00.0", dead=True)]
     site.provide(Route.PCI, "0000:c1:00.0", V100_CLASS)

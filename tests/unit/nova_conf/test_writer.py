@@ -4,6 +4,7 @@ import pytest
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import NovaChange, Service
+from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf import host
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.host import Selection
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.writer import Writer
 
@@ -45,6 +46,12 @@ def test_check_mode_predicts_the_result_and_touches_nothing(writer, systemd, con
     assert predicted == writer.apply(alias("a"))
     assert predicted["diff"][0]["after"] == '[pci] alias = {"name": "a"}\n'
     assert "hunter2" not in repr(predicted)
+
+
+def test_a_service_that_missed_an_edit_restarts_only_on_request(writer, systemd, monkeypatch):
+    monkeypatch.setattr(host, "is_stale", lambda run, installed, reader: installed.service is Service.COMPUTE)
+    assert writer.apply(NovaChange())["restarted"] == []
+    assert replace(writer, restart_stale=True).apply(NovaChange())["restarted"] == [Service.COMPUTE]
 
 
 def test_does_not_start_a_stopped_service(writer, systemd):
