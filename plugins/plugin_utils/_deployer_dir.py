@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ansible.utils.display import Display
+
 from ..module_utils._model.errors import GpuError
 from ..module_utils._model.nova import Service
 from ._deployers.edits import edits_for
@@ -39,10 +41,13 @@ def completed(survey: Survey, computes: Sequence[str], hostvars: Mapping[str, Ma
 def rehearse(plan: FleetPlan) -> None:
     """Inputs that cannot be written are refused before any card changes."""
     for name, order in all_orders(plan):
+        warnings: list[str] = []
         with about(name):
             folder = Folder(order.target.folder)
-            for edit in edits_for(order, folder):
+            for edit in edits_for(order, folder, warnings.append):
                 folder.require_writable(edit.path)
+        for warning in warnings:
+            Display().warning(f"{name}: {warning}")
 
 
 def _require_version(survey: Survey) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import re
 from collections.abc import Mapping
@@ -46,6 +47,7 @@ class HostVariables:
             ) from None
         if host not in hosts:
             raise GpuError(f"{INVENTORY} has no host {host}. Set gpu_nova_deployer_host. {suggest(host, hosts)}")
+        self._inventory = inventory
         self.groups = _groups_of(host, inventory)
         self.sources = [
             *(source for group in self.groups for source in self._sources(f"group_vars/{group}")),
@@ -57,6 +59,25 @@ class HostVariables:
     def home(self, owner: str) -> Source:
         """The file that takes the block of a group or a host. It is the last that Ansible reads for it."""
         return [source for source in self.sources if source.owner == owner][-1]
+
+    def peers(self, group: str) -> list[HostVariables]:
+        """Every host of one of this host's groups."""
+        return [HostVariables(self._inputs, host) for host in sorted(self._hosts_in(group))]
+
+    def of_unknown_groups(self) -> list[Source]:
+        """Another inventory, such as inventory.ini, may put the host in these."""
+        named = (
+            re.fullmatch(r"group_vars/([\w-]+)(\.ya?ml|\.json)?", path) for path in self._inputs.glob("group_vars/*")
+        )
+        sources = []
+        for group in sorted({name[1] for name in named if name}.difference(self._inventory, self.groups)):
+            with contextlib.suppress(GpuError):  # such as a README
+                sources += self._sources(f"group_vars/{group}")
+        return sources
+
+    def _hosts_in(self, name: str) -> set[str]:
+        group = self._inventory.get(name, {})
+        return set(group.get("hosts", ())).union(*map(self._hosts_in, group.get("children", ())))
 
     def _sources(self, owner: str) -> list[Source]:
         """Ansible takes the first of a folder and the extensions that exists, so a new folder would hide a file."""

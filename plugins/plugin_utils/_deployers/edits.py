@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import Protocol
 
 from ...module_utils._model.wording import listing
 from . import edpm, kolla, openstack_ansible
 from .edpm_node_set import superseded_places
-from .order import EDPM, KAYOBE, KOLLA, OPENSTACK_ANSIBLE, Files, Inputs, Order
+from .order import EDPM, KAYOBE, KOLLA, OPENSTACK_ANSIBLE, Files, Inputs, Order, Warn
 
 
 class Deployer(Protocol):
     NEW_FILE_MODE: int
 
-    def render(self, order: Order, inputs: Inputs) -> Files:
+    def render(self, order: Order, inputs: Inputs, warn: Warn) -> Files:
         """The files as they must be."""
 
     def command(self, order: Order) -> str:
@@ -34,10 +35,14 @@ class Edit:
     after: str
 
 
-def edits_for(order: Order, inputs: Inputs) -> list[Edit]:
-    files = DEPLOYERS[order.target.deployer].render(order, inputs)
+def edits_for(order: Order, inputs: Inputs, warn: Warn = lambda _: None) -> list[Edit]:
+    files = DEPLOYERS[order.target.deployer].render(order, inputs, warn)
     edits = (Edit(path, inputs.read(path) or "", text) for path, text in files.items())
-    return [edit for edit in edits if edit.before != edit.after]
+    changed = [edit for edit in edits if edit.before != edit.after]
+    for edit in changed:
+        if re.fullmatch(rf"\w+/{re.escape(order.target.name)}(/.*|\.ya?ml)?", edit.path):
+            inputs.require_unshared(edit.path)
+    return changed
 
 
 def instruction_for(order: Order) -> str:

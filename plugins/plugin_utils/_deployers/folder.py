@@ -12,6 +12,8 @@ from ...module_utils._model.errors import GpuError
 from ...module_utils._nova_conf.ini import read_text, to_bytes
 from ...module_utils._system import write_atomically
 
+_OTHER_USERS = 0o077
+
 
 class Folder:
     def __init__(self, path: str) -> None:
@@ -31,8 +33,25 @@ class Folder:
         if not os.access(nearest, os.W_OK):
             raise GpuError(f"{nearest} is not writable. Run Ansible as the user who owns the deployer's files.")
 
+    def require_unshared(self, path: str) -> None:
+        """For a path that starts with FOLDER/HOST. Hosts that share it through a link would overwrite each other."""
+        folder, host = Path(path).parts[:2]
+        top, real = (self.path / folder).resolve(), (self.path / path).resolve()
+        if not real.is_relative_to(top / host):
+            raise GpuError(f"{path} must hold one host's settings, but leads to {real}. Replace the link with a copy.")
+        for link in (*top.glob("*"), *top.glob("*/*")):
+            if link.is_symlink() and not link.is_relative_to(top / host) and real.is_relative_to(link.resolve()):
+                raise GpuError(f"{path} must hold one host's settings, but {link} leads there. Replace it with a copy.")
+
     def write(self, path: str, text: str, mode: int) -> None:
-        write_atomically(self.path / path, to_bytes(text), mode)
+        """A file that exists keeps its mode, unless the text is for its owner alone."""
+        file = self.path / path
+        if file.exists() and not mode & _OTHER_USERS:
+            try:
+                file.chmod(file.stat().st_mode & ~_OTHER_USERS)
+            except OSError as error:
+                raise GpuError(f"Could not hide {file} from other users: {error.strerror}.") from error
+        write_atomically(file, to_bytes(text), mode)
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:

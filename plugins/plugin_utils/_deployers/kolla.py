@@ -12,14 +12,14 @@ from ...module_utils._nova_conf.lines import is_gpu_option
 from .block import Shared
 from .jinja_ini import Line, scan, scan_all
 from .kolla_block import KollaBlock
-from .order import KAYOBE, Files, Inputs, Order, Running
+from .order import KAYOBE, Files, Inputs, Order, Running, Warn
 from .record import NOTHING, advance
 
 # Kolla passes over a file that it cannot read, without a word.
 NEW_FILE_MODE = 0o644
 
 
-def render(order: Order, inputs: Inputs) -> Files:
+def render(order: Order, inputs: Inputs, warn: Warn) -> Files:
     for marker, subfolder in (("globals.yml", "config"), ("kolla.yml", "kolla/config")):
         if inputs.read(marker) is not None:
             raise GpuError(f"gpu_nova_deployer_dir must be the custom config folder: {order.target.folder}/{subfolder}")
@@ -27,7 +27,7 @@ def render(order: Order, inputs: Inputs) -> Files:
     for running in order.services:
         for program in _programs(running.service):
             # Written as it goes, because the API and the scheduler may share a file.
-            files |= dict(_render_program(order, running, program, inputs, files))
+            files |= dict(_render_program(order, running, program, inputs, files, warn))
     return files
 
 
@@ -62,7 +62,7 @@ def _sources(program: str, host: str) -> list[str]:
 
 
 def _render_program(
-    order: Order, running: Running, program: str, inputs: Inputs, drafts: Files
+    order: Order, running: Running, program: str, inputs: Inputs, drafts: Files, warn: Warn
 ) -> Iterator[tuple[str, str]]:
     """A block goes into the service's own file, and into each later file that would override it."""
     paths = _sources(program, order.target.name)
@@ -79,4 +79,4 @@ def _render_program(
             yield path, source.compose({name: record}, *block.render())
         elif source.records:
             yield path, source.text
-    KollaBlock(home, lines, record, running, order.major, twice).check(previous)
+    KollaBlock(home, lines, record, running, order.major, twice).check(previous, warn)

@@ -17,8 +17,17 @@ from ...module_utils._nova_conf.options import Option
 from ...module_utils._nova_conf.values import items_of, to_text
 from .block import Span, inert_json
 from .jinja_ini import Line
-from .order import Running
-from .record import REPEATED, enabled_types, governed_types, own_items, running_items, supersedes
+from .order import Running, Warn
+from .record import (
+    REPEATED,
+    awaits_deployment,
+    enabled_types,
+    governed_types,
+    maybe_lost,
+    own_items,
+    running_items,
+    supersedes,
+)
 
 UNUSED_ALIAS = "gpufleet-unused"
 _TEMPLATE_KEY = ("pci", "passthrough_whitelist")  # the only one that Kolla's own template sets
@@ -59,26 +68,29 @@ class KollaBlock:
         ]
         return any(line.file == self.path and line.sets(option) for line in self.lines for option in governed)
 
-    def check(self, previous: NovaChange) -> None:
+    def check(self, previous: NovaChange, warn: Warn) -> None:
         """Refuse where a line that the host runs with is out of reach, and would be lost or would survive."""
         for option in (option for option in REPEATED if self.running.service in option.users):
-            self._check_repeated(option, previous)
+            self._check_repeated(option, previous, warn)
         record, settings = self.record, self.running.settings
         enabled, governed = {section.type for section in settings.mdev_types}, governed_types(record)
         unreadable = [line for line in self._winners(options.ENABLED_MDEV_TYPES) if line.value is None]
         if unreadable and (types := enabled & governed - governed_types(previous)):
             raise GpuError(f"{min(types)} seems to come from Jinja in {unreadable[0].place}. Write that list as text.")
         if governed and not governed_types(previous):
-            self._check_list(options.ENABLED_MDEV_TYPES, enabled - governed)
+            self._check_list(options.ENABLED_MDEV_TYPES, enabled - governed, warn)
         if record.filters and not previous.filters:
             known = self._with_filters(self._base_filters())
-            self._check_list(options.ENABLED_FILTERS, set(settings.enabled_filters or ()).difference(known))
+            self._check_list(options.ENABLED_FILTERS, set(settings.enabled_filters or ()).difference(known), warn)
 
-    def _check_list(self, option: Option, in_effect: set[str]) -> None:
-        values = [line.value for line in self._winners(option)]
-        typed = {name for value in values if value for name in option.parse(value)}
-        if None not in values and in_effect - typed:
-            raise self._would_be_lost(f"{min(in_effect - typed)} in {option.name}")
+    def _check_list(self, option: Option, in_effect: set[str], warn: Warn) -> None:
+        lines = self._winners(option)
+        typed = {name for line in lines if line.value for name in option.parse(line.value)}
+        unreadable = next((line for line in lines if line.value is None), None)
+        for what in (f"{name} in {option.name}" for name in sorted(in_effect - typed)):
+            if not unreadable:
+                raise self._would_be_lost(what)
+            warn(maybe_lost(what, unreadable.place))
 
     def _would_be_lost(self, what: str) -> GpuError:
         return GpuError(
@@ -86,7 +98,7 @@ class KollaBlock:
             "meant to go, run the deployer first. Check gpu_nova_deployer_dir and gpu_nova_deployer_host too."
         )
 
-    def _check_repeated(self, option: Option, previous: NovaChange) -> None:
+    def _check_repeated(self, option: Option, previous: NovaChange, warn: Warn) -> None:
         lines = [line for line in self.lines if line.sets(option)]
         typed = [item for line in lines if line.value is not None for item in items_of(line.value)]
         unreadable = next((line for line in lines if line.value is None), None)
@@ -101,8 +113,12 @@ class KollaBlock:
             if supersedes(self.record, option, item) and (unreadable or item in from_template):
                 source = f"Jinja in {unreadable.place}" if unreadable else "nova_pci_passthrough_whitelist"
                 raise GpuError(f"A pool replaces {what}. It seems to come from {source}. Move it into {self.path}.")
-            if takes_over and not (unreadable or item in from_template or supersedes(self.record, option, item)):
+            if item in from_template or supersedes(self.record, option, item):
+                continue
+            if takes_over and not unreadable:
                 raise self._would_be_lost(what)
+            if unreadable and awaits_deployment(self.record, self.running, option):
+                warn(maybe_lost(what, unreadable.place))
 
     def _pieces(self) -> Iterator[Piece]:
         record = self.record

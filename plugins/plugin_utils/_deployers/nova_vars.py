@@ -13,8 +13,17 @@ from ...module_utils._nova_conf import options
 from ...module_utils._nova_conf.options import Option
 from ...module_utils._nova_conf.values import items_of, to_text
 from .block import inert_json
-from .order import Running
-from .record import REPEATED, enabled_types, governed_types, own_items, running_items, supersedes
+from .order import Running, Warn
+from .record import (
+    REPEATED,
+    awaits_deployment,
+    enabled_types,
+    governed_types,
+    maybe_lost,
+    own_items,
+    running_items,
+    supersedes,
+)
 
 OVERRIDES = "nova_nova_conf_overrides"
 PLACEMENT_OVERRIDES = "placement_placement_conf_overrides"
@@ -49,7 +58,7 @@ class NovaVariables:
             if record.placement_limits and not self._overriding(option, PLACEMENT_OVERRIDES):
                 self._override(option, value, PLACEMENT_OVERRIDES)
 
-    def check(self, previous: NovaChange, record: NovaChange, running: Running) -> None:
+    def check(self, previous: NovaChange, record: NovaChange, running: Running, warn: Warn) -> None:
         """Refuse where a line that the host runs with is out of reach, and would be lost or would survive."""
         for option in (option for option in REPEATED if _has_a_say(record, option)):
             variable = _variable(option)
@@ -59,14 +68,31 @@ class NovaVariables:
             for item in running_items(running, option):
                 if item in typed or supersedes(previous, option, item):
                     continue
-                what = f"The host has {option.name} = {inert_json(item)}"
-                if supersedes(record, option, item) and has_jinja:
-                    raise GpuError(f"{what}, which a pool replaces. Write it in {variable} without Jinja.")
-                if not (has_jinja or supersedes(record, option, item) or _has_a_say(previous, option)):
-                    raise GpuError(
-                        f"{what}, which no variable shows, so it would be lost. Add it to {variable} in the host's "
-                        "variables, or if it is meant to go, run the deployer first."
-                    )
+                what = f"{option.name} = {inert_json(item)}"
+                if supersedes(record, option, item):
+                    if has_jinja:
+                        raise GpuError(
+                            f"The host has {what}, which a pool replaces. Write it in {variable} without Jinja."
+                        )
+                elif not (has_jinja or _has_a_say(previous, option)):
+                    raise _would_be_lost(what, variable)
+                elif has_jinja and awaits_deployment(record, running, option):
+                    warn(maybe_lost(what, variable))
+        if governed_types(record) and not governed_types(previous):
+            self._check_mdev_types(record, running)
+
+    def _check_mdev_types(self, record: NovaChange, running: Running) -> None:
+        """Types that the role discovered are in no variable, and discovery is about to be turned off."""
+        overriding = self._overriding(options.ENABLED_MDEV_TYPES)
+        typed = [name for at, key in overriding for name in self._names(at[key])] or self._mdev_entries()
+        if lost := {section.type for section in running.settings.mdev_types}.difference(typed, governed_types(record)):
+            raise _would_be_lost(f"the mdev type {min(lost)}", _TYPES)
+
+    def _mdev_entries(self) -> dict[str, Any]:
+        entries = self._list(_TYPES)
+        if any(not isinstance(entry, dict) or _is_jinja(entry.get("type")) for entry in entries):
+            raise self._unreadable(_TYPES)
+        return {entry.get("type"): entry for entry in entries}
 
     def _apply_repeated(self, record: NovaChange, option: Option) -> None:
         def kept(lines: list[Any]) -> list[Any]:
@@ -86,10 +112,7 @@ class NovaVariables:
             self.values[_variable(option)] = wanted
 
     def _apply_mdev_types(self, record: NovaChange) -> None:
-        entries, governed = self._list(_TYPES), governed_types(record)
-        if any(not isinstance(entry, dict) or _is_jinja(entry.get("type")) for entry in entries):
-            raise self._unreadable(_TYPES)
-        by_type = {entry.get("type"): entry for entry in entries}
+        by_type, governed = self._mdev_entries(), governed_types(record)
         for section in record.mdev_types:
             addresses = {"address": list(section.device_addresses)} if section.device_addresses else {}
             by_type[section.type] = {"type": section.type, **addresses}
@@ -157,6 +180,13 @@ class NovaVariables:
         )
 
 
+def _would_be_lost(what: str, variable: str) -> GpuError:
+    return GpuError(
+        f"The host has {what}, which no variable shows, so it would be lost. Add it to {variable} in the host's "
+        "variables, or if it is meant to go, run the deployer first."
+    )
+
+
 def _variable(option: Option) -> str:
     return _SPECS if option is options.DEVICE_SPEC else _ALIASES
 
@@ -178,7 +208,13 @@ def _repeats(value: object) -> list[Any]:
 
 
 def _items(line: object) -> list[Any]:
-    return items_of(line.replace(r"\$", "$")) if isinstance(line, str) else [line]
+    if isinstance(line, str):
+        return items_of(line.replace(r"\$", "$"))
+    try:
+        inert_json(line)
+    except TypeError:  # it has a tagged value, and is carried unread
+        return []
+    return [line]
 
 
 def _remainder(record: NovaChange, option: Option, line: object) -> object:

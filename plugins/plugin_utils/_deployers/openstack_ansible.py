@@ -11,9 +11,9 @@ from ...module_utils._model.errors import GpuError
 from ...module_utils._model.nova import NovaChange, Service
 from ...module_utils._nova_conf.ini import Entry
 from ...module_utils._nova_conf.lines import is_gpu_option
-from .ansible_vars import HostVariables, Source
+from .ansible_vars import INVENTORY, HostVariables, Source
 from .nova_vars import NOVA_VARIABLES, OVERRIDES, PLACEMENT_OVERRIDES, NovaVariables
-from .order import Files, Inputs, Order, Running
+from .order import Files, Inputs, Order, Running, Warn
 from .record import NOTHING, advance
 from .yaml_text import dump, load
 
@@ -24,14 +24,14 @@ NEW_FILE_MODE = 0o600
 _CONTROL_GROUPS = ("nova_api_os_compute", "nova_conductor", "nova_scheduler")
 
 
-def render(order: Order, inputs: Inputs) -> Files:
+def render(order: Order, inputs: Inputs, warn: Warn) -> Files:
     host, files = HostVariables(inputs, order.target.name), {}
     by_home: dict[str, list[Running]] = {}
     for running in order.services:
         by_home.setdefault(_owner(host, order.target.name, running.service), []).append(running)
     for owner, services in by_home.items():
         home = host.home(owner)
-        files[home.path] = _render_home(order, services, host, home)
+        files[home.path] = _render_home(order, services, host, home, warn)
     return files
 
 
@@ -65,12 +65,18 @@ def _owner(host: HostVariables, name: str, service: Service) -> str:
     if "nova_compute" not in host.groups and service is not Service.COMPUTE and set(groups) <= set(host.groups):
         home = host.home(f"group_vars/{groups[-1]}")
         later = host.sources[host.sources.index(home) + 1 :]
-        if not any(names & set(source.variables) or source.shared.records for source in later):
+        loses = any(names & set(source.variables) or source.shared.records for source in later)
+        # The group's block would hide what only some of its hosts inherit.
+        if not loses and len({_inherited(peer, home, names) for peer in host.peers(groups[-1])}) == 1:
             return home.owner
     return f"host_vars/{name}"
 
 
-def _render_home(order: Order, services: Sequence[Running], host: HostVariables, home: Source) -> str:
+def _inherited(host: HostVariables, home: Source, names: set[str]) -> tuple[str, ...]:
+    return tuple(source.path for source in host.sources[: host.sources.index(home)] if names & set(source.variables))
+
+
+def _render_home(order: Order, services: Sequence[Running], host: HostVariables, home: Source, warn: Warn) -> str:
     sources = [*host.sources[: host.sources.index(home) + 1], *host.extra]
     typed = {name: value for source in sources for name, value in source.variables.items()}
     origins = {name: source.path for source in sources for name in source.variables}
@@ -85,19 +91,31 @@ def _render_home(order: Order, services: Sequence[Running], host: HostVariables,
     for running in services:
         previous = records.pop(running.service.value, NOTHING)
         record = advance(previous, order, running)
-        with_records().check(previous, record, running)
+        with_records().check(previous, record, running, warn)
         records[running.service.value] = record
     variables = with_records()
     changed = {name: value for name, value in variables.values.items() if name not in typed or typed[name] != value}
+    _refuse_rivals(order, host, set(changed))
+    text = home.shared.compose(records, dump(changed), home.spans(changed))
+    _prove(home, text, changed)
+    return text
+
+
+def _refuse_rivals(order: Order, host: HostVariables, changed: set[str]) -> None:
     for source in host.extra:
-        for name in changed.keys() & source.variables.keys():
+        for name in changed.intersection(source.variables):
             raise GpuError(
                 f"{name} must change, but {source.path} sets it for every host and overrides all else. "
                 "Move it to group_vars/all, from where its value is carried along."
             )
-    text = home.shared.compose(records, dump(changed), home.spans(changed))
-    _prove(home, text, changed)
-    return text
+    owner = f"host_vars/{order.target.name}"
+    inherited = changed.difference(*(source.variables for source in host.sources if source.owner == owner))
+    for source in host.of_unknown_groups():
+        for name in inherited.intersection(source.variables):
+            raise GpuError(
+                f"{name} must change, but {source.path} sets it for a group that {INVENTORY} does not have. "
+                f"Set it in {owner} to the value that this host should start from."
+            )
 
 
 def _prove(home: Source, text: str, changed: Mapping[str, Any]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -14,6 +15,7 @@ EDPM = "edpm"
 INPUT_DEPLOYERS = (KOLLA, KAYOBE, OPENSTACK_ANSIBLE, EDPM)
 
 Files = dict[str, str]  # text by path, relative to the deployer's folder
+Warn = Callable[[str], None]
 
 
 @dataclass(frozen=True)
@@ -46,3 +48,5 @@ class Inputs(Protocol):
     def read(self, path: str) -> str | None: ...
 
     def glob(self, pattern: str) -> list[str]: ...
+
+    def require_unshared(self, path: str) -> None: ...

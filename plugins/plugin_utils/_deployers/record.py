@@ -64,6 +64,15 @@ def running_items(running: Running, option: Option) -> list[Any]:
     return [item for line in lines for item in items_of(line)]
 
 
+def awaits_deployment(record: NovaChange, running: Running, option: Option) -> bool:
+    in_effect = running_items(running, option)
+    return any(item not in in_effect for item in own_items(record, option))
+
+
+def maybe_lost(what: str, place: str) -> str:
+    return f"The host has {what}, which the deployer will drop unless Jinja in {place} gives it. Check that first."
+
+
 def governed_types(record: NovaChange) -> set[str]:
     return {*(section.type for section in record.mdev_types), *record.remove_mdev_types}
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -30,8 +31,29 @@ class _Dumper(yaml.SafeDumper):
         return True  # an anchor could clash with one of the operator's
 
 
-for _tag in ("!vault", "!unsafe"):
-    _Loader.add_constructor(_tag, lambda _, node: Tagged(node.tag, node.value))
+def _construct_vault(loader: _Loader, node: Any) -> Tagged:
+    return Tagged(node.tag, loader.construct_scalar(node))
+
+
+def _construct_unsafe(loader: _Loader, node: yaml.Node) -> object:
+    if isinstance(node, yaml.MappingNode):
+        return _tag_jinja(loader.construct_mapping(node, deep=True))
+    if isinstance(node, yaml.SequenceNode):
+        return _tag_jinja(loader.construct_sequence(node, deep=True))
+    return _tag_jinja(node.value)
+
+
+def _tag_jinja(value: object) -> object:
+    """!unsafe matters only to strings that look like Jinja. With the tag on those, the rest can be read and edited."""
+    if isinstance(value, dict):
+        return {_tag_jinja(key): _tag_jinja(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_tag_jinja, value))
+    return Tagged("!unsafe", value) if isinstance(value, str) and re.search(r"\{[{%#]", value) else value
+
+
+_Loader.add_constructor("!unsafe", _construct_unsafe)
+_Loader.add_constructor("!vault", _construct_vault)
 _Dumper.add_representer(str, lambda dumper, text: dumper.represent_scalar(_TEXT, text, "|" if "\n" in text else None))
 _Dumper.add_representer(Tagged, lambda dumper, value: dumper.represent_scalar(value.tag, value.text, "|"))
 

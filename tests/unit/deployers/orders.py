@@ -6,7 +6,7 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova impor
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.ini import Document
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.lines import gpu_lines
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.reader import Reader
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._deployers.edits import edits_for
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._deployers.edits import DEPLOYERS, edits_for
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._deployers.folder import Folder
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._deployers.order import Order, Running, Target
 
@@ -58,8 +58,9 @@ class Inputs:
     def write(self, order):
         """Returns the files that changed. Doing it again must change none."""
         folder = Folder(str(self.path))
-        edits = edits_for(order, folder)
+        self.warnings = []
+        edits = edits_for(order, folder, self.warnings.append)
         for edit in edits:
-            folder.write(edit.path, edit.after, 0o644)
+            folder.write(edit.path, edit.after, DEPLOYERS[self.deployer].NEW_FILE_MODE)
         assert edits_for(order, folder) == []
         return [edit.path for edit in edits]

@@ -68,6 +68,7 @@ def test_cards_then_computes_then_controllers_then_flavors(orders):
     assert (now["gpu1"]["pending"], now["ctl1"]["controller"], now["ctl1"]["flavors"]) == ([], None, [])
 
     world.provision([TITAN])
+    world.flavors.clear()
     assert orders(world, TITAN, stale=["ctl1"])["ctl1"]["flavors"] == []
     assert [entry["name"] for entry in orders(world, TITAN)["ctl1"]["flavors"]] == ["f"]
 
@@ -136,3 +137,13 @@ def test_a_config_map_that_might_not_suit_every_host_stays_as_it_is(orders, addr
     now = orders(fleet("titan", gpu1="0000:41:00.0", gpu2=address), TITAN, "edpm", limit=limit)["gpu1"]
     assert now["inputs"] is None
     assert note in now["pending"][0]
+
+
+def test_a_line_that_only_jinja_could_give_is_warned_of(orders, tmp_path, monkeypatch):
+    warnings = []
+    monkeypatch.setattr("ansible.utils.display.Display.warning", lambda _, text: warnings.append(text))
+    (tmp_path / "nova.conf").write_text("[pci]\n{% if other %}\ndevice_spec = {{ nic }}\n{% endif %}\n")
+    nic = '{"address": "0000:5e:00.1", "physical_network": "physnet1"}'
+    orders(World(gpu1=Host([Gpu("titan", "0000:41:00.0")], Settings(device_specs=(nic,)))), TITAN)
+    (warning,) = set(warnings)
+    assert warning.startswith(f"gpu1: The host has device_spec = {nic}, which the deployer will drop unless Jinja")

@@ -253,3 +253,12 @@ def test_refuses_what_it_could_not_carry_or_cancel(inputs, files, on_host, messa
 def test_the_diff_has_gpu_options_only():
     text = "[pci]\nalias = {}\n  password = hunter2\n{% if x %}\ntoken = hunter2\n{% endif %}\n"
     assert kolla.gpu_options("nova.conf", text) == "[pci] alias = {}\npassword = (withheld)\n"
+
+
+def test_refuses_a_hosts_folder_that_is_a_link_but_not_a_linked_tree(inputs):
+    inputs["tree/common/nova.conf"] = ""
+    (inputs.path / "nova").symlink_to("tree")
+    (inputs.path / "nova/gpu2").symlink_to("common")
+    assert inputs.ask(OFFER) == [HOME]
+    with pytest.raises(GpuError, match=r"nova/gpu2/nova-compute.conf must hold one host's .*/common/"):
+        inputs.ask(OFFER, name="gpu2")

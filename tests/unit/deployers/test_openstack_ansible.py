@@ -144,3 +144,70 @@ def test_refuses_variables_that_would_not_count(inputs, file, text, message):
 def test_refuses_to_lose_a_line_whose_variable_it_cannot_find(inputs):
     with pytest.raises(GpuError, match=r"physnet1.*would be lost"):
         inputs.ask(OFFER, on_host(NIC))
+
+
+def test_refuses_to_lose_a_discovered_mdev_type(inputs):
+    change = NovaChange(mdev_types=(MdevSection("nvidia-472", ("0000:41:00.4",)),))
+    host = running({"nova.conf": "[devices]\nenabled_mdev_types = nvidia-233\n"})
+    with pytest.raises(GpuError, match=r"nvidia-233.*would be lost. Add it to nova_enabled_mdev_types"):
+        inputs.ask(change, host)
+    inputs["host_vars/gpu1.yml"] = "nova_enabled_mdev_types: [{type: nvidia-233}]\n"
+    inputs.ask(change, host)
+    assert [entry["type"] for entry in variables(inputs)["nova_enabled_mdev_types"]] == ["nvidia-233", "nvidia-472"]
+
+
+def test_a_line_that_only_jinja_could_give_is_warned_of_until_the_deployer_has_run(inputs):
+    inputs["group_vars/all.yml"] = "nova_device_spec: ['{{ nic }}']\n"
+    for _ in range(2):
+        inputs.ask(OFFER, on_host(NIC))
+        assert ["physnet1" in warning for warning in inputs.warnings] == [True]
+    inputs.ask(OFFER, on_host(NIC, GPU))
+    assert inputs.warnings == []
+
+
+def test_controllers_that_inherit_different_values_each_keep_their_own(inputs):
+    inputs["group_vars/nova_compute.yml"] = "nova_nova_conf_overrides: {DEFAULT: {debug: true}}\n"
+    assert inputs.ask(CONTROL, *CONTROLLER, name="ctl1") == ["host_vars/ctl1.yml"]
+    assert variables(inputs, "aio")["nova_nova_conf_overrides"] == {"DEFAULT": {"debug": True}}
+
+
+@pytest.mark.parametrize("file", ["group_vars/gpu_nodes.yml", "group_vars/gpu_nodes/nova.yml"])
+def test_a_group_of_another_inventory_is_not_overridden_unseen(inputs, file):
+    inputs["group_vars/README"] = "Mind: this: is no YAML\n"
+    inputs[file] = overrides = "nova_nova_conf_overrides: {DEFAULT: {debug: true}}\n"
+    with pytest.raises(GpuError, match=f"{file} sets it for a group .* Set it in host_vars/gpu1"):
+        inputs.ask(OFFER)
+    inputs["host_vars/gpu1.yml"] = overrides
+    assert inputs.ask(OFFER) == ["host_vars/gpu1.yml"]
+
+
+@pytest.mark.parametrize("host", ["gpu1", "gpu2"])
+def test_refuses_a_file_that_hosts_share_through_a_link(inputs, host):
+    inputs["host_vars/gpu1.yml"] = "other: 1\n"
+    (inputs.path / "host_vars/gpu2.yml").symlink_to("gpu1.yml")
+    with pytest.raises(GpuError, match=f"host_vars/{host}.yml must hold one host's settings"):
+        inputs.ask(OFFER, name=host)
+
+
+def test_a_file_that_may_get_passwords_is_hidden_from_other_users(inputs):
+    inputs["host_vars/gpu1.yml"] = "other: 1\n"
+    (inputs.path / "host_vars/gpu1.yml").chmod(0o644)
+    inputs.ask(OFFER)
+    assert (inputs.path / "host_vars/gpu1.yml").stat().st_mode & 0o777 == 0o600
+
+
+def test_unsafe_lists_and_mappings_can_be_added_to(inputs):
+    inputs["group_vars/all.yml"] = (
+        f"nova_device_spec: !unsafe ['{json.dumps(NIC)}']\nnova_nova_conf_overrides: !unsafe {{a: {{b: '{{{{x'}}}}\n"
+    )
+    inputs.ask(OFFER, on_host(NIC))
+    found = variables(inputs)
+    assert values(found["nova_device_spec"]) == unordered(NIC, GPU)
+    assert found["nova_nova_conf_overrides"] == {"a": {"b": "{{x"}, "pci": {"report_in_placement": True}}
+    assert "b: !unsafe" in inputs["host_vars/gpu1.yml"]
+
+
+def test_a_tagged_line_is_carried_unread(inputs):
+    inputs["group_vars/all.yml"] = "nova_device_spec: [!unsafe '{{x']\n"
+    inputs.ask(OFFER)
+    assert variables(inputs)["nova_device_spec"] == ["{{x", json.dumps(GPU)]
