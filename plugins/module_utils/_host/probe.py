@@ -108,10 +108,13 @@ def _with_modes(cards: list[Card], run: Runner) -> list[Card]:
     """What nvidia-smi does not answer stays unknown."""
     by_address = {card.address: card for card in cards}
     sliced = [card for card in cards if card.mechanism not in (Mechanism.NONE, Mechanism.PF_MDEV) and not card.dead]
-    with contextlib.suppress(GpuError):
+    try:
         all_modes = nvidia.read_modes(run) if sliced else {}
-        for card in (card for card in sliced if card.address in all_modes):
-            enabled, pending, mixed_sizes = all_modes[card.address]
+    except GpuError:
+        return cards
+    for card in (card for card in sliced if card.address in all_modes):
+        enabled, pending, mixed_sizes = all_modes[card.address]
+        with contextlib.suppress(GpuError):
             state = None if enabled is None else mig.read_mig(card.address, enabled, bool(pending), run)
             by_address[card.address] = replace(card, mig=state, mixed_sizes=mixed_sizes)
     return list(by_address.values())

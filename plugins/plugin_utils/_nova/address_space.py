@@ -18,6 +18,11 @@ def guest_bits(extra_specs: Mapping[str, str]) -> int | None:
     return None if mode == "passthrough" else int(bits) if mode and bits.isdecimal() else DEFAULT_BITS
 
 
+def vgpu_bar_bytes(framebuffer_mb: int) -> int:
+    """A BAR's size is a power of two."""
+    return 1 << ((framebuffer_mb << 20) - 1).bit_length() if framebuffer_mb else 0
+
+
 def bits_needed(ram_mb: int, bar_bytes: Iterable[int]) -> int:
     """BARs lie above RAM and the 32-bit hole, each aligned to its size, and the small ones take one more such slot.
 

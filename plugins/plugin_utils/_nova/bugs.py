@@ -38,3 +38,7 @@ EXTRA_VFS = Bug(2098496, "after a delete, a server can get extra VFs", 27, ((29,
 WITHDRAWN_IN_USE = Bug(
     2115905, "a device that left device_spec while in use breaks Placement updates and deletes", 26, ((31, 2, 0),)
 )
+
+
+def has_long_mdev_names(libvirt_version: str) -> bool:
+    return tuple(map(int, libvirt_version.split("."))) >= (7, 7)

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from ...module_utils._model.hardware import Card, HostFacts, Mechanism, VgpuType
-from ...module_utils._model.mig import estimate_profiles, find_profile, instance_profile, place
+from ...module_utils._model.mig import estimate_profiles, find_profile, instance_profile, parse_profile, place
 from ...module_utils._model.profiles import short_name
 from ...module_utils._model.wording import listing
 from .matching import type_for, types_of
 from .pools import Pool
 
 _OWN_CARDS = "Give each pool its own cards."
+_MOST_COMPUTE_SLICES = 7
 
 Asked = Sequence[tuple[Pool, VgpuType]]
 
@@ -42,6 +43,8 @@ def misfit(facts: HostFacts, card: Card, pools: Sequence[Pool]) -> str | None:
     """Why these pools cannot have the card together, as far as its types are known."""
     asked = asked_of(facts, card, pools)
     for pool, kind in asked:
+        if _shares_an_instance(card, kind):
+            return _time_sliced_mig(pool, kind, card, types_of(facts, card))
         if count_for(pool, kind) > kind.capacity:
             return _too_many(pool, kind, card, types_of(facts, card))
         # Nova counts what is there and what could still be made, and has no setting that lowers it.
@@ -52,6 +55,23 @@ def misfit(facts: HostFacts, card: Card, pools: Sequence[Pool]) -> str | None:
             )
     obstacle = _obstacle_to_sharing(facts, card, pools, asked) if len(pools) > 1 else None
     return obstacle and f"pools {listing(pool.name for pool in pools)} share {card.address}, but {obstacle}"
+
+
+def _shares_an_instance(card: Card, kind: VgpuType) -> bool:
+    """Such a type has no profile of its own, and more of it fit than any card has compute slices for."""
+    name = instance_profile(kind.name) or ""
+    if not card.mig or find_profile(card.mig.profiles, name):
+        return False
+    shape = parse_profile(name)
+    return shape is not None and shape[0] * kind.capacity > _MOST_COMPUTE_SLICES
+
+
+def _time_sliced_mig(pool: Pool, kind: VgpuType, card: Card, types: Sequence[VgpuType]) -> str:
+    whole = [short_name(other) for other in types if other.mig_backed and not _shares_an_instance(card, other)]
+    return (
+        f"pool {pool.name} asks for {short_name(kind)} on {card.address}, which puts several vGPUs on one MIG "
+        f"instance. That is not supported. Use {listing([*whole, 'a time-sliced type'], 'or')}."
+    )
 
 
 def _obstacle_to_sharing(facts: HostFacts, card: Card, pools: Sequence[Pool], asked: Asked) -> str | None:

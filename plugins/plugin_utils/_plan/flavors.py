@@ -14,7 +14,7 @@ from .._nova.extra_specs import stalls_placement
 from .._nova.names import VGPU, Route
 from .earlier_flavors import other_devices, outdated_specs, trait_in
 from .host import HostPlan
-from .pools import PASSTHROUGH, PoolFlavor
+from .pools import PoolFlavor
 from .shares import Share
 from .view import FleetPool, View, about
 
@@ -76,10 +76,17 @@ def is_settled(entry: dict[str, Any], flavor: Flavor | None) -> bool:
 
 
 def _overflows_address_space(entry: FleetPool, flavor: PoolFlavor) -> bool:
-    if entry.pool.profile != PASSTHROUGH or address_space.MODE_SPEC in flavor.extra_specs:
+    if address_space.MODE_SPEC in flavor.extra_specs:
         return False
-    largest = max(share.card.bar_bytes for share in entry.shares)
+    largest = max(map(_bar_bytes, entry.shares))
     return address_space.bits_needed(flavor.ram, [largest] * flavor.gpus) > address_space.DEFAULT_BITS
+
+
+def _bar_bytes(share: Share) -> int:
+    """Of one device in a guest. The BARs of VFs are not probed, so each counts as its part of the card's."""
+    if share.kind:
+        return address_space.vgpu_bar_bytes(share.kind.framebuffer_mb or 0)
+    return share.card.bar_bytes // share.capacity
 
 
 def _can_widen(host: HostPlan) -> bool:

@@ -10,6 +10,7 @@ from ...module_utils._host.steps import CreateInstances, DestroyInstance, SetMig
 from ...module_utils._model.cloud import Flavor, Provider
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.hardware import NVIDIA, HostFacts
+from ...module_utils._model.layout import Use
 from ...module_utils._model.nova import NovaChange, Service
 from ...module_utils._model.quarantine import Quarantined
 from .._nova import features
@@ -27,6 +28,7 @@ from .shares import CardPlan, Share, Standstill
 from .standing import Standing
 from .succession import refuse_reused_class
 from .survey import Survey
+from .vgpus import unreadable_mdevs
 from .withdrawal import Withdrawal, plan_withdrawal
 
 _NVIDIA_SMI_STEPS = (SetMigMode, SetMixedSizes, CreateInstances, DestroyInstance)
@@ -116,7 +118,8 @@ def plan_host(
         *work.warnings,
         *withdrawal.warnings,
         *lines.warnings(),
-        *_split_board(facts, cards),
+        *_nvswitch_warnings(now, cards),
+        *_mdev_warnings(now, cards),
     )
     return HostPlan(
         survey,
@@ -181,17 +184,26 @@ def _check_options(share: Share, survey: Survey) -> None:
         features.SOCKET_POLICY.require(release, f"Give pool {pool.name} another numa_policy.")
 
 
-def _split_board(facts: HostFacts, cards: Sequence[CardPlan]) -> list[str]:
-    if not any(function.pci_id in _NVSWITCHES for function in facts.functions):
-        return []
+def _mdev_warnings(now: Standing, cards: Sequence[CardPlan]) -> list[str]:
+    fault = unreadable_mdevs(now)
+    return [fault] if fault and any(card.layout.use is Use.VGPU for card in cards) else []
+
+
+def _nvswitch_warnings(now: Standing, cards: Sequence[CardPlan]) -> list[str]:
+    switches = {function.address for function in now.facts.functions if function.pci_id in _NVSWITCHES}
     whole = [share for card in cards for share in card.shares if share.pool.profile == PASSTHROUGH]
-    board = [card for card in facts.cards if card.vendor_id == NVIDIA]
+    if not (switches and whole):
+        return []
+    board = [card for card in now.facts.cards if card.vendor_id == NVIDIA]
     sizes = {flavor.gpus for share in whole for flavor in share.pool.flavors}
-    if not whole or (
-        len(whole) == len(board) and len({share.pool.name for share in whole}) == 1 and sizes <= {len(board)}
-    ):
+    if len(whole) != len(board) or len({share.pool.name for share in whole}) > 1 or sizes - {len(board)}:
+        return [
+            "its GPUs are joined by NVSwitches, and the pools split the board between guests. "
+            "Unless Fabric Manager runs with FABRIC_MODE=1 and activates partitions, CUDA fails there with error 802."
+        ]
+    if switches <= {offer.address for offer in now.offers}:
         return []
     return [
-        "its GPUs are joined by NVSwitches, and the pools split the board between guests. "
-        "Unless Fabric Manager runs with FABRIC_MODE=1 and activates partitions, CUDA fails there with error 802."
+        "its GPUs are joined by NVSwitches, which Nova does not offer. A guest with the whole board needs them too, "
+        "or CUDA fails with error 802. Give them a device_spec and an alias, and add that to the flavor's extra_specs."
     ]

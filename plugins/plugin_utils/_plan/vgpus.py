@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,7 +11,7 @@ from ...module_utils._host.reconcile import known_mdevs, mdevs_for
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.hardware import Card, HostFacts, Mechanism, VgpuType
 from ...module_utils._model.layout import CardLayout, Use, VendorVgpu, Vgpu
-from .._nova import features
+from .._nova import bugs, features
 from .._nova.device_spec import device_type
 from .._nova.names import VGPU, Route
 from .fit import Asked, asked_of, count_for, mig_instances, mixes_sizes
@@ -19,6 +20,8 @@ from .pools import Pool
 from .shares import CardPlan, Prospect, Share
 from .standing import Standing
 
+_ONE_PER_GUEST = re.compile(r"-\d+[AB]\d?$")
+
 
 def plan_vgpus(now: Standing, card: Card, layout: CardLayout, pools: Sequence[Pool]) -> CardPlan:
     asked = asked_of(now.facts, card, pools)
@@ -26,6 +29,8 @@ def plan_vgpus(now: Standing, card: Card, layout: CardLayout, pools: Sequence[Po
         features.MANAGED_TAG.require(now.release, f"The vendor VFIO driver of {card.address} needs that.")
     else:
         features.MDEV_ADDRESSES.require(now.release)
+        _refuse_unreadable_mdevs(now)
+    _refuse_several_in_a_guest(asked)
     layout = replace(layout, mig_instances=mig_instances(asked), mixed_sizes=mixes_sizes(card, asked))
     if not card.vgpu_parents or len(asked) < len(pools) or _hides_capacity(card, asked):
         return _provisional(now.facts, card, layout, pools)
@@ -42,6 +47,33 @@ def plan_vgpus(now: Standing, card: Card, layout: CardLayout, pools: Sequence[Po
     else:
         layout = replace(layout, mdevs=tuple(mdev for slot in slots for mdev in mdevs_for(now.facts, card, *slot)))
     return CardPlan(replace(layout, sriov=card.mechanism is not Mechanism.PF_MDEV), tuple(shares))
+
+
+def unreadable_mdevs(now: Standing) -> str | None:
+    """What to say if this Nova cannot read the names that this libvirt gives mdevs."""
+    bug, libvirt = bugs.MDEV_NAMES, now.facts.libvirt.version
+    if not (libvirt and bug.is_in(now.release) and bugs.has_long_mdev_names(libvirt)):
+        return None
+    return (
+        f"Nova {now.release} has bug {bug.number}: {bug.effect}. This host has libvirt {libvirt}. "
+        f"Upgrade to Nova {bug.first_fix(now.release)}, unless your distribution has the fix."
+    )
+
+
+def _refuse_unreadable_mdevs(now: Standing) -> None:
+    """A series without a fix gets only a warning: naming a later one would bring options that it does not read."""
+    if (fault := unreadable_mdevs(now)) and (fix := bugs.MDEV_NAMES.first_fix(now.release)).major == now.release.major:
+        raise GpuError(f"{fault} If it has, set gpu_nova_version to {fix}.")
+
+
+def _refuse_several_in_a_guest(asked: Asked) -> None:
+    for pool, kind in asked:
+        for flavor in pool.flavors:
+            if flavor.gpus > 1 and _ONE_PER_GUEST.search(kind.name):
+                raise GpuError(
+                    f"flavor {flavor.name} asks for {flavor.gpus} of {kind.name}, but a guest can have only one vGPU "
+                    f"of an A or B type. Give it `gpus: 1`, or give pool {pool.name} a Q type."
+                )
 
 
 def _hides_capacity(card: Card, asked: Asked) -> bool:

@@ -2,9 +2,10 @@ import json
 
 import pytest
 from unit.plan.cards import A100_MIG, Gpu
-from unit.plan.world import Host, World
+from unit.plan.world import Host, World, flavor
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import VgpuType
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.mig import estimate_profiles
 
 A, B = "0000:41:00.0", "0000:c1:00.0"
@@ -92,3 +93,26 @@ def test_plain_vfs_are_made_bound_and_later_added_to_only_when_idle():
     world.gpu1.domains.clear()
     world.provision([pool | {"per_card": 4}])
     assert world.capacity() == {"FLEX": 4}
+
+
+def test_a_type_that_shares_a_mig_instance_is_refused_before_the_card_changes():
+    shapes = (("1-12Q", 8, 12), ("1-24Q", 4, 24), ("4-48Q", 2, 48))
+    types = tuple(VgpuType(name, f"NVIDIA DC-{name}", count, size << 10, True) for name, count, size in shapes)
+    world = World(gpu1=Host([Gpu("a100", A, changes={"vgpu_types": types})]))
+    with pytest.raises(GpuError, match=r"several vGPUs on one MIG instance.* Use DC-1-24Q or a time-sliced type"):
+        world.plan([{"name": "p", "profile": "DC-1-12Q"}])
+
+
+@pytest.mark.parametrize("name", ["A40-2A", "A40-2B", "A40-2B4"])
+def test_a_guest_gets_only_one_vgpu_of_an_a_or_b_type(name):
+    world = World(gpu1=Host([Gpu("a40", A, changes={"vgpu_types": (VgpuType("nvidia-556", name, 24, 2048),)})]))
+    world.plan([{"name": "p", "profile": name, "flavors": [flavor("f")]}])
+    with pytest.raises(GpuError, match=f"flavor f asks for 2 of {name}"):
+        world.plan([{"name": "p", "profile": name, "flavors": [flavor("f", 2)]}])
+
+
+def test_a_capacity_that_was_guessed_from_memory_does_not_pass_for_a_shared_instance():
+    types = (VgpuType("nvidia-474", "GRID A100-1-5C", 8, 5120, True),)
+    gpu = Gpu("a100", A, vf_count=16, vendor_vfio=True, mig=True, changes={"vgpu_types": types})
+    (share,) = World(gpu1=Host([gpu])).plan(mix("A100", {"1-5C": 7})).view.hosts[0].shares
+    assert share.capacity == 7

@@ -8,7 +8,7 @@ from unit.plan.world import Host, World, flavor, lines
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.cloud import Flavor
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
-from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import Function
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import Function, Libvirt, LibvirtState
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import MdevSection, Settings
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.report import report_files
 
@@ -212,7 +212,35 @@ def test_large_bars_widen_the_guest_and_a_split_nvswitch_board_is_warned_of():
     switch = Function("0000:07:00.0", "10de", "22a3", "068000")
     host = Host([Gpu("h100", f"0000:{bus}:00.0") for bus in range(11, 15)], others=[switch])
     world, pool = World(gpu1=host), {"name": "h", "profile": "passthrough", "cards": "H100"}
-    assert "NVSwitch" not in world.provision([pool | {"flavors": [flavor("four", 4, ram=262144)]}])
-    assert "NVSwitch" in world.provision([pool | {"flavors": [flavor("one", 1, ram=65536)]}])
+    four = pool | {"flavors": [flavor("four", 4, ram=262144)]}
+    assert "whole board needs them too" in world.provision([four])
+    host.configure({"device_specs": [{"address": switch.address}]})
+    assert "NVSwitch" not in world.provision([four])
+    assert "split the board" in world.provision([pool | {"flavors": [flavor("one", 1, ram=65536)]}])
     assert world.specs("four") == {ALIAS: "h:4", "hw:maxphysaddr_mode": "passthrough"}
     assert world.specs("one") == {ALIAS: "h:1"}
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "pool"),
+    [
+        ("ada", {}, {"profile": "RTX6000-Ada-48Q"}),
+        ("ada", {"vendor_vfio": True}, {"profile": "RTX6000-Ada-48Q"}),
+        ("flex", {"changes": {"bar_bytes": 128 << 30}}, {"profile": "sriov", "cards": "Flex 170", "per_card": 2}),
+    ],
+)
+def test_vgpus_and_vfs_with_large_bars_widen_the_guest(model, options, pool):
+    world = World(gpu1=Host([Gpu(model, f"0000:{bus}:00.0", **options) for bus in range(11, 19)]))
+    world.provision([{"name": "p", **pool, "flavors": [flavor("small", 8), flavor("large", 8, ram=393216)]}])
+    assert ["hw:maxphysaddr_mode" in world.specs(name) for name in ("small", "large")] == [False, True]
+
+
+def test_mdevs_need_a_nova_that_reads_libvirts_names_for_them():
+    def warnings(nova, libvirt):
+        changes = {"libvirt": Libvirt(LibvirtState.ANSWERED, version=libvirt)}
+        return World(gpu1=Host([Gpu("a100", A)], version=nova, changes=changes)).provision([TEN])
+
+    with pytest.raises(GpuError, match=r"bug 1951656.*libvirt 7\.10\.0.*set gpu_nova_version to 24\.2\.1"):
+        warnings("24.1.0", "7.10.0")
+    assert "1951656" in warnings("22.4.0", "9.0.0")
+    assert "1951656" not in warnings("24.2.1", "9.0.0") + warnings("24.1.0", "7.6.0")
