@@ -58,12 +58,15 @@ def test_an_empty_inventory_is_no_clean_audit(tmp_path):
 
 
 @pytest.fixture
-def troubled(make_site):
+def troubled(make_site, tmp_path_factory):
     """gpu1 has a dead card, and gpu2 does not answer."""
     settings = f'[database]\nconnection = planted-secret\n[pci]\ndevice_spec = {{"address": "{CARD}"}}\n'
     cards = [{"model": "titan-x", "address": CARD, "dead": True, "driver": ["vfio-pci", "vfio-pci"]}]
     files = {"gpu_nova_config_files": ["/etc/nova/nova.conf"], "gpu_nova_version": "2025.1"}
-    gone = {"ansible_connection": "ssh", "ansible_ssh_args": "-o ProxyCommand=false", "ansible_host": "127.0.0.1"}
+    no_route = tmp_path_factory.mktemp("ssh") / "ssh"
+    no_route.write_text("#!/bin/sh\nexit 255\n")
+    no_route.chmod(0o755)
+    gone = {"ansible_ssh_executable": str(no_route)}
     return make_site(
         gpu1={"cards": cards, "files": {"/etc/nova/nova.conf": settings}, "vars": files}, gpu2={"vars": gone}
     )

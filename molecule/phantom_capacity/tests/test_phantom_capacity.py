@@ -9,7 +9,8 @@ from gpulab.waiting import wait_for
 
 CARDS = ["0000:41:00.0", "0000:c1:00.0"]
 # As guests that were deleted leave them. They fill both cards.
-IDLE = {f"{card[:7]}:02.{function}": str(uuid.uuid4()) for card in CARDS for function in range(4)}
+PARENTS = [f"{card[:7]}:02.{function}" for card in CARDS for function in range(4)]
+IDLE = {parent: str(uuid.UUID(int=number)) for number, parent in enumerate(PARENTS, 1)}
 
 
 @pytest.fixture
@@ -51,11 +52,11 @@ def test_repair_lifts_every_fence_although_one_card_fails(site, gpu1, repair):
 
     output = repair(fails=True).output
 
+    gpu1.clear_faults()
     assert mdevs(gpu1) == {name for parent, name in IDLE.items() if ":c1:" in parent}
     assert fences(site) == 0
     assert "Input/output error" in output
     assert f"echo 1 > /sys/bus/mdev/devices/{stuck}/remove" in output
-    gpu1.clear_faults()
 
 
 def test_a_repair_that_is_killed_has_fenced_before_it_removes(site, gpu1):

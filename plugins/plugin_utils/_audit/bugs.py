@@ -12,8 +12,6 @@ from .context.room import by_gpus
 from .findings import Problem, Unknown
 from .rules import on_compute
 
-_LONG_MDEV_NAMES = (7, 7)  # the libvirt that brought them
-
 
 def _offers_pci(host: Compute) -> bool:
     return any(route is Route.PCI for route, _ in host.offers)
@@ -47,7 +45,7 @@ def _has_long_mdev_names(host: Compute) -> bool:
         return False
     if not (version := host.facts.libvirt.version):
         raise Unknown("libvirt's version is not known.")
-    return tuple(map(int, version.split("."))) >= _LONG_MDEV_NAMES
+    return bugs.has_long_mdev_names(version)
 
 
 # Those that need more than the host's settings come last, so that the others are reported whatever is unknown.

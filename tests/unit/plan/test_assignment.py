@@ -114,7 +114,10 @@ def test_a_card_beyond_novas_domains_is_left_out():
         ([TEN | {"profile": "T4-4Q", "cards": "A100"}], "asks for T4-4Q"),
         ([TEN | {"max_cards": 1}, TWENTY | {"profile": "A1OO-20C"}], "Did you mean A100-20C"),
         ([TEN | {"max_cards": 1}, TWENTY | {"cards": "A1000"}], "Did you mean A100"),
-        ([TEN | {"max_cards": 1}, TWENTY | {"profile": "passthru", "cards": "A100"}], "passthru, .* Did you mean passthrough"),
+        (
+            [TEN | {"max_cards": 1}, TWENTY | {"profile": "passthru", "cards": "A100"}],
+            "passthru, .* Did you mean passthrough",
+        ),
         ([TEN | {"cards": "42:00.0"}], f"no GPU here. Did you mean {A}"),
         ([TEN | {"cards": "41:00.4"}], f"no GPU here. Did you mean {A}"),
         ([TEN | {"where": "numa == `0`"}], "Did you mean numa_node"),
