@@ -144,7 +144,7 @@ def test_a_replica_gives_the_same_findings(findings_of_the_broken_site, replica)
     copy, notes = replica
     findings, _ = findings_of_the_broken_site
     assert {each[0] for each in findings} >= {"card-dead", "allocation-orphaned", "provider-stale"}
-    assert {"train", "typo"} <= {each[3] for each in findings}
+    assert {"train", "gup"} <= {each[3] for each in findings}
 
     assert audit(copy) == findings_of_the_broken_site
     assert [note.rpartition("/")[2] for note in notes] == [
