@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from .._model.address import address_fields
 from .._model.errors import GpuError
@@ -64,8 +64,12 @@ def work_for_layout(facts: HostFacts, cards: Sequence[CardLayout]) -> Work:
 
 
 def layout_after(saved: Layout | None, cards: Iterable[CardLayout]) -> Layout:
-    """Saved cards that are not named stay."""
-    by_address = {card.address: card for card in (*(saved.cards if saved else ()), *cards)}
+    """Saved cards that are not named stay, and so do those whose mdevs are only listed in another order."""
+    by_address = {card.address: card for card in (saved.cards if saved else ())}
+    for card in cards:
+        old = by_address.get(card.address)
+        if not (old and set(old.mdevs) == set(card.mdevs) and old == replace(card, mdevs=old.mdevs)):
+            by_address[card.address] = card
     kept = (card for card in by_address.values() if card.use is not Use.RELEASED)
     return Layout(tuple(sorted(kept, key=lambda card: address_fields(card.address))))
 

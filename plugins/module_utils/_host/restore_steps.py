@@ -23,6 +23,8 @@ def restore_steps(facts: HostFacts, saved: CardLayout, definitions: Sequence[Def
     card, trouble = facts.card(saved.address), trouble_with(facts, saved)
     if card is None or trouble:
         raise BeyondRestoreError(f"{trouble}. It is left alone.")
+    if saved.use is Use.PASSTHROUGH and card.iommu_group is None:
+        raise BeyondRestoreError("It has no IOMMU group. Turn the IOMMU on in the firmware and the kernel.")
     if saved.use is Use.VGPU and card.vendor_id == NVIDIA and not facts.vgpu_driver:
         raise GpuError("NVIDIA's vGPU host driver is not loaded. Check that it is built for this kernel.")
     wanted = _with_later_vgpus(facts, card, saved, definitions) if saved.use is Use.VGPU else saved

@@ -259,3 +259,10 @@ def test_domains_are_found_under_dockers_data_root(tmp_path, monkeypatch):
 
     (tmp_path / "daemon.json").write_text(json.dumps({"data-root": str(tmp_path)}))
     assert [domain.name for domain in domains.read_stored_domains().domains] == ["tenant"]
+
+
+def test_the_boot_does_not_wait_for_an_iommu_that_is_off(host):
+    host.provision_and_reboot([Gpu("titan", A)], {"name": "whole", "profile": "passthrough", "cards": A})
+    host.gpus[0].changes["iommu_group"] = None
+    assert "no IOMMU group" in host.restore()[A]
+    assert host.now == 0
