@@ -23,7 +23,7 @@ check: install ## The inner loop: ruff, mypy and the unit tests
 	ruff check .
 	ruff format --check .
 	mypy
-	pytest tests/unit
+	pytest --numprocesses=auto --dist=loadfile tests/unit
 
 test: check ## Everything: also ansible-lint, the integration tests and Molecule
 	@tools/install-browser.sh

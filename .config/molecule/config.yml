@@ -19,5 +19,7 @@ ansible:
     destroy: ../_lab/destroy.yml
 verifier:
   name: testinfra
+  options:
+    o: verbosity_assertions=2
 scenario:
   test_sequence: [destroy, create, converge, idempotence, verify, destroy]

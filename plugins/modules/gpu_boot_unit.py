@@ -22,6 +22,12 @@ options:
     type: str
     choices: [present, absent]
     default: present
+  planned_cards:
+    description:
+      - For check mode, in which M(gpufleet.compute.gpu_layout) saves nothing. The cards that it would have saved.
+      - Ignored otherwise.
+    type: list
+    elements: dict
   archive:
     description: The code that the unit runs. The action plugin sets it.
     type: str
@@ -44,6 +50,7 @@ steps:
 """
 
 import base64
+from dataclasses import replace
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
@@ -51,11 +58,15 @@ from ansible.module_utils.basic import AnsibleModule
 from ..module_utils._host import boot_unit
 from ..module_utils._host.module import steps_result
 from ..module_utils._host.probe import probe_without_libvirt
+from ..module_utils._host.reconcile import layout_after
+from ..module_utils._model.data import from_data
+from ..module_utils._model.layout import CardLayout
 from ..module_utils._module import run_module
 from ..module_utils._system import run_command
 
 ARGUMENTS = {
     "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
+    "planned_cards": {"type": "list", "elements": "dict"},
     "archive": {"type": "str", "no_log": True},  # no secret, but too long for a log
 }
 
@@ -64,6 +75,9 @@ def set_up(module: AnsibleModule) -> dict[str, Any]:
     facts = probe_without_libvirt(run_command)
     if module.params["state"] == "absent":
         return steps_result(boot_unit.uninstall(facts, run_command, check_mode=module.check_mode))
+    if module.check_mode and module.params["planned_cards"]:
+        planned = [from_data(CardLayout, card) for card in module.params["planned_cards"]]
+        facts = replace(facts, saved_layout=layout_after(facts.saved_layout, planned))
     archive = base64.b64decode(module.params["archive"])
     return steps_result(boot_unit.install(facts, archive, run_command, check_mode=module.check_mode))
 

@@ -41,7 +41,7 @@ def orders_by_host(plan: FleetPlan, boot_code: str = "") -> dict[str, dict[str, 
     orders = {host.survey.name: _NOTHING | _compute_orders(plan, host) for host in plan.view.hosts}
     for host in plan.view.hosts:
         orders[host.survey.name] |= compute_inputs(plan, host, orders)
-        orders[host.survey.name]["boot_unit"] = _boot_unit_differs(host, boot_code) or None
+        orders[host.survey.name]["boot_unit"] = _boot_unit_differs(host, boot_code, orders[host.survey.name]) or None
     # A card that waits holds up nothing but itself.
     waiting_computes = {
         host.survey.name for host in plan.view.hosts if orders[host.survey.name]["pending"] != _waiting_cards(host)
@@ -64,11 +64,11 @@ def orders_by_host(plan: FleetPlan, boot_code: str = "") -> dict[str, dict[str, 
     return {name: each | {"flavors": flavors} for name, each in orders.items()}
 
 
-def _boot_unit_differs(host: HostPlan, boot_code: str) -> bool:
+def _boot_unit_differs(host: HostPlan, boot_code: str, orders: dict[str, Any]) -> bool:
     unit = host.now.facts.boot_unit
     if unit is None or host.survey.has_no_pools:
         return False
-    return unit.outdated or (unit.enabled and unit.code != boot_code)
+    return bool(orders["layout"]) or unit.outdated or (unit.enabled and unit.code != boot_code)
 
 
 def _sharing_services(survey: Survey) -> list[str]:

@@ -23,4 +23,5 @@
 
 - name: Restore the layout at every boot
   gpufleet.compute.gpu_boot_unit:
+    planned_cards: "{{ gpu_plan_orders.layout or omit }}"
   when: gpu_plan_orders.boot_unit is truthy

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 # The first that can ask for a hypervisor without bypassing the scheduler.
 _MICROVERSION = "2.74"
 _TIMEOUT = 180
-_INTERVAL = 0.3
+_INTERVAL = 0.6  # each look costs Nova's API about a twentieth of a second
 
 
 @dataclass(frozen=True)

@@ -51,8 +51,8 @@ def nova(host: HostSpec, endpoints: Endpoints) -> str:
             "scheduler": {"workers": 1},
         }
     if host.compute:
-        # Without this, Nova trusts its cache for minutes, and every write to Placement seems to last.
-        sections["compute"] = {"resource_provider_association_refresh": 1}
+        # By default Nova trusts its cache for five minutes, in which every write to Placement seems to last.
+        sections["compute"] = {"resource_provider_association_refresh": 50}
         if host.packaging == "rdo":
             for name, options in HYPERVISOR.items():
                 sections[name] = sections.get(name, {}) | options

@@ -56,6 +56,12 @@ def _keep_full_parents(driver: Any) -> None:
     driver._get_gpu_inventories = lambda: {parent: each for parent, each in read().items() if each["total"]}
 
 
+def _update_resources(manager: Any) -> None:
+    """As when its cache of Placement has expired."""
+    manager.reportclient.clear_provider_cache()
+    manager.update_available_resource(context.get_admin_context())
+
+
 def _listen_once_started() -> None:
     """Let tests run the periodic resource update at will. The socket also tells the lab that Nova is ready."""
     start = service.Service.start
@@ -65,7 +71,7 @@ def _listen_once_started() -> None:
         control.serve(
             control.INSIDE / control.NOVA_COMPUTE,
             {
-                "update_resources": lambda: self.manager.update_available_resource(context.get_admin_context()),
+                "update_resources": lambda: _update_resources(self.manager),
                 "keep_full_parents": lambda: _keep_full_parents(self.manager.driver),
             },
         )
