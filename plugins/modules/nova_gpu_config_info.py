@@ -107,7 +107,8 @@ nova:
           type: bool
         stale:
           description:
-            - Whether it runs and its files have changed since it started, whoever changed them.
+            - Whether it runs and its files have changed since it started. A change by the collection that left its own
+              settings alone does not count.
             - Under Kolla, whether the copy in its container has other GPU settings than the file on the host.
           type: bool
         malformed:

@@ -88,13 +88,20 @@ class Host:
             and loaded.fingerprint != current
         ]
 
+    def is_stale(self, service: Service, state: State) -> bool:
+        """An edit for the sake of another service that reads the same file does not count."""
+        loaded, reader = state.loaded.get(service.value), self.readers[service]
+        if loaded and loaded.certain and loaded.process == self.process(service):
+            return loaded.fingerprint != fingerprint(reader.settings(), service)
+        return is_stale(self._run, self.installed[service], reader)
+
     def describe(self, state: State) -> NovaHost:
         pending = self.pending(state)
         return NovaHost(
             version=self.version,
             deployer=next((found.deployer for found in self.installed.values() if found.deployer), None),
             compute_id=self._compute_id(),
-            services=tuple(self._describe(service, service in pending) for service in self.requested),
+            services=tuple(self._describe(service, state, service in pending) for service in self.requested),
         )
 
     def _open(self, installed: Installed) -> list[Document]:
@@ -102,7 +109,7 @@ class Host:
             raise GpuError(f"Found no file that {installed.launch.program} reads. Name them in config_files.")
         return [self.document(path) for path in installed.files]
 
-    def _describe(self, service: Service, restart_pending: bool) -> ServiceConfig:
+    def _describe(self, service: Service, state: State, restart_pending: bool) -> ServiceConfig:
         installed = self.installed[service]
         files, name, running = installed.files, installed.unit.name if installed.unit else None, installed.running
         if not (reader := self.readers.get(service)):
@@ -110,7 +117,7 @@ class Host:
             return ServiceConfig(service, files, unit=name, running=running, error=error, malformed=malformed)
         lines = gpu_lines(dict.fromkeys(reader.documents))
         config = ServiceConfig(service, files, reader.settings(), lines, name, running, restart_pending)
-        return replace(config, rejected=reader.rejected(), stale=is_stale(self._run, installed, reader))
+        return replace(config, rejected=reader.rejected(), stale=self.is_stale(service, state))
 
     def _compute_id(self) -> str | None:
         if not (reader := self.readers.get(Service.COMPUTE)):

@@ -21,6 +21,7 @@ class Loaded:
 
     process: str
     fingerprint: str
+    certain: bool = False  # whether those files were still the ones that it had read
 
 
 @dataclass(frozen=True)

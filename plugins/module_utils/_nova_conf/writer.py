@@ -46,8 +46,8 @@ class Writer:
             self._refuse_deployers(host)
             state = replace(state, last_change=LastChange(files, tuple(self._affected(host, s) for s in affected)))
         crashing = [s for s in affected if (unit := host.installed[s].unit) and unit.crashing]
-        configs = host.describe(state).services if self.restart_stale else ()
-        due = self._due(host, state, [*crashing, *(each.service for each in configs if each.stale and each.unit)])
+        stale = [s for s in host.readers if self.restart_stale and host.process(s) and host.is_stale(s, state)]
+        due = self._due(host, state, [*crashing, *stale])
         for service in due:
             require_startable(host.readers[service])
         if not self.check_mode:
@@ -167,17 +167,20 @@ def _file_changes(host: Host) -> tuple[FileChange, ...]:
 
 def _with_loaded(state: State, host: Host, fingerprints: dict[Service, str]) -> State:
     """Note what each process runs with, also where it is not requested: a later run may restart it."""
-    loaded, now = dict(state.loaded), host.fingerprints()
+    loaded, now, rewrites = dict(state.loaded), host.fingerprints(), bool(_file_changes(host))
     for service, fingerprint in fingerprints.items():
         process, known = host.process(service), loaded.get(service.value)
-        if process and fingerprint != now[service] and not (known and known.process == process):
-            loaded[service.value] = Loaded(process, fingerprint)
+        if rewrites and process and not (known and known.process == process):
+            certain = not host.is_stale(service, state)
+            if certain or fingerprint != now[service]:
+                loaded[service.value] = Loaded(process, fingerprint, certain)
     return replace(state, loaded=loaded)
 
 
 def _with_predicted_staleness(nova: NovaHost, files: Sequence[FileChange], due: Sequence[Service]) -> NovaHost:
     def is_stale(config: ServiceConfig) -> bool:
-        rewritten = any(file.path in config.files for file in files)
+        # Without a unit, there is no telling which process has which settings.
+        rewritten = config.unit is None and any(file.path in config.files for file in files)
         return config.service not in due and (config.stale or bool(config.running and rewritten))
 
     return replace(nova, services=tuple(replace(config, stale=is_stale(config)) for config in nova.services))

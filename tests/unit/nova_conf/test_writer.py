@@ -48,6 +48,16 @@ def test_check_mode_predicts_the_result_and_touches_nothing(writer, systemd, con
     assert "hunter2" not in repr(predicted)
 
 
+def test_a_service_that_shares_the_file_is_stale_only_once_its_own_settings_change(writer, conf):
+    def stale():
+        return [config.service for config in writer.apply(alias("a"))["nova"].services if config.stale]
+
+    assert stale() == []
+    writer = replace(writer, restart=False)
+    conf.write_bytes(conf.read_bytes() + b"[filter_scheduler]\nenabled_filters = ComputeFilter\n")
+    assert Service.SCHEDULER in stale()
+
+
 def test_a_service_that_missed_an_edit_restarts_only_on_request(writer, systemd, monkeypatch):
     monkeypatch.setattr(host, "is_stale", lambda run, installed, reader: installed.service is Service.COMPUTE)
     assert writer.apply(NovaChange())["restarted"] == []
