@@ -25,11 +25,11 @@ check: install ## The inner loop: ruff, mypy and the unit tests
 	mypy
 	pytest --numprocesses=auto --dist=loadfile tests/unit
 
-test: check ## Everything: also ansible-lint, the integration tests and Molecule
+test: check lint ## Everything: also ansible-lint, the integration tests and Molecule
 	@tools/install-browser.sh
-	@$(AS_ROOT) $(MAKE) --no-print-directory --jobs=$(JOBS) --output-sync --keep-going $(SCENARIOS) lint $(INTEGRATION)
+	@$(AS_ROOT) $(MAKE) --no-print-directory --jobs=$(JOBS) --output-sync --keep-going $(SCENARIOS) $(INTEGRATION)
 
-lint:
+lint: install
 	ansible-lint
 
 $(SCENARIOS):

@@ -148,7 +148,8 @@ def test_a_replica_gives_the_same_findings(findings_of_the_broken_site, replica)
 
     assert audit(copy) == findings_of_the_broken_site
     assert [note.rpartition("/")[2] for note in notes] == [
-        "nvidia-sriov-0000:41:00.0.service is a stand-in that does nothing."
+        "nvidia-sriov-0000:41:00.0.service is a stand-in that does nothing.",
+        "mig1: gpu_pools is not in the inventory, since Ansible would take some of it for a template.",
     ]
 
 
