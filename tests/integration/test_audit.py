@@ -79,7 +79,7 @@ def test_what_can_be_read_is_reported_and_saved(troubled, tmp_path):
     assert run.rc != 0
     assert set(run.changed.values()) == {0}
     assert findings == {("card-dead", "gpu1"), ("host-unreachable", "gpu2")}
-    assert any("no-such-cloud" in each["reason"] for each in report["skipped"] if each["check"] == "provider-stale")
+    assert any("clouds.yaml" in each["reason"] for each in report["skipped"] if each["check"] == "provider-stale")
     assert "planted-secret" not in run.output + "".join(path.read_text() for path in tmp_path.iterdir())
     assert offline(gpu_audit_snapshots=[tmp_path / "snapshot.json"], gpu_report_dir=tmp_path / "later").rc != 0
     assert read(tmp_path / "later")[1] == report

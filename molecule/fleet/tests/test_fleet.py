@@ -48,8 +48,12 @@ def test_a_check_run_predicts_the_run_that_adds_one_host(site, provision, footpr
     assert re.search(r"0000:3b:00.0 +Tesla T4 +t4-4q +T4-4Q +PF +4", check.output)
     real = provision("--limit=new1", "--diff")
 
-    assert changes(check) == changes(real)
-    assert len(changes(real)) == 5, changes(real)  # cards, boot unit, nova-compute, traits, flavor
+    predicted, made = changes(check), changes(real)
+    assert len(made) == 5, made  # cards, boot unit, nova-compute, traits, flavor
+    # The check run cannot show the rest of a provider that Nova has yet to report.
+    for traits in (predicted.pop(3), made.pop(3)):
+        assert re.search(r'^\+ +"CUSTOM_DESKTOP"', traits, re.MULTILINE), traits
+    assert predicted == made
     after, _, _ = footprint()
     assert {name for name in hosts if hosts[name] != after[name]} == {"new1"}
     assert offered() == providers | {"new1.lab.test_pci_0000_3b_00_0": {"CUSTOM_GPU_T4_4Q": 4}}

@@ -54,9 +54,10 @@ def ensure_providers(
     pending = changes.await_reports(having("reported"), timeout)
     changes.unfence(having("unfenced"), temporary)
     # A real run would give those their traits.
-    tags_later = any(spec.traits for spec in having("reported") if spec.name in pending)
+    tags_later = {s.name: {"traits": sorted(s.traits)} for s in having("reported") if s.traits and s.name in pending}
+    changes.diff["after"] = {**tags_later, **changes.diff["after"]}
     return {
-        "changed": any(changes.done.values()) or tags_later,
+        "changed": any(changes.done.values()) or bool(tags_later),
         **changes.done,
         "pending": pending,
         "diff": changes.diff,
