@@ -52,7 +52,7 @@ def nova(host: HostSpec, endpoints: Endpoints) -> str:
         }
     if host.compute:
         # By default Nova trusts its cache for five minutes, in which every write to Placement seems to last.
-        sections["compute"] = {"resource_provider_association_refresh": 50}
+        sections["compute"] = {"resource_provider_association_refresh": 1}
         if host.packaging == "rdo":
             for name, options in HYPERVISOR.items():
                 sections[name] = sections.get(name, {}) | options
