@@ -1,6 +1,6 @@
 import json
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 from gpulab.waiting import wait_for
 
@@ -74,7 +74,7 @@ def test_an_idle_card_changes_profile_while_boots_keep_arriving(site, pools, pro
         while not run.done():
             server = site.boot("a100.1")
             arrivals.append([gpu.address[:7] for gpu in site.gpus(server)] or server.fault.partition(".")[0])
-            site.delete(server)
+            wait([run], timeout=3)
         run.result()
 
     assert [f"0000:{busy}"] in arrivals
