@@ -188,7 +188,7 @@ ARGUMENTS = {
 def work(module: AnsibleModule) -> dict[str, Any]:
     cloud, params = connect_module(module), module.params
     specs = [ProviderSpec.parse(entry) for entry in params["providers"]]
-    return ensure_providers(
+    result = ensure_providers(
         cloud,
         specs,
         params["resource_classes"],
@@ -197,6 +197,12 @@ def work(module: AnsibleModule) -> dict[str, Any]:
         module.check_mode,
         temporary=params["temporary"],
     )
+    if result["deleted"] and not module.check_mode:
+        module.warn(
+            "Providers were deleted. A nova-compute that has them cached fails boots and deletions for up to "
+            "5 minutes. Restart it, unless a later step of this run does."
+        )
+    return result
 
 
 def main() -> None:
