@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
+from ...module_utils._model.cloud import Provider
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.nova import Service
 from ...module_utils._model.wording import listing
@@ -74,10 +75,7 @@ def outdated_specs(view: View, entry: FleetPool, flavor: PoolFlavor, existing: S
 
 def orphaned_flavors(view: View) -> Iterator[str]:
     """Warnings about the flavors in no pool whose class the pools replace."""
-    leaving = {provider.uuid: provider for host in view.hosts for provider in host.withdrawal.providers}
-    staying = (provider for provider in (view.cloud.providers if view.cloud else ()) if provider.uuid not in leaving)
-    classes = {name for provider in leaving.values() for name in provider.inventories}
-    classes -= {name for provider in staying for name in provider.inventories}
+    classes = _lost_with(view, _withdrawn(view), lambda provider: provider.inventories)
     classes -= {entry.pool.resource_class for entry in view.pools if not entry.pool.absent}
     for name in sorted(classes):
         if asking := [flavor.name for flavor in view.other_flavors if name in map(_class_in, flavor.extra_specs)]:
@@ -89,11 +87,21 @@ def orphaned_flavors(view: View) -> Iterator[str]:
 
 def _vanishing_traits(view: View, entry: FleetPool) -> set[str]:
     """Those that only the providers have that the pool's own replace."""
-    withdrawn = (provider for host in view.hosts for provider in host.withdrawal.providers)
-    leaving = {each.uuid: each for each in withdrawn if entry.shares[0].resource_class not in each.inventories}
-    staying = (provider for provider in (view.cloud.providers if view.cloud else ()) if provider.uuid not in leaving)
-    traits = {trait for provider in leaving.values() for trait in provider.traits if is_custom(trait)}
-    return traits - {trait for provider in staying for trait in provider.traits} - set(entry.pool.traits)
+    replaced = [each for each in _withdrawn(view) if entry.shares[0].resource_class not in each.inventories]
+    return _lost_with(view, replaced, lambda provider: filter(is_custom, provider.traits)) - set(entry.pool.traits)
+
+
+def _withdrawn(view: View) -> list[Provider]:
+    return [provider for host in view.hosts for provider in host.withdrawal.providers]
+
+
+def _lost_with(view: View, leaving: list[Provider], names_of: Callable[[Provider], Iterable[str]]) -> set[str]:
+    """The names that no other provider has."""
+    if not leaving or not view.cloud:
+        return set()
+    gone = {provider.uuid for provider in leaving}
+    kept = {name for provider in view.cloud.providers if provider.uuid not in gone for name in names_of(provider)}
+    return {name for provider in leaving for name in names_of(provider)} - kept
 
 
 def _class_in(key: str) -> str:
