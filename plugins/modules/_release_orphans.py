@@ -44,24 +44,23 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._cloud.connection import CLOUD_ARGUMENTS, connect_module
+from ..module_utils._cloud.call import CLOUD_ARGUMENTS, Call, run_cloud_module
 from ..module_utils._cloud.orphans import release_orphans
-from ..module_utils._module import run_module
 
 ORPHAN = {"consumer": {"type": "str", "required": True}, "root": {"type": "str", "required": True}}
-ARGUMENTS = {"orphans": {"type": "list", "elements": "dict", "required": True, "options": ORPHAN}}
+ARGUMENTS = {**CLOUD_ARGUMENTS, "orphans": {"type": "list", "elements": "dict", "required": True, "options": ORPHAN}}
 
 
-def work(module: AnsibleModule) -> dict[str, Any]:
-    orphans = [(entry["consumer"], entry["root"]) for entry in module.params["orphans"]]
-    outcome = release_orphans(connect_module(module), orphans, module.check_mode)
+def work(call: Call) -> dict[str, Any]:
+    orphans = [(entry["consumer"], entry["root"]) for entry in call.params["orphans"]]
+    outcome = release_orphans(call.connect(), orphans, call.check_mode)
     for consumer, reason in outcome.kept.items():
-        module.warn(f"The allocation of {consumer} stays: {reason}.")
+        call.warn(f"The allocation of {consumer} stays: {reason}.")
     return {"changed": bool(outcome.released), "diff": {"before": outcome.released, "after": {}}}
 
 
 def main() -> None:
-    run_module(AnsibleModule({**CLOUD_ARGUMENTS, **ARGUMENTS}, supports_check_mode=True), work)
+    run_cloud_module(AnsibleModule(ARGUMENTS, supports_check_mode=True), work)
 
 
 if __name__ == "__main__":

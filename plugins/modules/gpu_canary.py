@@ -99,12 +99,12 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._cloud.call import CLOUD_ARGUMENTS, Call, run_cloud_module
 from ..module_utils._cloud.canaries import boot_canaries, delete_canaries, find_canaries, require_canary_support
-from ..module_utils._cloud.connection import CLOUD_ARGUMENTS, connect_module
 from ..module_utils._model.canary import Canary
-from ..module_utils._module import run_module
 
 ARGUMENTS = {
+    **CLOUD_ARGUMENTS,
     "state": {"type": "str", "choices": ["booted", "absent"], "default": "booted"},
     "canaries": {
         "type": "list",
@@ -114,17 +114,18 @@ ARGUMENTS = {
     "image": {"type": "str"},
     "timeout": {"type": "float", "default": 600},
 }
+REQUIRED_IF = [("state", "booted", ("canaries", "image"))]
 
 
-def work(module: AnsibleModule) -> dict[str, Any]:
-    cloud, image, seconds = connect_module(module), module.params["image"], module.params["timeout"]
-    canaries = [Canary(**each) for each in module.params["canaries"]] if module.params["state"] == "booted" else []
+def work(call: Call) -> dict[str, Any]:
+    cloud, image, seconds = call.connect(), call.params["image"], call.params["timeout"]
+    canaries = [Canary(**each) for each in call.params["canaries"]] if call.params["state"] == "booted" else []
     if canaries:
         require_canary_support(cloud.nova, image)
     old = find_canaries(cloud.nova)
     steps = [f"delete {row['name']}" for row in old]
     steps += [f"boot a canary of flavor {each.flavor} on {each.hypervisor}" for each in canaries]
-    if steps and not module.check_mode:
+    if steps and not call.check_mode:
         delete_canaries(cloud, old, seconds)
         canaries = boot_canaries(cloud.nova, canaries, image, seconds)
     diff = {"prepared": "".join(f"{step}\n" for step in steps)}
@@ -132,8 +133,7 @@ def work(module: AnsibleModule) -> dict[str, Any]:
 
 
 def main() -> None:
-    needed = [("state", "booted", ("canaries", "image"))]
-    run_module(AnsibleModule({**CLOUD_ARGUMENTS, **ARGUMENTS}, required_if=needed, supports_check_mode=True), work)
+    run_cloud_module(AnsibleModule(ARGUMENTS, required_if=REQUIRED_IF, supports_check_mode=True), work)
 
 
 if __name__ == "__main__":

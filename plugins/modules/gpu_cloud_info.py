@@ -87,23 +87,23 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._cloud.connection import CLOUD_ARGUMENTS, connect_module
+from ..module_utils._cloud.call import CLOUD_ARGUMENTS, Call, run_cloud_module
 from ..module_utils._cloud.facts import PARTS, gather_facts
-from ..module_utils._module import run_module
 
 ARGUMENTS = {
+    **CLOUD_ARGUMENTS,
     "gather": {"type": "list", "elements": "str", "choices": list(PARTS), "default": list(PARTS)},
     "strict": {"type": "bool", "default": True},
 }
 
 
-def work(module: AnsibleModule) -> dict[str, Any]:
-    facts = gather_facts(lambda: connect_module(module), module.params["gather"], module.params["strict"])
+def work(call: Call) -> dict[str, Any]:
+    facts = gather_facts(call.connect, call.params["gather"], call.params["strict"])
     return {"changed": False, "cloud_facts": facts}
 
 
 def main() -> None:
-    run_module(AnsibleModule({**CLOUD_ARGUMENTS, **ARGUMENTS}, supports_check_mode=True), work)
+    run_cloud_module(AnsibleModule(ARGUMENTS, supports_check_mode=True), work)
 
 
 if __name__ == "__main__":

@@ -109,9 +109,8 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._cloud.connection import CLOUD_ARGUMENTS, connect_module
+from ..module_utils._cloud.call import CLOUD_ARGUMENTS, Call, run_cloud_module
 from ..module_utils._cloud.flavors import ensure_flavors
-from ..module_utils._module import run_module
 
 FLAVOR = {
     "name": {"type": "str", "required": True},
@@ -124,18 +123,19 @@ FLAVOR = {
     "state": {"type": "str", "default": "present", "choices": ["present", "absent"]},
 }
 ARGUMENTS = {
+    **CLOUD_ARGUMENTS,
     "flavors": {"type": "list", "elements": "dict", "required": True, "options": FLAVOR},
     "recreate": {"type": "bool", "default": False},
 }
 
 
-def work(module: AnsibleModule) -> dict[str, Any]:
-    params = module.params
-    return ensure_flavors(connect_module(module), params["flavors"], params["recreate"], module.check_mode)
+def work(call: Call) -> dict[str, Any]:
+    params = call.params
+    return ensure_flavors(call.connect(), params["flavors"], params["recreate"], call.check_mode)
 
 
 def main() -> None:
-    run_module(AnsibleModule({**CLOUD_ARGUMENTS, **ARGUMENTS}, supports_check_mode=True), work)
+    run_cloud_module(AnsibleModule(ARGUMENTS, supports_check_mode=True), work)
 
 
 if __name__ == "__main__":

@@ -69,29 +69,29 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._cloud.connection import CLOUD_ARGUMENTS, connect_module
+from ..module_utils._cloud.call import CLOUD_ARGUMENTS, Call, run_cloud_module
 from ..module_utils._cloud.pause import pause, resume
 from ..module_utils._cloud.services import HOST_OPTIONS
-from ..module_utils._module import run_module
 
 ARGUMENTS = {
+    **CLOUD_ARGUMENTS,
     "host": {"type": "dict", "required": True, "options": HOST_OPTIONS},
     "state": {"type": "str", "choices": ["paused", "resumed"], "default": "paused"},
     "timeout": {"type": "float", "default": 600},
 }
 
 
-def work(module: AnsibleModule) -> dict[str, Any]:
-    cloud, host = connect_module(module), module.params["host"]
-    if module.params["state"] == "paused":
-        changed, step = pause(cloud, host, module.params["timeout"], module.check_mode), "disable"
+def work(call: Call) -> dict[str, Any]:
+    cloud, host = call.connect(), call.params["host"]
+    if call.params["state"] == "paused":
+        changed, step = pause(cloud, host, call.params["timeout"], call.check_mode), "disable"
     else:
-        changed, step = resume(cloud, host, module.check_mode), "enable"
+        changed, step = resume(cloud, host, call.check_mode), "enable"
     return {"changed": changed, "diff": {"prepared": f"{step} the compute service\n" * changed}}
 
 
 def main() -> None:
-    run_module(AnsibleModule({**CLOUD_ARGUMENTS, **ARGUMENTS}, supports_check_mode=True), work)
+    run_cloud_module(AnsibleModule(ARGUMENTS, supports_check_mode=True), work)
 
 
 if __name__ == "__main__":

@@ -72,25 +72,25 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._cloud.connection import CLOUD_ARGUMENTS, connect_module
+from ..module_utils._cloud.call import CLOUD_ARGUMENTS, Call, run_cloud_module
 from ..module_utils._cloud.services import HOST_OPTIONS, wait_for_services
-from ..module_utils._module import run_module
 
 ARGUMENTS = {
+    **CLOUD_ARGUMENTS,
     "hosts": {"type": "list", "elements": "dict", "required": True, "options": HOST_OPTIONS},
     "fresh": {"type": "bool", "default": False},
     "timeout": {"type": "float", "default": 120},
 }
 
 
-def work(module: AnsibleModule) -> dict[str, Any]:
-    params = module.params
-    services = wait_for_services(connect_module(module), params["hosts"], params["fresh"], params["timeout"])
+def work(call: Call) -> dict[str, Any]:
+    params = call.params
+    services = wait_for_services(call.connect(), params["hosts"], params["fresh"], params["timeout"])
     return {"changed": False, "services": services}
 
 
 def main() -> None:
-    run_module(AnsibleModule({**CLOUD_ARGUMENTS, **ARGUMENTS}, supports_check_mode=True), work)
+    run_cloud_module(AnsibleModule(ARGUMENTS, supports_check_mode=True), work)
 
 
 if __name__ == "__main__":

@@ -20,6 +20,8 @@ notes:
   - The fence of any other provider is an allocation of everything to the project C(gpufleet.compute). Lift it before
     Nova changes the provider's class or finds it empty, since Placement keeps what is allocated and Nova's update of
     the host then fails.
+  - nova-compute caches its providers, for five minutes by default. While one of those is deleted, it can fail boots and
+    deletions. Delete inside a M(gpufleet.compute.nova_service_pause), and restart nova-compute before you resume.
 author: The gpufleet.compute contributors
 extends_documentation_fragment:
   - gpufleet.compute._attributes
@@ -162,10 +164,9 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._cloud.connection import CLOUD_ARGUMENTS, connect_module
+from ..module_utils._cloud.call import CLOUD_ARGUMENTS, Call, run_cloud_module
 from ..module_utils._cloud.provider_changes import ensure_providers
 from ..module_utils._cloud.provider_spec import ProviderSpec
-from ..module_utils._module import run_module
 
 STATES = ["present", "reported", "fenced", "draining", "unfenced", "absent"]
 PROVIDER = {
@@ -177,6 +178,7 @@ PROVIDER = {
     "remove_traits": {"type": "list", "elements": "str"},
 }
 ARGUMENTS = {
+    **CLOUD_ARGUMENTS,
     "resource_classes": {"type": "list", "elements": "str", "default": []},
     "traits": {"type": "list", "elements": "str", "default": []},
     "providers": {"type": "list", "elements": "dict", "default": [], "options": PROVIDER},
@@ -185,28 +187,22 @@ ARGUMENTS = {
 }
 
 
-def work(module: AnsibleModule) -> dict[str, Any]:
-    cloud, params = connect_module(module), module.params
+def work(call: Call) -> dict[str, Any]:
+    cloud, params = call.connect(), call.params
     specs = [ProviderSpec.parse(entry) for entry in params["providers"]]
-    result = ensure_providers(
+    return ensure_providers(
         cloud,
         specs,
         params["resource_classes"],
         params["traits"],
         params["timeout"],
-        module.check_mode,
+        call.check_mode,
         temporary=params["temporary"],
     )
-    if result["deleted"] and not module.check_mode:
-        module.warn(
-            "Providers were deleted. A nova-compute that has them cached fails boots and deletions for up to "
-            "5 minutes. Restart it, unless a later step of this run does."
-        )
-    return result
 
 
 def main() -> None:
-    run_module(AnsibleModule({**CLOUD_ARGUMENTS, **ARGUMENTS}, supports_check_mode=True), work)
+    run_cloud_module(AnsibleModule(ARGUMENTS, supports_check_mode=True), work)
 
 
 if __name__ == "__main__":

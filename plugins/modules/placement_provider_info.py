@@ -75,23 +75,23 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._cloud.connection import CLOUD_ARGUMENTS, connect_module
+from ..module_utils._cloud.call import CLOUD_ARGUMENTS, Call, run_cloud_module
 from ..module_utils._cloud.placement import read_providers
-from ..module_utils._module import run_module
 
 ARGUMENTS = {
+    **CLOUD_ARGUMENTS,
     "trees": {"type": "list", "elements": "str"},
     "names": {"type": "list", "elements": "str"},
 }
 
 
-def work(module: AnsibleModule) -> dict[str, Any]:
-    providers = read_providers(connect_module(module).placement, module.params["trees"], module.params["names"])
+def work(call: Call) -> dict[str, Any]:
+    providers = read_providers(call.connect().placement, call.params["trees"], call.params["names"])
     return {"changed": False, "providers": providers}
 
 
 def main() -> None:
-    run_module(AnsibleModule({**CLOUD_ARGUMENTS, **ARGUMENTS}, supports_check_mode=True), work)
+    run_cloud_module(AnsibleModule(ARGUMENTS, supports_check_mode=True), work)
 
 
 if __name__ == "__main__":

@@ -3,9 +3,11 @@
 import contextlib
 import json
 import sqlite3
+import subprocess
 from functools import partial
 
 import pytest
+import yaml
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._cloud import api
 from ansible_collections.gpufleet.compute.plugins.module_utils._cloud.connection import connect
@@ -15,7 +17,7 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._cloud.provider_c
 from ansible_collections.gpufleet.compute.plugins.module_utils._cloud.provider_spec import ProviderSpec
 from ansible_collections.gpufleet.compute.plugins.module_utils._cloud.services import wait_for_services
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
-from gpulab import Site
+from gpulab import Site, playbook
 from gpulab.cloud import accounts, databases
 from gpulab.cloud.endpoints import Endpoints
 from gpulab.cloud.servers import wait_until_settled
@@ -265,16 +267,24 @@ def test_a_revoked_token_is_replaced(site):
     assert cloud.keystone.session.get_token() != token
 
 
-def test_no_module_prints_a_password_or_masks_its_result(site):
+@pytest.mark.parametrize("python", ["python", "python3"], ids=["in the controller", "as modules"])
+def test_no_module_prints_a_password_or_masks_its_result(site, tmp_path, python):
     auth = accounts.ADMIN.auth(Endpoints.load(site.folder))
-    variables = {"right": {"auth": auth}, "wrong": {"auth": {**auth, "password": "wrong-secret"}}}
-    secrets = site.folder.path / "secrets.json"
-    secrets.write_text(json.dumps(variables))
+    (tmp_path / "key").write_text("key")
+    encrypt = ["ansible-vault", "encrypt_string", f"--vault-password-file={tmp_path}/key", auth["password"]]
+    vaulted = subprocess.run(encrypt, check=True, capture_output=True, text=True, stdin=subprocess.DEVNULL).stdout
+    variables = {
+        "right": {"auth": {**auth, "password": "{{ password }}"}},
+        "wrong": {"auth": {**auth, "password": "wrong-secret"}},
+    }
+    secrets = tmp_path / "secrets.yml"
+    secrets.write_text(f"{yaml.safe_dump(variables)}password: {vaulted}")
+    flavor = f"admin-only-{python}"
     tasks = [
         {"gpufleet.compute.gpu_cloud_info": {"cloud": "lab", "gather": ["hypervisors"]}},
         {"gpufleet.compute.placement_provider_info": {"trees": [ROOT]}},
-        {"gpufleet.compute.placement_provider": {"traits": ["CUSTOM_SHOWN"]}},
-        {"gpufleet.compute.gpu_flavor": {"flavors": [{"name": "admin-only", **SMALL, "projects": ["admin"]}]}},
+        {"gpufleet.compute.placement_provider": {"traits": [f"CUSTOM_{python.upper()}"]}},
+        {"gpufleet.compute.gpu_flavor": {"flavors": [{"name": flavor, **SMALL, "projects": ["admin"]}]}},
         {"gpufleet.compute.nova_service_wait": {"hosts": [{"names": ["gpu1"]}]}},
         {"gpufleet.compute.gpu_cloud_info": {"cloud": "{{ wrong }}"}, "ignore_errors": True},
         {"gpufleet.compute.gpu_cloud_info": {"gather": ["misspelt"]}, "ignore_errors": True},
@@ -283,14 +293,27 @@ def test_no_module_prints_a_password_or_masks_its_result(site):
         "hosts": "localhost",
         "gather_facts": False,
         "vars_files": [str(secrets)],
+        "vars": {"ansible_python_interpreter": "{{ ansible_playbook_python }}" + python.removeprefix("python")},
         "module_defaults": {"group/gpufleet.compute.cloud": {"cloud": "{{ right }}"}},
         "tasks": tasks,
     }
 
-    run = site.playbook([play], "-vvv", "--diff")
+    run = site.playbook([play], "-vvv", "--diff", f"--vault-password-file={tmp_path}/key")
 
     assert (run.rc, run.changed) == (0, {"localhost": 2}), run.output
     assert "Keystone refused the login with HTTP 401" in run.output
     assert f'"hostname": "{ROOT}"' in run.output
-    assert '"created": [\n        "admin-only"' in run.output
+    assert f'"created": [\n        "{flavor}"' in run.output
+    assert ("AnsiballZ" in run.output or "Pipelining is enabled" in run.output) == (python == "python3")
     assert "-secret" not in run.output
+
+
+def test_a_clouds_yaml_beside_the_playbook_is_found(site, tmp_path):
+    (tmp_path / "clouds.yaml").write_text(site.folder.clouds.read_text().replace(" lab:", " beside:"))
+    task = {"gpufleet.compute.placement_provider_info": {"cloud": "beside"}}
+    (tmp_path / "play.yml").write_text(json.dumps([{"hosts": "localhost", "gather_facts": False, "tasks": [task]}]))
+
+    run = playbook.run([tmp_path / "play.yml", "-v"], {}, echo=False)
+
+    assert run.rc == 0, run.output
+    assert ROOT in run.output

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
-import logging
 import re
 from collections.abc import Mapping
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule, missing_required_lib
+from ansible.module_utils.basic import missing_required_lib
 
 from .._model.errors import GpuError
 from .._model.wording import listing
@@ -21,11 +20,6 @@ except ImportError:
     HAS_OPENSTACKSDK = False
 else:
     HAS_OPENSTACKSDK = True
-
-CLOUD_ARGUMENTS = {
-    "cloud": {"type": "raw", "required": True, "no_log": True},
-    "api_timeout": {"type": "float", "default": 60},
-}
 
 # The oldest microversion that has what is needed, which Rocky serves, and the newest that this code knows.
 _MICROVERSIONS = {"compute": ((2, 61), (2, 88)), "placement": ((1, 28), (1, 31))}
@@ -82,19 +76,6 @@ class Cloud:
         if service_type == "identity":
             return dataclasses.replace(api, url=api.url.removesuffix("/v3") + "/v3")
         return _negotiate(api, *_MICROVERSIONS[service_type])
-
-
-def connect_module(module: AnsibleModule) -> Cloud:
-    """Log in, having removed the `cloud` option from all that the module will print.
-
-    Ansible masks every value of a no_log option wherever it occurs, so a user named admin or a password of 1234
-    would corrupt names and UUIDs in the result. Nothing in this package quotes the option, so masking can end here.
-    """
-    settings = module.params["cloud"]
-    module.params["cloud"] = "VALUE_SPECIFIED_IN_NO_LOG_PARAMETER"
-    module.no_log_values.clear()
-    logging.disable()  # the libraries' warnings quote settings, and would reach stderr
-    return connect(settings, module.params["api_timeout"])
 
 
 def connect(settings: object, timeout: float) -> Cloud:

@@ -1,0 +1,11 @@
+# Copyright: the gpufleet.compute contributors
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+from ..modules import placement_provider_info
+from ..plugin_utils._cloud_action import CloudAction
+
+
+class ActionModule(CloudAction):
+    MODULE = placement_provider_info
