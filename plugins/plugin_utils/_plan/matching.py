@@ -5,9 +5,6 @@ from __future__ import annotations
 import re
 from dataclasses import fields, replace
 
-import jmespath
-from jmespath.exceptions import JMESPathError
-
 from ...module_utils._host.models import KNOWN_MODELS
 from ...module_utils._model.data import to_data
 from ...module_utils._model.errors import GpuError
@@ -15,6 +12,7 @@ from ...module_utils._model.hardware import NVIDIA, Card, HostFacts, Mechanism, 
 from ...module_utils._model.profiles import find_type, is_model, names_model, profile_model, short_name
 from ...module_utils._model.wording import listing, nearest, suggest
 from .pools import PASSTHROUGH, Pool
+from .where import holds, tested_fields
 
 # A card's move to vfio-pci changes these.
 _SET_BY_THE_DRIVER = ("driver", "mechanism", "vfs", "vgpu_types", "mdevs", "vendor_vgpus", "mig", "mixed_sizes")
@@ -122,7 +120,7 @@ def _passes_where(card: Card, pool: Pool) -> bool:
         return True
     known = [field.name for field in fields(Card)]
     # JMESPath reads a misspelt field as null, which would silently match nothing.
-    for name in _leading_fields(jmespath.compile(pool.where).parsed):
+    for name in tested_fields(pool.where):
         if name not in known:
             raise GpuError(
                 f"pool {pool.name} tests {name} in `where`, which is no fact of a card. {suggest(name, known)}"
@@ -130,18 +128,6 @@ def _passes_where(card: Card, pool: Pool) -> bool:
         if pool.profile == PASSTHROUGH and name in _SET_BY_THE_DRIVER:
             raise GpuError(f"pool {pool.name} tests {name} in `where`, which passthrough changes. Name its addresses.")
     try:
-        # Double negation gives JMESPath's own idea of truth, in which 0 is true.
-        return bool(jmespath.search(f"!(!({pool.where}))", to_data(card)))
-    except (JMESPathError, TypeError) as error:
+        return holds(pool.where, to_data(card))
+    except (ValueError, TypeError) as error:
         raise GpuError(f"pool {pool.name} has a `where` that fails on {card.address}: {error}") from None
-
-
-def _leading_fields(node: object) -> list[str]:
-    """The fields that an expression reads from the card itself."""
-    if not isinstance(node, dict):
-        return []
-    if node["type"] == "field":
-        return [node["value"]]
-    side_by_side = node["type"] in ("comparator", "and_expression", "or_expression", "function_expression")
-    children = [] if node["type"] == "expref" else node["children"] if side_by_side else node["children"][:1]
-    return [name for child in children for name in _leading_fields(child)]

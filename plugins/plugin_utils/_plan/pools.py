@@ -6,15 +6,13 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-import jmespath
-from jmespath.exceptions import JMESPathError
-
 from ...module_utils._model.address import is_address, parse_address
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.wording import suggest
 from .._nova.aliases import ALIAS_SPEC, NUMA_POLICIES, alias_requests
 from .._nova.names import STANDARD_GPU_CLASSES, custom_name, is_custom
 from .fields import Fields
+from .where import tested_fields
 
 PASSTHROUGH = "passthrough"
 SRIOV = "sriov"
@@ -177,12 +175,14 @@ def _selector(fields: Fields, typed: object) -> tuple[str, str]:
 
 
 def _where(fields: Fields) -> str | None:
-    expression = fields.text("where")
+    if not (expression := fields.text("where")):
+        return None
     try:
-        return jmespath.compile(expression).expression if expression else None
-    except JMESPathError as error:
+        tested_fields(expression)
+    except ValueError as error:
         reason = str(error).splitlines()[0].rstrip(":")
         raise fields.error(f"has a `where` that is no JMESPath ({reason}). Write it as numa_node == `0`.") from None
+    return expression
 
 
 def _resource_class(fields: Fields) -> str | None:
