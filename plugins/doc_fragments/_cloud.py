@@ -19,6 +19,13 @@ options:
       - A request that is answered with 429 or 503, or a read that cannot connect, is sent up to six times.
     type: float
     default: 60
+attributes:
+  action_group:
+    description: Set O(cloud) for all modules of the group with C(group/gpufleet.compute.cloud) in C(module_defaults).
+    support: full
+    membership: [gpufleet.compute.cloud]
+notes:
+  - Run it on C(localhost), or delegate it there, unless the host has openstacksdk and the credentials.
 requirements:
   - openstacksdk >= 4.0
   - Nova and Placement from Rocky on

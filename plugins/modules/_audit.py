@@ -10,18 +10,10 @@ short_description: Private to the gpu_audit role
 description:
   - Judges what that role has read, or saved snapshots, and writes the reports.
   - It is no part of the collection's interface, and changes without notice.
-author: The gpufleet.compute contributors
+author: The gpufleet.compute contributors (!UNKNOWN)
+extends_documentation_fragment:
+  - gpufleet.compute._fleet
 options:
-  computes:
-    description: All compute hosts of the inventory.
-    type: list
-    elements: str
-    required: true
-  controllers:
-    description: All controllers of the inventory.
-    type: list
-    elements: str
-    required: true
   snapshots:
     description: Files to judge in place of what the role has read.
     type: list

@@ -10,7 +10,7 @@ short_description: Private to the gpu_nova role
 description:
   - Writes a host's Nova settings into its deployer's inputs, on the controller. The diff shows only GPU options.
   - It is no part of the collection's interface, and changes without notice.
-author: The gpufleet.compute contributors
+author: The gpufleet.compute contributors (!UNKNOWN)
 options:
   order:
     description: What the plan asks of the deployer.

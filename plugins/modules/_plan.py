@@ -10,18 +10,10 @@ short_description: Private to the gpu_plan role
 description:
   - Turns each host's C(gpu_plan_survey) into the arguments that the roles give to modules, and renders Nova's settings.
   - It is no part of the collection's interface, and changes without notice.
-author: The gpufleet.compute contributors
+author: The gpufleet.compute contributors (!UNKNOWN)
+extends_documentation_fragment:
+  - gpufleet.compute._fleet
 options:
-  computes:
-    description: All compute hosts of the inventory.
-    type: list
-    elements: str
-    required: true
-  controllers:
-    description: All controllers of the inventory.
-    type: list
-    elements: str
-    required: true
   cloud_facts:
     description: What M(gpufleet.compute.gpu_cloud_info) returned.
     type: dict

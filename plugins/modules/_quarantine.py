@@ -10,7 +10,7 @@ short_description: Private to the gpu_host and gpu_placement roles
 description:
   - Edits the host's list of quarantined cards.
   - It is no part of the collection's interface, and changes without notice.
-author: The gpufleet.compute contributors
+author: The gpufleet.compute contributors (!UNKNOWN)
 options:
   add:
     description: Records from the plan. A card that has one keeps it.

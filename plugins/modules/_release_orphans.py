@@ -11,7 +11,7 @@ description:
   - Looks again at consumers that seemed to be no server and no migration, and releases what they hold on a host.
   - It fails, and releases nothing, unless every cell of Nova answers.
   - It is no part of the collection's interface, and changes without notice.
-author: The gpufleet.compute contributors
+author: The gpufleet.compute contributors (!UNKNOWN)
 extends_documentation_fragment:
   - gpufleet.compute._attributes
   - gpufleet.compute._cloud

@@ -10,18 +10,10 @@ short_description: Private to the gpu_repair role
 description:
   - Judges what the audit has read, and gives each host its orders.
   - It is no part of the collection's interface, and changes without notice.
-author: The gpufleet.compute contributors
+author: The gpufleet.compute contributors (!UNKNOWN)
+extends_documentation_fragment:
+  - gpufleet.compute._fleet
 options:
-  computes:
-    description: All compute hosts of the inventory.
-    type: list
-    elements: str
-    required: true
-  controllers:
-    description: All controllers of the inventory.
-    type: list
-    elements: str
-    required: true
   findings:
     description: The ids of the findings to act on.
     type: list

@@ -10,22 +10,14 @@ short_description: Private to the gpu_verify role
 description:
   - Chooses the guests to ask and the canaries to boot, and judges what the role's tasks registered.
   - It is no part of the collection's interface, and changes without notice.
-author: The gpufleet.compute contributors
+author: The gpufleet.compute contributors (!UNKNOWN)
+extends_documentation_fragment:
+  - gpufleet.compute._fleet
 options:
   step:
     description: Where the role stands.
     type: str
     choices: [plan, judge_batch, report]
-    required: true
-  computes:
-    description: All compute hosts of the inventory.
-    type: list
-    elements: str
-    required: true
-  controllers:
-    description: All controllers of the inventory.
-    type: list
-    elements: str
     required: true
   guests:
     description: The inventory hosts that were asked over SSH.

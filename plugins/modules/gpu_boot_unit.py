@@ -12,7 +12,7 @@ description:
     libvirt and nova-compute start. It is not started now.
   - Keeps host drivers off the passthrough cards from early boot. The initramfs is rebuilt when those cards change.
   - Where no card is saved, everything that it installed is removed.
-author: The gpufleet.compute contributors
+author: The gpufleet.compute contributors (!UNKNOWN)
 version_added: 0.1.0
 extends_documentation_fragment:
   - gpufleet.compute._attributes

@@ -14,7 +14,7 @@ description:
     it has both the tag and the metadata key C(gpufleet-canary).
   - The R(gpufleet.compute.gpu_verify role,ansible_collections.gpufleet.compute.gpu_verify_role) chooses canaries that
     fit the free capacity, and judges them.
-author: The gpufleet.compute contributors
+author: The gpufleet.compute contributors (!UNKNOWN)
 version_added: 0.1.0
 extends_documentation_fragment:
   - gpufleet.compute._attributes
@@ -50,14 +50,21 @@ notes:
 """
 
 EXAMPLES = r"""
-- name: Try a flavor on one host
+- name: Read the flavors
+  gpufleet.compute.gpu_cloud_info:
+    cloud: production
+    gather: [flavors]
+  register: seen
+
+- name: Try one of them on one host
   block:
     - name: Boot a canary
       gpufleet.compute.gpu_canary:
         cloud: production
         image: 6c0b1a52-7f3e-4d0a-9b1c-5e2f8a4d7c90
         canaries:
-          - {flavor: "42", hypervisor: gpu1.example.org}
+          - flavor: "{{ (seen.cloud_facts.flavors | selectattr('name', '==', 'g1.t4-4q') | first).id }}"
+            hypervisor: gpu1.example.org
       register: booted
   always:
     - name: Delete it

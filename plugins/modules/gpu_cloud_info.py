@@ -9,7 +9,8 @@ module: gpu_cloud_info
 short_description: Read what Placement and Nova know about a cloud's GPUs
 description:
   - Reads providers, hypervisors, flavors, servers and migrations across all projects, in bulk.
-author: The gpufleet.compute contributors
+author: The gpufleet.compute contributors (!UNKNOWN)
+version_added: 0.1.0
 extends_documentation_fragment:
   - gpufleet.compute._attributes.read_only
   - gpufleet.compute._cloud
@@ -39,6 +40,7 @@ EXAMPLES = r"""
   gpufleet.compute.gpu_cloud_info:
     cloud: production
     gather: [flavors]
+  register: offered
 """
 
 RETURN = r"""

@@ -11,7 +11,7 @@ description:
   - Resolves the devices of running and stopped domains to cards and vGPU types.
   - It reads both the live and the saved definition, and finds devices that C(qemu:commandline) adds.
   - It fails if libvirt cannot be asked, so an empty list means that there are no domains.
-author: The gpufleet.compute contributors
+author: The gpufleet.compute contributors (!UNKNOWN)
 version_added: 0.1.0
 extends_documentation_fragment:
   - gpufleet.compute._attributes.read_only

@@ -10,7 +10,7 @@ short_description: Find a host's GPUs, what they can offer, and who holds them
 description:
   - Reads the IOMMU, every GPU with its VFs, vGPU types and mdevs, libvirt's domains, and the processes that have a GPU
     open. The display of a management controller is not counted as a GPU.
-author: The gpufleet.compute contributors
+author: The gpufleet.compute contributors (!UNKNOWN)
 version_added: 0.1.0
 extends_documentation_fragment:
   - gpufleet.compute._attributes.read_only

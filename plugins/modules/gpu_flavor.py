@@ -11,7 +11,8 @@ description:
   - Creates flavors, sets extra specs and grants projects access, keeping the specs and access that are not named.
   - What can be known to fail is refused before the first write.
   - A new flavor whose extra specs Nova rejects is deleted again, so that it cannot boot servers without a GPU.
-author: The gpufleet.compute contributors
+author: The gpufleet.compute contributors (!UNKNOWN)
+version_added: 0.1.0
 extends_documentation_fragment:
   - gpufleet.compute._attributes
   - gpufleet.compute._cloud

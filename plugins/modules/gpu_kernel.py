@@ -10,7 +10,7 @@ short_description: Turn on a host's IOMMU, or undo that
 description:
   - Sets the kernel's arguments for the next boot, through C(grubby) or a drop-in for C(update-grub). Other arguments
     stay. It never reboots.
-author: The gpufleet.compute contributors
+author: The gpufleet.compute contributors (!UNKNOWN)
 version_added: 0.1.0
 extends_documentation_fragment:
   - gpufleet.compute._attributes

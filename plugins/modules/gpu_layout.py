@@ -11,7 +11,7 @@ description:
   - Binds drivers, and sets VFs, modes and vGPUs, until each listed card is as described.
   - The layout is saved in C(/etc/gpufleet/layout.json). Cards that are not listed stay as they are, there too.
   - A card that is dead, missing or replaced by another model keeps its place in the layout, with a warning.
-author: The gpufleet.compute contributors
+author: The gpufleet.compute contributors (!UNKNOWN)
 version_added: 0.1.0
 extends_documentation_fragment:
   - gpufleet.compute._attributes

@@ -13,7 +13,7 @@ description:
   - Without O(domains) it looks at the machine that it runs on. With O(domains) it runs on the hypervisor, and asks
     those guests through the QEMU guest agent.
   - A guest that cannot be asked has an C(error), and the module still succeeds.
-author: The gpufleet.compute contributors
+author: The gpufleet.compute contributors (!UNKNOWN)
 version_added: 0.1.0
 extends_documentation_fragment:
   - gpufleet.compute._attributes.read_only
@@ -45,7 +45,7 @@ EXAMPLES = r"""
 
 - name: Ask a guest from its hypervisor
   gpufleet.compute.guest_gpu_info:
-    domains: [instance-0000002a]
+    domains: [instance-00000001]
   register: asked
 """
 

@@ -10,7 +10,7 @@ short_description: Create and remove mediated devices on GPUs
 description:
   - Creates vGPUs on a card or on its VFs, or removes idle ones together with their C(mdevctl) definitions.
   - mdevs that are not named stay.
-author: The gpufleet.compute contributors
+author: The gpufleet.compute contributors (!UNKNOWN)
 version_added: 0.1.0
 extends_documentation_fragment:
   - gpufleet.compute._attributes

@@ -12,7 +12,7 @@ description:
   - Idle vGPUs that the instances cannot back are removed. Where a profile has too many instances, or the new ones fit
     only in another arrangement, instances are made anew together with their vGPUs.
   - A card that changes its mode only after a reset is left waiting, with a warning.
-author: The gpufleet.compute contributors
+author: The gpufleet.compute contributors (!UNKNOWN)
 version_added: 0.1.0
 extends_documentation_fragment:
   - gpufleet.compute._attributes

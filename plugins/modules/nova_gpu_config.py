@@ -15,23 +15,6 @@ description:
   - Running services whose settings changed are restarted, one at a time. If one does not come back, the previous
     settings are restored, and the task fails with Nova's own error.
 options:
-  services:
-    description: The services to look at. One that is not on the host is passed over.
-    type: list
-    elements: str
-    default: [compute, api, scheduler, conductor, placement]
-  config_files:
-    description:
-      - The files that the services read, in order. By default they are found from how each service starts.
-      - A list stands for all of O(services) but Placement. A mapping gives a list for each service that it names,
-        as V(compute) or V(nova-compute).
-      - A service that is given files counts as present, also on a host without systemd.
-    type: raw
-  nova_version:
-    description:
-      - The version of Nova, such as V(31.1.0), V(2025.1) or V(epoxy). It decides the option names that are read.
-      - By default it is detected. Where that fails, the newest release is assumed.
-    type: str
   device_specs:
     description: Entries that C([pci] device_spec) must have, for compute.
     type: list
@@ -124,10 +107,10 @@ notes:
     heartbeat in the cloud is proof, so check that too, and use O(rollback) if it is missing.
 extends_documentation_fragment:
   - gpufleet.compute._attributes
+  - gpufleet.compute._nova
 seealso:
   - module: gpufleet.compute.nova_gpu_config_info
-author:
-  - The gpufleet.compute contributors
+author: The gpufleet.compute contributors (!UNKNOWN)
 """
 
 EXAMPLES = r"""
@@ -139,7 +122,7 @@ EXAMPLES = r"""
     aliases:
       - {name: t4, resource_class: CUSTOM_GPU_T4, vendor_id: 10de, product_id: 1eb8, device_type: type-PF}
     mdev_types:
-      - {type: nvidia-233, device_addresses: ["0000:d8:00.0"], mdev_class: CUSTOM_GPU_T4_4Q}
+      - {type: nvidia-232, device_addresses: ["0000:d8:00.0"], mdev_class: CUSTOM_GPU_T4_4Q}
     report_in_placement: true
 
 - name: Let the control plane schedule them

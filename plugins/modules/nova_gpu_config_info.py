@@ -12,30 +12,12 @@ description:
   - Finds Nova's services and Placement, and reads their files as oslo.config does, with option names back to Mitaka.
   - Only GPU options leave the host.
   - A file that cannot be read, or a value that Nova would reject, is reported in the result and fails nothing.
-options:
-  services:
-    description: The services to look at. One that is not on the host is passed over.
-    type: list
-    elements: str
-    default: [compute, api, scheduler, conductor, placement]
-  config_files:
-    description:
-      - The files that the services read, in order. By default they are found from how each service starts.
-      - A list stands for all of O(services) but Placement. A mapping gives a list for each service that it names,
-        as V(compute) or V(nova-compute).
-      - A service that is given files counts as present, also on a host without systemd.
-    type: raw
-  nova_version:
-    description:
-      - The version of Nova, such as V(31.1.0), V(2025.1) or V(epoxy). It decides the option names that are read.
-      - By default it is detected. Where that fails, the newest release is assumed.
-    type: str
 extends_documentation_fragment:
   - gpufleet.compute._attributes.read_only
+  - gpufleet.compute._nova
 seealso:
   - module: gpufleet.compute.nova_gpu_config
-author:
-  - The gpufleet.compute contributors
+author: The gpufleet.compute contributors (!UNKNOWN)
 """
 
 EXAMPLES = r"""
@@ -49,6 +31,7 @@ EXAMPLES = r"""
     config_files:
       nova-compute: [/etc/nova/nova.conf, /etc/nova/nova-compute.conf]
     nova_version: 22.4.0
+  register: given
 """
 
 RETURN = r"""

@@ -11,7 +11,8 @@ description:
   - Disables a compute service and waits until it has finished the builds and moves that a restart would fail, or
     enables it again.
   - It knows its own pause by the reason that it gives, so it never enables a service that someone else disabled.
-author: The gpufleet.compute contributors
+author: The gpufleet.compute contributors (!UNKNOWN)
+version_added: 0.1.0
 extends_documentation_fragment:
   - gpufleet.compute._attributes
   - gpufleet.compute._cloud

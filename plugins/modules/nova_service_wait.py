@@ -10,7 +10,8 @@ short_description: Wait until nova-compute is up on given hosts
 description:
   - Asks Nova's API until the compute service of every host is up. A disabled service counts as up.
   - It also finds a new host that is not yet mapped to a cell.
-author: The gpufleet.compute contributors
+author: The gpufleet.compute contributors (!UNKNOWN)
+version_added: 0.1.0
 extends_documentation_fragment:
   - gpufleet.compute._attributes.read_only
   - gpufleet.compute._cloud
@@ -48,6 +49,7 @@ EXAMPLES = r"""
     hosts:
       - names: [gpu1.example.org, gpu1]
     fresh: true
+  register: awaited
 """
 
 RETURN = r"""

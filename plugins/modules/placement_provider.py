@@ -22,7 +22,8 @@ notes:
     the host then fails.
   - nova-compute caches its providers, for five minutes by default. While one of those is deleted, it can fail boots and
     deletions. Delete inside a M(gpufleet.compute.nova_service_pause), and restart nova-compute before you resume.
-author: The gpufleet.compute contributors
+author: The gpufleet.compute contributors (!UNKNOWN)
+version_added: 0.1.0
 extends_documentation_fragment:
   - gpufleet.compute._attributes
   - gpufleet.compute._cloud
@@ -100,20 +101,20 @@ EXAMPLES = r"""
   gpufleet.compute.placement_provider:
     cloud: production
     providers:
-      - name: gpu1_pci_0000_41_00_0
+      - name: gpu1.example.org_pci_0000_41_00_0
         state: fenced
 
 - name: Wait for Nova to offer the card again, and retire a provider that it left behind
   gpufleet.compute.placement_provider:
     cloud: production
     providers:
-      - name: gpu1_pci_0000_41_00_0
-        parent: gpu1
+      - name: gpu1.example.org_pci_0000_41_00_0
+        parent: gpu1.example.org
         state: reported
         inventories:
           CUSTOM_GPU_T4_4Q: 4
         traits: [CUSTOM_TRAINING]
-      - name: gpu1_pci_0000_81_00_0
+      - name: gpu1.example.org_pci_0000_81_00_0
         state: absent
 """
 

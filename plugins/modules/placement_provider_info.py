@@ -12,7 +12,8 @@ description:
 notes:
   - Placement's bulk answer gives only the total less what is reserved. It is taken as the total for an mdev provider
     with room for exactly one, where Nova undoes any reservation. Every other provider is asked for its inventory.
-author: The gpufleet.compute contributors
+author: The gpufleet.compute contributors (!UNKNOWN)
+version_added: 0.1.0
 extends_documentation_fragment:
   - gpufleet.compute._attributes.read_only
   - gpufleet.compute._cloud

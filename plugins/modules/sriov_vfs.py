@@ -10,7 +10,7 @@ short_description: Turn the SR-IOV virtual functions of GPUs on or off
 description:
   - Uses C(sriov-manage) on NVIDIA's driver and C(sriov_numvfs) on any other, then waits until the VFs are there.
   - Changing the count removes the VFs that are there, with their idle mdevs.
-author: The gpufleet.compute contributors
+author: The gpufleet.compute contributors (!UNKNOWN)
 version_added: 0.1.0
 extends_documentation_fragment:
   - gpufleet.compute._attributes

@@ -11,7 +11,7 @@ description:
   - Binds each card together with its audio, USB and UCSI functions. Identical cards that are not listed stay as they
     are. A card on a VFIO variant driver counts as bound.
   - Idle mdevs and VFs of the card are removed first. Another device in its IOMMU group is never rebound.
-author: The gpufleet.compute contributors
+author: The gpufleet.compute contributors (!UNKNOWN)
 version_added: 0.1.0
 extends_documentation_fragment:
   - gpufleet.compute._attributes

@@ -13,10 +13,11 @@ description:
   - A C(.run) file older than 550 cannot be installed while nouveau is in use. The module then only blocks nouveau,
     and must run again after the reboot.
   - It refuses to replace a driver whose vGPUs a running guest uses.
-author: The gpufleet.compute contributors
+author: The gpufleet.compute contributors (!UNKNOWN)
 version_added: 0.1.0
 extends_documentation_fragment:
   - gpufleet.compute._attributes
+  - gpufleet.compute._host
 options:
   src:
     description: NVIDIA's zip archive, or the deb, rpm or C(.run) file from it, on the host.
@@ -26,12 +27,8 @@ options:
     description: The version of the host driver in it. If that is installed already, O(src) is not read.
     type: str
     required: true
-  libvirt_uri:
-    description: Where to ask for the host's guests.
-    type: str
-    default: qemu:///system
 notes:
-  - Needs root. In check mode, O(src) is not read.
+  - In check mode, O(src) is not read.
 """
 
 EXAMPLES = r"""

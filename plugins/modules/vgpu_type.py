@@ -10,7 +10,7 @@ short_description: Set and clear vGPU types on VFs that use vendor-specific VFIO
 description:
   - Newer NVIDIA drivers make no mdevs. A VF is given a type through C(current_vgpu_type), and is then passed through.
   - Names are resolved through C(nvidia-smi), so they work on a full card too. VFs that are not named stay as they are.
-author: The gpufleet.compute contributors
+author: The gpufleet.compute contributors (!UNKNOWN)
 version_added: 0.1.0
 extends_documentation_fragment:
   - gpufleet.compute._attributes

@@ -4,6 +4,9 @@ argument_specs:
     short_description: Audit GPU capacity, changing nothing
     description:
       - Reads the hosts and the cloud, or saved snapshots, and names each disagreement with its cause and fix.
+      - "With C(tasks_from: provisioned) it fails only on what O(gpu_pools) manages, and does nothing in check mode."
+      - Run it on all hosts in one batch, without C(serial).
+    author: The gpufleet.compute contributors
     options:
       gpu_cloud:
         description: A name in C(clouds.yaml), or a mapping. Without it, checks of the cloud are skipped.
@@ -16,6 +19,18 @@ argument_specs:
         type: raw
       gpu_report_dir:
         description: Where C(audit.html), C(audit.json) and C(snapshot.json) go. By default C(gpu-report).
+        type: str
+      gpu_libvirt_uri:
+        description: Where to ask for the host's guests. By default C(qemu:///system).
+        type: str
+      gpu_nova_version:
+        description: Such as V(31.1.0), V(2025.1) or V(epoxy). By default it is detected on each host.
+        type: raw
+      gpu_nova_config_files:
+        description: The files that Nova reads, as a list or as a mapping from service to list. By default detected.
+        type: raw
+      gpu_nova_deployer:
+        description: Who writes Nova's files, as for provisioning. By default it is detected.
         type: str
       gpu_audit_fail_on:
         description: The severity from which the run fails. One of V(error), V(warning) and V(never).
@@ -39,3 +54,13 @@ argument_specs:
         description: The hosts of Nova's API, scheduler and conductor. By default the group C(gpu_controllers).
         type: list
         elements: str
+    examples: |
+      - name: Audit the GPU hosts of an inventory with other groups
+        hosts: hypervisors:api
+        become: true
+        gather_facts: false
+        roles:
+          - role: gpufleet.compute.gpu_audit
+            gpu_cloud: production
+            gpu_audit_computes: "{{ groups.hypervisors }}"
+            gpu_audit_controllers: "{{ groups.api }}"

@@ -12,3 +12,17 @@ argument_specs:
         description: >-
           Whether a flavor whose size or visibility differs is deleted and made anew. By default that is refused.
         type: bool
+    examples: |
+      - name: Make the flavor of the vGPUs
+        hosts: gpu_compute
+        become: true
+        gather_facts: false
+        roles:
+          - role: gpufleet.compute.gpu_flavors
+            gpu_cloud: production
+            gpu_pools:
+              - name: t4-4q
+                profile: T4-4Q
+                cards: "0000:41:00.0"
+                flavors:
+                  - {name: g1.t4-4q, vcpus: 4, ram: 8192, disk: 40}

@@ -41,5 +41,19 @@ argument_specs:
         type: bool
       gpu_timeout:
         description: >-
-          Seconds to wait for a restarted service, or for Placement. By default 300 on a host and 120 in the cloud.
+          Seconds for each wait, on builds, a restart or Placement. By default from 120 to 600, by step.
         type: int
+    examples: |
+      - name: Split a T4 into vGPUs
+        hosts: gpu_compute
+        become: true
+        gather_facts: false
+        roles:
+          - role: gpufleet.compute.gpu_host
+            gpu_cloud: production
+            gpu_pools:
+              - name: t4-4q
+                profile: T4-4Q
+                cards: "0000:41:00.0"
+                flavors:
+                  - {name: g1.t4-4q, vcpus: 4, ram: 8192, disk: 40}

@@ -8,8 +8,14 @@ argument_specs:
     author: The gpufleet.compute contributors
     options:
       gpu_pools:
-        description: >-
-          The pools. Every compute host needs some. Their keys are in C(docs/pools.md), and the plan checks them.
+        description:
+          - The kinds of GPU that guests can ask for. Every compute host needs some. C(docs/pools.md) explains each key.
+          - A pool has a C(name) and a C(profile), which is a vGPU type, V(passthrough) or V(sriov).
+          - C(cards), C(where), C(max_cards) and C(per_card) choose its cards, and how much of each it takes.
+          - It may also set C(traits), C(alias), C(resource_class), C(numa_policy), C(live_migratable), C(one_time_use)
+            and C(state).
+          - Each of its C(flavors) has a C(name), C(vcpus), C(ram) and C(disk), and may set C(gpus), C(extra_specs) and
+            C(projects).
         type: list
         elements: dict
       gpu_cloud:
@@ -43,6 +49,18 @@ argument_specs:
         description: >-
           The folder on the controller that holds the deployer's inputs.
         type: path
+      gpu_nova_deployer_host:
+        description: >-
+          The deployer's name for the host. By default its name in the inventory.
+        type: str
+      gpu_nova_deployer_args:
+        description: >-
+          Text to add to the deployer's command that the run prints, such as V(-i /etc/kolla/multinode).
+        type: str
+      gpu_nova_node_set:
+        description: >-
+          For V(edpm), the C(OpenStackDataPlaneNodeSet) of a compute host.
+        type: str
       gpu_nova_config_files:
         description: >-
           The files that Nova reads, in order, as a list or as a mapping from service to list. By default they are
@@ -64,3 +82,17 @@ argument_specs:
           All hosts of Nova's API, scheduler and conductor. By default the group C(gpu_controllers).
         type: list
         elements: str
+    examples: |
+      - name: Show what a pool would get
+        hosts: gpu_compute:gpu_controllers
+        become: true
+        gather_facts: false
+        roles:
+          - role: gpufleet.compute.gpu_plan
+            gpu_cloud: production
+            gpu_pools:
+              - name: t4-4q
+                profile: T4-4Q
+                cards: "0000:41:00.0"
+                flavors:
+                  - {name: g1.t4-4q, vcpus: 4, ram: 8192, disk: 40}

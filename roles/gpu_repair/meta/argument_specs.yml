@@ -5,6 +5,8 @@ argument_specs:
     description:
       - Audits, repairs what it safely can, audits again, and lists what remains for a person.
       - The variables of the role C(gpu_audit) apply too. Findings that C(gpu_audit_ignore) accepts are left alone.
+      - Run it on all hosts in one batch, without C(serial).
+    author: The gpufleet.compute contributors
     options:
       gpu_cloud:
         description: A name in C(clouds.yaml), or a mapping. Without it, no mdev is removed.
@@ -22,3 +24,14 @@ argument_specs:
         description: The hosts of Nova's API, scheduler and conductor. By default the group C(gpu_controllers).
         type: list
         elements: str
+    examples: |
+      - name: Repair the GPU hosts of an inventory with other groups
+        hosts: hypervisors:api
+        become: true
+        gather_facts: false
+        roles:
+          - role: gpufleet.compute.gpu_repair
+            gpu_cloud: production
+            gpu_repair_findings: [mdev-missing, provider-stale]
+            gpu_repair_computes: "{{ groups.hypervisors }}"
+            gpu_repair_controllers: "{{ groups.api }}"

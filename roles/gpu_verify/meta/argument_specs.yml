@@ -50,6 +50,27 @@ argument_specs:
         description: Seconds for a canary to be scheduled, to report, and to be deleted, each.
         type: int
         default: 600
+    examples: |
+      # This play is optional. It gathers no facts, since a guest could answer with any variable.
+      - name: Ask the guests that may be entered
+        hosts: our_guests
+        gather_facts: false
+        tasks:
+          - name: Ask over SSH
+            ansible.builtin.import_role:
+              name: gpufleet.compute.gpu_verify
+              tasks_from: guest
+
+      - name: Verify all guests
+        hosts: hypervisors:api
+        become: true
+        gather_facts: false
+        roles:
+          - role: gpufleet.compute.gpu_verify
+            gpu_cloud: production
+            gpu_verify_computes: "{{ groups.hypervisors }}"
+            gpu_verify_controllers: "{{ groups.api }}"
+            gpu_verify_guests: "{{ groups.our_guests }}"
   guest:
     short_description: Ask a guest which GPUs it sees
     description:
