@@ -8,7 +8,7 @@ INTEGRATION := $(wildcard tests/integration/test_*.py)
 JOBS ?= $(shell echo $$(( $$(nproc) < 6 ? $$(nproc) + 1 : 6 )))
 
 .PHONY: $(SCENARIOS) $(INTEGRATION)
-.PHONY: help install demo check test test-vm test-releases lint lock
+.PHONY: help install demo check test test-vm test-releases test-package bench lint lock
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
@@ -27,6 +27,7 @@ check: install ## The inner loop: ruff, mypy and the unit tests
 
 test: check lint ## Everything: also ansible-lint, the integration tests and Molecule
 	@tools/install-browser.sh
+	@tests/package/environments.sh install tools
 	@$(AS_ROOT) $(MAKE) --no-print-directory --jobs=$(JOBS) --output-sync --keep-going $(SCENARIOS) $(INTEGRATION)
 
 lint: install
@@ -46,6 +47,15 @@ test-releases: install ## Provision and boot on Nova 22, 27, 31 and the newest
 	@tests/releases/environments.sh
 	$(AS_ROOT) pytest tests/releases
 
-lock: install ## Pin tests/requirements.in and the older Nova releases again
+test-package: install ## Install the built collection under ansible-core 2.18 and the newest; ansible-test; the examples
+	@tests/package/environments.sh
+	$(AS_ROOT) pytest -p no:cacheprovider tests/package
+
+bench: install ## Measure speed against the targets in docs/speed.md; BENCH=NAME picks some
+	@tools/install-browser.sh
+	@cd tests && $(AS_ROOT) python -m benchmarks $(BENCH)
+
+lock: install ## Pin the tools, the Ansible releases and the older Nova releases again
 	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate tests/requirements.in -o tests/requirements.txt
+	tests/package/environments.sh lock
 	tests/releases/environments.sh lock

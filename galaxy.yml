@@ -12,10 +12,21 @@ tags: [cloud, infrastructure, linux, openstack, nova, gpu, vgpu]
 dependencies: {}
 repository: https://example.org/gpufleet/compute  # Galaxy requires one; the project has no public home yet
 build_ignore:
-  - .*
-  - "*.tar.gz"
+  # For development
   - Makefile
+  - changelogs/config.yaml
+  - changelogs/fragments
   - molecule
   - pyproject.toml
   - tests
   - tools
+  # What a checkout gathers in use, some of it secret
+  - .*
+  - "*/.*"
+  - "*.tar.gz"
+  - "*clouds.yaml"
+  - "*gpu-report"
+  - "*group_vars"
+  - "*host_vars"
+  - ansible.cfg
+  - inventory*

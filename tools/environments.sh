@@ -1,0 +1,25 @@
+# shellcheck shell=bash
+# Sourced by the scripts that keep further virtual environments, with other Pythons, under .venv.
+
+# uv looks for a Python on PATH, where pyenv shows only its active versions.
+if command -v pyenv >/dev/null; then
+  for folder in "$(pyenv root)"/versions/*/bin; do PATH=$PATH:$folder; done
+fi
+
+# require_python VERSION WHO_NEEDS_IT: uv downloads one that the machine lacks.
+require_python() {
+  .venv/bin/uv python find -q --no-project "$1" >/dev/null 2>&1 || .venv/bin/uv python install -q --no-bin "$1" || {
+    echo "$2 needs Python $1. Put python$1 on PATH, or install it with pyenv, and run this again." >&2
+    exit 1
+  }
+}
+
+# install_pinned FOLDER PYTHON_VERSION PINS
+install_pinned() {
+  cmp -s "$3" "$1/installed.txt" && return
+  require_python "$2" "$1"
+  echo "Installing $3 in $1"
+  .venv/bin/uv venv -q --clear --no-project --python "$2" "$1"
+  .venv/bin/uv pip install -q --python "$1/bin/python" --compile-bytecode --no-deps -r "$3"
+  cp "$3" "$1/installed.txt"
+}
