@@ -1,4 +1,14 @@
 ---
+# AWX tells a job nothing of its slice, but gives the workflow of the slices the template's name.
+- name: Refuse a slice of the inventory
+  ansible.builtin.fail:
+    msg: >-
+      This job is a slice, and would take its hosts for the whole cloud. Set the template's job slicing to 1,
+      and use a limit or gpu_serial. If it is no slice, give the workflow another name than the template.
+  when: awx_workflow_job_name is defined and awx_workflow_job_name == awx_job_template_name | default(none)
+  run_once: true
+  any_errors_fatal: true
+
 - name: Read the controllers that are outside this run
   ansible.builtin.include_tasks: other_controller.yml
   loop: "{{ gpu_plan_controllers | difference(ansible_play_hosts_all) | sort }}"
