@@ -24,21 +24,20 @@ class ActionModule(ControllerAction):
     ARGUMENTS: ClassVar[dict[str, Any]] = {
         "computes": {"type": "list", "elements": "str", "required": True},
         "controllers": {"type": "list", "elements": "str", "required": True},
-        "cloud_facts": {"type": "dict"},
         "pci_in_placement": {"type": "raw", "required": True},
         "configures_nova": {"type": "bool", "required": True},
         "report_dir": {"type": "str", "required": True},
     }
 
     def work(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
-        computes, controllers, cloud = arguments["computes"], arguments["controllers"], arguments["cloud_facts"]
-        hostvars = task_vars["hostvars"]
-        surveys = list(
-            filter(None, (hostvars[name].get("gpu_plan_survey") for name in dict.fromkeys(computes + controllers)))
-        )
+        computes, controllers, hostvars = arguments["computes"], arguments["controllers"], task_vars["hostvars"]
+        # It is taken as registered: as an argument, Ansible would walk through every provider several times.
+        cloud = task_vars["gpu_plan_cloud"].get("cloud_facts")
+        found = (hostvars[name].get("gpu_plan_survey") for name in dict.fromkeys(computes + controllers))
+        surveys = [from_data(Survey, each) for each in found if each]
         plan = plan_fleet(
             Request(
-                surveys=[completed(from_data(Survey, each), computes, hostvars) for each in surveys],
+                surveys=completed(surveys, computes, hostvars),
                 computes=computes,
                 controllers=controllers,
                 cloud=from_data(CloudFacts, cloud) if cloud else None,
@@ -54,4 +53,4 @@ class ActionModule(ControllerAction):
         write_report(arguments["report_dir"], report_files(plan))
         for warning in plan.warnings:
             Display().warning(warning)
-        return {"orders": {survey["name"]: no_orders() for survey in surveys} | orders}
+        return {"orders": {survey.name: no_orders() for survey in surveys} | orders}

@@ -8,15 +8,13 @@ DOCUMENTATION = r"""
 module: _plan
 short_description: Private to the gpu_plan role
 description:
-  - Turns each host's C(gpu_plan_survey) into the arguments that the roles give to modules, and renders Nova's settings.
+  - Turns each host's C(gpu_plan_survey), and C(gpu_plan_cloud), into the arguments that the roles give to modules.
+  - Renders Nova's settings.
   - It is no part of the collection's interface, and changes without notice.
 author: The gpufleet.compute contributors (!UNKNOWN)
 extends_documentation_fragment:
   - gpufleet.compute._fleet
 options:
-  cloud_facts:
-    description: What M(gpufleet.compute.gpu_cloud_info) returned.
-    type: dict
   pci_in_placement:
     description: V(auto), V(true) or V(false).
     type: raw

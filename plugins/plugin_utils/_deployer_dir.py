@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +22,23 @@ from ._plan.survey import CONTROL_SERVICES, Survey
 from ._plan.view import about
 
 
-def completed(survey: Survey, computes: Sequence[str], hostvars: Mapping[str, Mapping[str, Any]]) -> Survey:
-    """The survey, with what no probe of its host can show."""
+def completed(surveys: Sequence[Survey], computes: Sequence[str], hostvars: Mapping[str, Any]) -> list[Survey]:
+    """The surveys, with what no probe of their hosts can show."""
+    surveyed = {survey.name: survey.node_set for survey in surveys if survey.facts}
+
+    @cache  # Ansible gathers all of a host's variables each time that it is asked for one
+    def node_set_of(name: str) -> object:
+        return surveyed[name] if name in surveyed else hostvars[name].get("gpu_nova_node_set")
+
+    @cache
+    def members_of(node_set: str) -> tuple[str, ...]:
+        # A host for which the inventory names no set may get this one from a play's variables.
+        return tuple(name for name in computes if node_set_of(name) in (None, node_set))
+
+    return [_completed(survey, members_of) for survey in surveys]
+
+
+def _completed(survey: Survey, members_of: Callable[[str], tuple[str, ...]]) -> Survey:
     with about(survey.name):
         if not survey.target:
             return survey
@@ -33,9 +49,7 @@ def completed(survey: Survey, computes: Sequence[str], hostvars: Mapping[str, Ma
         if survey.facts is None:
             services = read_control_plane(Folder(survey.deployer_dir), survey.release.major)
             return replace(survey, nova=replace(survey.nova, services=services))
-        # A host for which the inventory names no set may get this one from a play's variables.
-        members = (name for name in computes if _node_set(hostvars[name]) in (None, survey.node_set))
-        return replace(survey, node_set_hosts=tuple(members))
+        return replace(survey, node_set_hosts=members_of(survey.node_set))
 
 
 def rehearse(plan: FleetPlan) -> None:
@@ -54,11 +68,3 @@ def _require_version(survey: Survey) -> None:
     """The inputs outlive this run, and an older Nova would take the newest one's settings and get them wrong."""
     if not survey.nova.version and survey.configs(Service.COMPUTE, *CONTROL_SERVICES):
         raise GpuError("Nova is here, but does not tell its version. Start it, or set gpu_nova_version.")
-
-
-def _node_set(variables: Mapping[str, Any]) -> object:
-    return (
-        variables["gpu_plan_survey"]["node_set"]
-        if "gpu_plan_survey" in variables
-        else variables.get("gpu_nova_node_set")
-    )

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import uuid
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Optional
 
 from .errors import GpuError
@@ -111,16 +113,43 @@ class CloudFacts:
     standard_traits: tuple[str, ...] = ()
     unread: dict[str, str] = field(default_factory=dict)  # the fields above that could not be read whole, and why
 
+    @cached_property
+    def roots(self) -> dict[str, Provider]:
+        return {provider.uuid: provider for provider in self.providers if provider.parent_uuid is None}
+
+    @cached_property
+    def children(self) -> dict[str, list[Provider]]:
+        """By the UUID of their root."""
+        children: dict[str, list[Provider]] = {root: [] for root in self.roots}
+        for provider in self.providers:
+            if provider.parent_uuid:
+                children.setdefault(provider.root_uuid, []).append(provider)
+        return children
+
+    @cached_property
+    def hypervisors_by_root(self) -> dict[str, Hypervisor]:
+        return {hypervisor.uuid: hypervisor for hypervisor in self.hypervisors}
+
+    @cached_property
+    def roots_by_label(self) -> dict[str, list[Provider]]:
+        """By the first label of their own name, and by that of their service's host."""
+        found = defaultdict(list)
+        for root in self.roots.values():
+            found[_first_label(root.name)].append(root)
+            if hypervisor := self.hypervisors_by_root.get(root.uuid):
+                found[_first_label(hypervisor.service_host)].append(root)
+        return dict(found)
+
 
 def find_root(cloud: CloudFacts, compute_id: str | None, names: Sequence[str]) -> Provider | None:
     """A host's root provider: by compute_id, else by its name, else by its service's host, else by a short name.
 
     Several matches by one rule are an error, since a guess could change another host's providers.
     """
-    roots = {provider.uuid: provider for provider in cloud.providers if provider.parent_uuid is None}
-    if compute_id in roots:
-        return roots[compute_id]
-    service_hosts = {hypervisor.uuid: hypervisor.service_host for hypervisor in cloud.hypervisors}
+    if compute_id in cloud.roots:
+        return cloud.roots[compute_id]
+    roots = {root.uuid: root for name in names for root in cloud.roots_by_label.get(_first_label(name), ())}
+    service_hosts = {key: node.service_host for key in roots if (node := cloud.hypervisors_by_root.get(key))}
     for matches in (
         [root for root in roots.values() if root.name in names],
         [root for root in roots.values() if service_hosts.get(root.uuid) in names],
@@ -139,4 +168,8 @@ def find_root(cloud: CloudFacts, compute_id: str | None, names: Sequence[str]) -
 def is_same_host(one: str, other: str) -> bool:
     """gpu1.east may be called gpu1, but never gpu1.west."""
     shorter, longer = sorted((one.lower(), other.lower()), key=len)
-    return shorter in (longer, longer.partition(".")[0])
+    return shorter in (longer, _first_label(longer))
+
+
+def _first_label(name: str) -> str:
+    return name.lower().partition(".")[0]

@@ -7,16 +7,20 @@ from __future__ import annotations
 
 import dataclasses
 import enum
+import math
 from collections.abc import Mapping
-from functools import cache
-from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints
+from functools import cache, partial
+from typing import Any, Callable, TypeVar, cast, get_args, get_origin, get_type_hints
 
 from .errors import GpuError
 
 T = TypeVar("T")
+Converter = Callable[[Any], Any]
 
 
 def to_data(value: object) -> Any:
+    if value is None or type(value) in (str, int, bool):  # most are, and the tests below are slow
+        return value
     if dataclasses.is_dataclass(value):
         return {field.name: to_data(getattr(value, field.name)) for field in dataclasses.fields(value)}
     if isinstance(value, enum.Enum):
@@ -31,33 +35,45 @@ def to_data(value: object) -> Any:
 def from_data(kind: type[T], data: object) -> T:
     """Unknown keys are passed over, and a field that is missing or null takes its default."""
     try:
-        return cast(T, _convert(kind, data))
-    except (TypeError, ValueError) as error:
+        return cast(T, _converter(cast(type, kind))(data))
+    except (TypeError, ValueError, OverflowError) as error:
         raise GpuError(f"This is no valid {kind.__name__}: {error}") from error
 
 
 @cache
-def _field_types(kind: type) -> dict[str, Any]:
-    return get_type_hints(kind)
-
-
-def _convert(kind: Any, data: Any) -> Any:
+def _converter(kind: Any) -> Converter:
+    """A snapshot holds millions of values, so each type is looked into only once."""
     origin, arguments = get_origin(kind), get_args(kind)
     if kind is Any:
-        return data
+        return lambda data: data
     if type(None) in arguments:
-        return None if data is None else _convert(arguments[0], data)
+        convert = _converter(arguments[0])
+        return lambda data: None if data is None else convert(data)
     if origin is tuple:
-        return tuple(_convert(arguments[0], item) for item in _expect((list, tuple), data))
+        convert = _converter(arguments[0])
+        return lambda data: tuple(map(convert, _expect((list, tuple), data)))
     if origin is dict:
-        return {str(key): _convert(arguments[1], item) for key, item in _expect(Mapping, data).items()}
-    if isinstance(kind, type) and dataclasses.is_dataclass(kind):
-        given = {key: item for key, item in _expect(Mapping, data).items() if item is not None}
-        return kind(**{key: _convert(hint, given[key]) for key, hint in _field_types(kind).items() if key in given})
+        convert = _converter(arguments[1])
+        return lambda data: {str(key): convert(item) for key, item in _expect(Mapping, data).items()}
+    if dataclasses.is_dataclass(kind):
+        return partial(_instance, kind, {key: _converter(hint) for key, hint in get_type_hints(kind).items()})
     if issubclass(kind, enum.Enum):
-        return kind(data)
+        return cast(Converter, kind)
+    if kind is float:
+        return _finite
     # The call drops the tags that Ansible puts on text and numbers.
-    return kind(_expect((int, float) if kind is float else kind, data))
+    return lambda data: data if type(data) is kind else kind(_expect(kind, data))
+
+
+def _instance(kind: Any, converters: dict[str, Converter], data: Any) -> Any:
+    given = _expect(Mapping, data).items()
+    return kind(**{key: converters[key](item) for key, item in given if item is not None and key in converters})
+
+
+def _finite(data: Any) -> float:
+    if not math.isfinite(_expect((int, float), data)):
+        raise ValueError(f"{data} is no finite number")
+    return float(data)
 
 
 def _expect(kind: Any, data: Any) -> Any:

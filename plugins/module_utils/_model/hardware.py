@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
@@ -183,6 +184,14 @@ class HostFacts:
     def functions_by_address(self) -> dict[str, Function]:
         return {function.address: function for function in self.functions}
 
+    @cached_property
+    def vfs_by_pf(self) -> dict[str, list[Function]]:
+        found = defaultdict(list)
+        for function in self.functions:
+            if function.physfn:
+                found[function.physfn].append(function)
+        return dict(found)
+
     def function(self, address: str) -> Function:
         return self.functions_by_address[address]
 
@@ -195,6 +204,15 @@ class HostFacts:
 
     def users_of(self, *devices: str) -> list[str]:
         """Who has any of these addresses or mdev UUIDs. Guests say more than their processes, so they stand alone."""
-        wanted = set(devices)
-        guests = [str(domain) for domain in self.libvirt.domains if wanted & {*domain.pci_devices, *domain.mdevs}]
-        return guests or [str(process) for process in self.processes if wanted & set(process.devices)]
+        holders = sorted({number for device in devices for number in self._domains_by_device.get(device, ())})
+        guests = [str(self.libvirt.domains[number]) for number in holders]
+        return guests or [str(process) for process in self.processes if not set(devices).isdisjoint(process.devices)]
+
+    @cached_property
+    def _domains_by_device(self) -> dict[str, list[int]]:
+        """As places in `libvirt.domains`."""
+        found = defaultdict(list)
+        for number, domain in enumerate(self.libvirt.domains):
+            for device in (*domain.pci_devices, *domain.mdevs):
+                found[device].append(number)
+        return dict(found)

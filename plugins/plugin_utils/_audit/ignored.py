@@ -184,7 +184,7 @@ def _spec_faults(host: Compute, spec: DeviceSpec) -> Iterator[tuple[str, str]]:
             f"Set {reporting}, which needs Nova 26 and cannot be undone, or remove those tags",
         )
     address, function = spec.entry.get("address"), host.functions.get(spec.address or "")
-    if (function and spec.matches(function)) or any(map(spec.matches, host.facts.functions)):
+    if spec.matched_in(host.facts):
         return
     if isinstance(address, dict) and (lowered := {key: str(text).lower() for key, text in address.items()}) != address:
         cause = "An address by fields is matched against lower case, so one with capitals matches nothing."

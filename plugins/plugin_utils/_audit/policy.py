@@ -26,8 +26,9 @@ class Acceptance:
 
     def covers(self, finding: Finding) -> bool:
         """Where a subject lists several things, naming one of them is enough."""
-        subjects = map(_spelling, (finding.subject, *finding.subject.split(", ")))
-        return self.id == finding.id and _spelling(self.subject) in subjects and self.host in (None, finding.host)
+        if self.id != finding.id or self.host not in (None, finding.host):
+            return False
+        return _spelling(self.subject) in map(_spelling, (finding.subject, *finding.subject.split(", ")))
 
     def has_lapsed(self, today: date) -> bool:
         return self.until is not None and self.until < today

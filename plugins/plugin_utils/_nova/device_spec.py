@@ -7,14 +7,16 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from ...module_utils._model.address import address_fields, format_address
 from ...module_utils._model.errors import GpuError
-from ...module_utils._model.hardware import Function
+from ...module_utils._model.hardware import Function, HostFacts
 
 MATCHING_KEYS = ("vendor_id", "product_id", "address", "devname")
 LARGEST_DOMAIN = 0xFFFF
+KERNEL_SPELLING = re.compile(r"[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
 
 _ANY = ".*"
 _TRUE, _FALSE = ("1", "t", "true", "on", "y", "yes"), ("0", "f", "false", "off", "n", "no")
@@ -36,7 +38,7 @@ class DeviceSpec:
     def is_neutrons(self) -> bool:
         return "physical_network" in self.entry
 
-    @property
+    @cached_property
     def address(self) -> str | None:
         """The one address that it names, if it is no pattern."""
         if all(re.fullmatch("[0-9a-fA-F]+", pattern) for pattern in self.patterns):
@@ -50,8 +52,19 @@ class DeviceSpec:
         if self.vendor_id not in (None, function.vendor_id) or self.product_id not in (None, function.product_id):
             return False
         # The complete address of a PF stands for its VFs too.
-        through_pf = function.physfn is not None and "{}:{}:{}.{}".format(*self.patterns) == function.physfn
+        through_pf = self._spelling == function.physfn
         return through_pf or all(map(re.match, self.patterns, re.split("[:.]", function.address)))
+
+    def matched_in(self, facts: HostFacts) -> list[Function]:
+        """A host can have a line for each of hundreds of VFs, so a complete address is looked up."""
+        if not KERNEL_SPELLING.fullmatch(self._spelling):
+            return list(filter(self.matches, facts.functions))
+        named = [facts.functions_by_address.get(self._spelling), *facts.vfs_by_pf.get(self._spelling, ())]
+        return [function for function in named if function and self.matches(function)]
+
+    @cached_property
+    def _spelling(self) -> str:
+        return "{}:{}:{}.{}".format(*self.patterns)
 
 
 def is_visible_to_nova(address: str) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -10,10 +9,9 @@ from ...module_utils._model.hardware import HostFacts
 from ...module_utils._model.nova import MdevSection, Settings
 from ...module_utils._model.release import Release
 from . import features
-from .device_spec import DeviceSpec, as_boolean, valid_specs
+from .device_spec import KERNEL_SPELLING, DeviceSpec, as_boolean, valid_specs
 from .names import VGPU, Route, pci_class
 
-_KERNEL_SPELLING = re.compile(r"[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
 # Before Nova 29 a lone type's section is ignored, so a second type, on an address that no host has, keeps it company.
 COMPANION = MdevSection("gpufleet-unused", ("ffff:ff:1f.7",))
 
@@ -38,12 +36,12 @@ def offers_of(settings: Settings, facts: HostFacts, release: Release) -> list[Of
 
 def _pci_offers(settings: Settings, facts: HostFacts) -> Iterator[Offer]:
     specs = valid_specs(settings.device_specs)
+    first_specs = {function.address: spec for spec in reversed(specs) for function in spec.matched_in(facts)}
     for function in facts.functions:
-        if spec := next((spec for spec in specs if spec.matches(function)), None):
+        if spec := first_specs.get(function.address):
             yield _pci_offer(function.address, spec, function.vendor_id, function.product_id)
-    present = {function.address for function in facts.functions}
     for spec in specs:
-        if spec.address and spec.address not in present:
+        if spec.address and spec.address not in facts.functions_by_address:
             yield _pci_offer(spec.address, spec, spec.vendor_id or "", spec.product_id or "")
 
 
@@ -66,7 +64,7 @@ def _mdev_offers(sections: tuple[MdevSection, ...], facts: HostFacts, release: R
     listed, default_type = honoured_sections(sections, release)
     for section in listed:
         # Nova compares the text, so an address in upper case never matches.
-        for address in filter(_KERNEL_SPELLING.fullmatch, section.device_addresses):
+        for address in filter(KERNEL_SPELLING.fullmatch, section.device_addresses):
             yield Offer(address, Route.MDEV, section.mdev_class or VGPU, section.type)
     named = {address for section in listed for address in section.device_addresses}
     for card in facts.cards:

@@ -33,19 +33,11 @@ def plan_aliases(view: View, scheduling: Scheduling) -> dict[str, Alias]:
 
 def obsolete_aliases(view: View, defined: Iterable[Alias], classes_in_use: set[str]) -> tuple[str, ...]:
     """Of those defined, the ones of pools that were removed, renamed or turned into mdevs, unless still asked for."""
-    gone = {
-        entry.pool.alias
-        for entry in view.pools
-        if entry.pool.absent or (entry.shares and entry.shares[0].route is Route.MDEV)
-    }
-    # Guests that are still on its cards need it in order to move.
-    draining = {name for host in view.hosts for card in host.held_cards for name in card.layout.pools}
-    gone -= {entry.pool.alias for entry in view.pools if entry.pool.name in draining}
     declared = {entry.pool.alias for entry in view.pools}
     names = (
         alias["name"]
         for alias in defined
-        if alias["name"] in gone
+        if alias["name"] in view.retired_aliases
         or (
             alias["name"] not in declared
             and alias_class(alias).startswith(CLASS_PREFIX)

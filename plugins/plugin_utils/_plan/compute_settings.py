@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from ...module_utils._model.address import address_fields
@@ -30,11 +31,11 @@ class DeviceLines:
     untouched: Sequence[Offer]  # on the pools' cards, and to stay as they are
     returning: Sequence[FormerOffer] = ()  # of cards that leave quarantine and are in no pool
 
-    def change(self, only: Sequence[Offer] | None = None) -> NovaChange:
+    def change(self, only: Collection[Offer] | None = None) -> NovaChange:
         """The change that offers the pools' functions, or `only` those of them."""
         shares = [share for card in self.cards for share in card.shares]
         offers = [(share, offer) for share in shares for offer in share.offers if only is None or offer in only]
-        replaced = [spec for spec in self._specs() if self._covers_our_card(spec)]
+        replaced = self._replaced
         specs = [self._spec(share, offer) for share, offer in offers if offer.route is Route.PCI]
         specs += [entry for spec in replaced for entry in self._remainder(spec)]
         specs += [former.device_spec for former in self.returning if former.device_spec]
@@ -48,8 +49,7 @@ class DeviceLines:
 
     def staying(self, route: Route) -> list[Offer]:
         """What is offered now and is not the pools' to change."""
-        offers = (offer for offer in self.now.offers if offer.route is route)
-        return [offer for offer in offers if offer in self.untouched or not self._is_ours(offer.address)]
+        return [offer for offer in self._staying if offer.route is route]
 
     def warnings(self) -> list[str]:
         cards = (card for card in self.now.facts.cards if card.mechanism is Mechanism.HIDDEN and not card.dead)
@@ -66,10 +66,19 @@ class DeviceLines:
         _, everywhere = honoured_sections(self.settings.mdev_types, self.now.release)
         return everywhere if any(card.trouble for card in self.cards) else None
 
+    @cached_property
+    def _staying(self) -> list[Offer]:
+        return [offer for offer in self.now.offers if offer in self.untouched or not self._is_ours(offer.address)]
+
+    @cached_property
+    def _our_ids(self) -> set[str]:
+        return {function.pci_id for function in self.now.facts.functions if self._is_ours(function.address)}
+
     def _is_ours(self, address: str) -> bool:
         return owner_of(self.now.facts, address, self.cards) is not None
 
-    def _specs(self) -> list[DeviceSpec]:
+    @cached_property
+    def _replaced(self) -> list[DeviceSpec]:
         specs = []
         for line in self.settings.device_specs:
             try:
@@ -78,10 +87,10 @@ class DeviceLines:
                 raise GpuError(
                     f"nova-compute would not restart with `device_spec = {line}`: {error}. Mend it."
                 ) from None
-        return specs
+        return list(filter(self._covers_our_card, specs))
 
     def _covers_our_card(self, spec: DeviceSpec) -> bool:
-        matched = [function.address for function in self.now.facts.functions if spec.matches(function)]
+        matched = [function.address for function in spec.matched_in(self.now.facts)]
         ours = [address for address in matched or filter(None, [spec.address]) if self._is_ours(address)]
         if ours and spec.is_neutrons:
             raise GpuError(f"the device_spec for {spec.entry['physical_network']} also catches {ours[0]}. Narrow it.")
@@ -89,16 +98,12 @@ class DeviceLines:
 
     def _remainder(self, spec: DeviceSpec) -> list[dict[str, Any]]:
         """Entries for the other devices that a replaced one offered: by their ids where that leaves our cards out."""
-        functions = self.now.facts.functions_by_address
-        our_ids = {function.pci_id for function in functions.values() if self._is_ours(function.address)}
         entries = []
-        for offer in self.staying(Route.PCI):
-            function = functions.get(offer.address)
-            if offer.spec != spec:
-                continue
+        for offer in (offer for offer in self._staying if offer.spec == spec):
+            function = self.now.facts.functions_by_address.get(offer.address)
             if spec.address == offer.address:
                 entry = spec.entry
-            elif function and function.pci_id not in our_ids:
+            elif function and function.pci_id not in self._our_ids:
                 entry = {**spec.entry, "vendor_id": function.vendor_id, "product_id": function.product_id}
             else:
                 entry = {**spec.entry, "address": offer.address}
@@ -114,11 +119,10 @@ class DeviceLines:
             entry |= {"resource_class": share.resource_class} | (
                 {"traits": ",".join(pool.traits)} if pool.traits else {}
             )
-        earlier = [each for each in self.now.offers if each.address == offer.address]
-        if pool.one_time_use is None and any(each.flag("one_time_use") for each in earlier):
+        if pool.one_time_use is None and self.now.is_one_time_use(offer.address):
             raise GpuError(f"{offer.address} has one_time_use now. Set it to true or false in pool {pool.name}.")
         # libvirt would move a vGPU's VF to vfio-pci, which breaks it.
-        if share.kind or any(each.flag("managed") is False for each in earlier):
+        if share.kind or any(each.flag("managed") is False for each in self.now.offers_at(offer.address)):
             entry["managed"] = "no"
         if pool.live_migratable is not None:
             entry["live_migratable"] = "yes" if pool.live_migratable else "no"

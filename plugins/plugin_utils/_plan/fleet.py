@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from ...module_utils._model.cloud import CloudFacts, Provider, find_root
+from ...module_utils._model.cloud import CloudFacts, find_root
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.nova import NovaChange, Service
 from ...module_utils._model.wording import listing
@@ -121,18 +120,14 @@ def _plan_without_pools(request: Request, hosts: Sequence[HostPlan]) -> FleetPla
 def _plan_hosts(request: Request) -> tuple[list[HostPlan], dict[str, str]]:
     """The plans, and by host the reasons for those that have none."""
     cloud = request.cloud or CloudFacts()
-    children: dict[str, list[Provider]] = defaultdict(list)
-    for provider in cloud.providers:
-        children[provider.root_uuid] += [provider] if provider.parent_uuid else []
-    roots = replace(cloud, providers=tuple(provider for provider in cloud.providers if not provider.parent_uuid))
     plans, refusals = [], {}
     for survey in request.surveys:
         if survey.facts is None:
             continue
         try:
             with about(survey.name):
-                root = find_root(roots, survey.nova.compute_id, survey.host_names)
-                plan = plan_host(survey, survey.facts, root, children[root.uuid] if root else (), cloud.flavors)
+                root = find_root(cloud, survey.nova.compute_id, survey.host_names)
+                plan = plan_host(survey, survey.facts, root, cloud.children[root.uuid] if root else (), cloud.flavors)
                 _check_cloud_access(plan, request)
                 plans.append(plan)
         except GpuError as error:

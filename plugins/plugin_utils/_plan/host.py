@@ -110,7 +110,7 @@ def plan_host(
     lines = DeviceLines(now, settings, cards, withdrawal.untouched, [o for o in former if o.address not in offered])
     staying = {(offer.route, offer.address) for offer in offers if offer not in withdrawal.offers}
     kept = [offer for card in cards for share in card.shares for offer in share.offers]
-    interim = lines.change([offer for offer in kept if (offer.route, offer.address) in staying])
+    interim = lines.change({offer for offer in kept if (offer.route, offer.address) in staying})
     warnings = (
         *assignment.warnings,
         *quarantine.warnings,

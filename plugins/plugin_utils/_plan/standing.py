@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -26,6 +27,9 @@ class Standing:
     def provider(self, route: Route, address: str) -> Provider | None:
         return self._providers_by_device.get((route, address))
 
+    def offers_at(self, address: str) -> Sequence[Offer]:
+        return self._offers_by_address.get(address, ())
+
     def card_address(self, address: str) -> str:
         """The PF of a VF, and any other function itself. VFs that are off would be on the bus of their PF."""
         if function := self.facts.functions_by_address.get(address):
@@ -33,13 +37,20 @@ class Standing:
         return address if self.facts.saved(address) else f"{address[:-4]}00.0"
 
     def is_one_time_use(self, address: str) -> bool:
-        return any(offer.address == address and offer.flag("one_time_use") for offer in self.offers)
+        return any(offer.flag("one_time_use") for offer in self.offers_at(address))
 
     def awaiting_cleaning(self, address: str) -> Provider | None:
         """The provider of a one_time_use card that a guest has had."""
         provider = self.provider(Route.PCI, address)
         is_spent = provider and not (provider.is_open or provider.fenced or provider.consumers)
         return provider if is_spent and self.is_one_time_use(address) and provider not in self.cleaned else None
+
+    @cached_property
+    def _offers_by_address(self) -> dict[str, list[Offer]]:
+        found = defaultdict(list)
+        for offer in self.offers:
+            found[offer.address].append(offer)
+        return found
 
     @cached_property
     def _providers_by_device(self) -> dict[tuple[Route, str] | None, Provider]:

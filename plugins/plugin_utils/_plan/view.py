@@ -11,7 +11,7 @@ from ...module_utils._model.cloud import CloudFacts, Flavor, Provider
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.nova import Service
 from .._nova.aliases import ALIAS_SPEC, Alias, alias_requests, named_aliases
-from .._nova.names import provider_device
+from .._nova.names import Route, provider_device
 from .host import HostPlan
 from .pools import Pool
 from .shares import Share
@@ -35,7 +35,7 @@ class FleetPool:
     pool: Pool
     shares_by_host: dict[str, list[Share]]
 
-    @property
+    @cached_property
     def shares(self) -> list[Share]:
         return [share for shares in self.shares_by_host.values() for share in shares]
 
@@ -68,6 +68,17 @@ class View:
     def api_aliases(self) -> list[Alias]:
         lines = {line: None for survey in self.controllers for line in survey.settings(Service.API).aliases}
         return named_aliases(lines)
+
+    @cached_property
+    def retired_aliases(self) -> set[str]:
+        """Those of pools that were removed or turned into mdevs."""
+        # Guests that are still on a pool's cards need its alias in order to move.
+        draining = {name for host in self.hosts for card in host.held_cards for name in card.layout.pools}
+        return {
+            entry.pool.alias
+            for entry in self.pools
+            if entry.pool.absent or (entry.shares and entry.shares[0].route is Route.MDEV)
+        } - {entry.pool.alias for entry in self.pools if entry.pool.name in draining}
 
     @cached_property
     def other_flavors(self) -> list[Flavor]:

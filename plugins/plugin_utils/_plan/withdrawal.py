@@ -64,7 +64,7 @@ def plan_withdrawal(now: Standing, cards: Sequence[CardPlan], work: Work) -> Wit
         for device in takes_away(facts, card, step)
     }
     for unit in _units(now, cards):
-        disturbed = any(taken.intersection(_devices(facts, unit, offer)) for offer in unit.offers)
+        disturbed = bool(taken) and any(taken.intersection(_devices(facts, unit, offer)) for offer in unit.offers)
         if unit.card.standstill is Standstill.HELD:
             _drain(unit, result)
         elif not disturbed and _waits_for_probe(unit):

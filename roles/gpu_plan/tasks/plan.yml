@@ -56,7 +56,6 @@
       gpufleet.compute._plan:
         computes: "{{ gpu_plan_computes }}"
         controllers: "{{ gpu_plan_controllers }}"
-        cloud_facts: "{{ gpu_plan_cloud.cloud_facts | default(omit) }}"
         pci_in_placement: "{{ gpu_nova_pci_in_placement | default('auto') }}"
         configures_nova: "{{ not gpu_plan_cards_only | default(false) }}"
         report_dir: "{{ gpu_report_dir | default('gpu-report') }}"

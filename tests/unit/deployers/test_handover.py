@@ -38,7 +38,7 @@ def orders(tmp_path):
         control = "files" if deployer == "edpm" else deployer
         surveys.append(survey("ctl1", world.control_nova, in_play=not limit or "ctl1" in limit, deployer=control))
         hostvars = {name: {"gpu_nova_node_set": "gpus"} for name in world.hosts}
-        surveys = [completed(each, list(world.hosts), hostvars) for each in surveys]
+        surveys = completed(surveys, list(world.hosts), hostvars)
         plan = plan_fleet(Request(surveys, list(world.hosts), ["ctl1"], world.cloud))
         rehearse(plan)
         return orders_by_host(plan)
@@ -115,8 +115,8 @@ def test_no_inputs_are_written_for_a_nova_whose_container_cannot_tell_its_versio
     nova = replace(fleet("titan", gpu1="0000:41:00.0").gpu1.nova, version=None)
     survey = Survey("gpu1", nova=nova, deployer="kolla", deployer_dir=str(tmp_path))
     with pytest.raises(GpuError, match=r"gpu1: Nova is here.*set gpu_nova_version"):
-        completed(survey, ["gpu1"], {})
-    assert completed(replace(survey, nova=replace(nova, services=())), ["gpu1"], {}).target
+        completed([survey], ["gpu1"], {})
+    assert completed([replace(survey, nova=replace(nova, services=()))], ["gpu1"], {})[0].target
 
 
 def test_a_node_sets_config_map_waits_for_the_cards_of_all_its_hosts(orders):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from functools import cached_property
 
 from ....module_utils._model.cloud import CloudFacts, Flavor, Hypervisor, Provider, Server, find_root
@@ -57,24 +56,25 @@ class Cloud:
             found[server.hypervisor_hostname].append(server)
         return found
 
-    @cached_property
+    @property
     def hypervisors(self) -> dict[str, Hypervisor]:
         """By the UUID of the root provider. They only refine what Placement says, so they may be missing."""
-        return {hypervisor.uuid: hypervisor for hypervisor in self._facts.hypervisors}
+        return self._facts.hypervisors_by_root
 
-    @cached_property
+    @property
     def roots(self) -> dict[str, Provider]:
         self.require("providers")
-        return {provider.uuid: provider for provider in self._facts.providers if not provider.parent_uuid}
+        return self._facts.roots
+
+    @property
+    def children(self) -> dict[str, list[Provider]]:
+        self.require("providers")
+        return self._facts.children
 
     @cached_property
-    def children(self) -> dict[str, list[Provider]]:
-        """By the UUID of their root."""
-        children: dict[str, list[Provider]] = {uuid: [] for uuid in self.roots}
-        for provider in self._facts.providers:
-            if provider.parent_uuid:
-                children.setdefault(provider.root_uuid, []).append(provider)
-        return children
+    def device_traits(self) -> set[str]:
+        """Those of any provider below a root."""
+        return {trait for tree in self.children.values() for child in tree for trait in child.traits}
 
     @cached_property
     def classes(self) -> set[str]:
@@ -82,26 +82,8 @@ class Cloud:
         return {name for provider in self._facts.providers for name in provider.inventories}
 
     def root_of(self, compute_id: str | None, names: Sequence[str]) -> Provider | None:
-        if compute_id in self.roots:
-            return self.roots[compute_id]
-        alike = {root.uuid: root for name in names for root in self._roots_by_label.get(_first_label(name), ())}
-        hypervisors = tuple(self.hypervisors[uuid] for uuid in alike if uuid in self.hypervisors)
+        self.require("providers")
         try:
-            return find_root(
-                replace(self._facts, providers=tuple(alike.values()), hypervisors=hypervisors), None, names
-            )
+            return find_root(self._facts, compute_id, names)
         except GpuError as error:
             raise Unknown(str(error)) from error
-
-    @cached_property
-    def _roots_by_label(self) -> dict[str, list[Provider]]:
-        found = defaultdict(list)
-        for root in self.roots.values():
-            found[_first_label(root.name)].append(root)
-            if hypervisor := self.hypervisors.get(root.uuid):
-                found[_first_label(hypervisor.service_host)].append(root)
-        return found
-
-
-def _first_label(name: str) -> str:
-    return name.lower().partition(".")[0]

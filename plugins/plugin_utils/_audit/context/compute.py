@@ -33,7 +33,7 @@ class Compute(Host):
 
     @cached_property
     def functions(self) -> dict[str, Function]:
-        return {function.address: function for function in self.facts.functions}
+        return self.facts.functions_by_address
 
     @cached_property
     def mdevs(self) -> dict[str, Mdev]:

@@ -112,8 +112,7 @@ def _has_traits(guest: Guest, want: Want, gpu: HeldGpu) -> bool:
     serving = [guest.host.root, *filter(None, (_provider(guest, held) for held in guest.gpus))]
     shared = unnumbered.intersection(trait for each in serving for trait in each.traits)
     lacking = want.required.difference(provider.traits, shared)
-    children = (child for tree in guest.host.cloud.children.values() for child in tree)
-    return not lacking or not any(lacking.intersection(child.traits) for child in children)
+    return not lacking or lacking.isdisjoint(guest.host.cloud.device_traits)
 
 
 def _provider(guest: Guest, gpu: HeldGpu) -> Provider | None:

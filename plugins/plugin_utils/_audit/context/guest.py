@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ....module_utils._model.cloud import Server
@@ -33,11 +34,11 @@ class Guest:
     server: Server
     domain: Domain
 
-    @property
+    @cached_property
     def gpus(self) -> list[HeldGpu]:
         return self.host.gpus_in(self.domain)
 
-    @property
+    @cached_property
     def wants(self) -> list[Want]:
         """From the server's own copy of its flavor. Aliases for other devices than GPUs are left out."""
         return self.host.fleet.wants(self.server.flavor)
