@@ -1,0 +1,36 @@
+"""`make bench`: measure each figure of docs/speed.md, print it beside its target, and fail on a miss."""
+
+import signal
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import audit_hosts, placement_reading, planning, reporting, reruns
+
+BENCHMARKS = {
+    "gpu_host": reruns.gpu_host,
+    "provision": reruns.provision,
+    "placement": placement_reading.measure,
+    "report": reporting.measure,
+    "audit": audit_hosts.measure,
+    "plan": planning.measure,
+}
+
+
+def main(names):
+    if unknown := [name for name in names if name not in BENCHMARKS]:
+        sys.exit(f"There is no benchmark {unknown[0]}. Choose from: {', '.join(BENCHMARKS)}.")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that sites are taken down
+    missed = []
+    for name in names or BENCHMARKS:
+        print(f"{name}: {BENCHMARKS[name].__doc__}", flush=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            for figure in BENCHMARKS[name](Path(scratch)):
+                print(f"  {figure}", flush=True)
+                missed += [name] * (not figure.holds)
+    if missed:
+        sys.exit(f"Missed a target: {', '.join(dict.fromkeys(missed))}.")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

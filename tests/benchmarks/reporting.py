@@ -1,0 +1,66 @@
+"""Judging and reporting a large snapshot. Run as a program, it does that once, in a process of its own."""
+
+import json
+import re
+import statistics
+import subprocess
+import sys
+import time
+from datetime import date
+from pathlib import Path
+
+from benchmarks.figures import Figure, ratio, timed
+from benchmarks.fleet import fleet
+from integration.browser import dom_of
+
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.context.fleet import Fleet
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.readings import merge
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.report import terminal
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.report.audit import audit_of
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.report.page import page
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.snapshot_file import load_snapshot
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._report_dir import write_report
+
+_FEW, _MANY = 100, 1000
+
+
+def measure(scratch):
+    """Judging and reporting a snapshot of 1,000 hosts, 32,000 providers and 16,000 guests"""
+    for kind, troubled in (("Healthy", False), ("Troubled", True)):
+        few, many = (scratch / f"{kind}-{count}" for count in (_FEW, _MANY))
+        for folder, count in ((few, _FEW), (many, _MANY)):
+            write_report(folder, {"snapshot.json": json.dumps(fleet(count, troubled), separators=(",", ":"))})
+        before, large, after = map(_in_new_process, (few, many, few))
+        assert large["findings"] >= 48 * _MANY if troubled else large["findings"] == 0
+        seconds = large["seconds"], statistics.mean([before["seconds"], after["seconds"]])
+        yield ratio(f"{kind}: time / that of 100 hosts", *seconds, "at most", 12)
+        size = _megabytes(many / "snapshot.json")
+        yield Figure(f"{kind}: peak memory in MiB", large["peak_mib"], "under", 1024, f"a snapshot of {size}")
+        opening, dom = timed(lambda folder=many: dom_of(folder / "audit.html", folder / "browser"))
+        assert dom.count("<details") >= _MANY
+        basis = f"a page of {_megabytes(many / 'audit.html')}, {large['findings']:,} findings"
+        yield Figure(f"{kind}: seconds to open the page in Chromium", opening, "at most", 10, basis)
+
+
+def _megabytes(path):
+    return f"{path.stat().st_size / 1e6:.0f} MB"
+
+
+def _in_new_process(folder):
+    return json.loads(subprocess.check_output([sys.executable, "-m", __name__, folder]))
+
+
+def _report(folder):
+    """As the action `_audit` does."""
+    joined = Fleet(merge([load_snapshot(f"{folder}/snapshot.json")]))
+    audit = audit_of(joined, [], date.today())
+    write_report(folder, {"audit.json": audit.json(), "audit.html": page(joined, audit)})
+    terminal.lines(audit)
+    return len(audit.findings)
+
+
+if __name__ == "__main__":
+    seconds, findings = timed(lambda: _report(sys.argv[1]), time.process_time)
+    # getrusage would include the peak of the parent, which made the snapshot.
+    peak_kib = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+    print(json.dumps({"seconds": seconds, "findings": findings, "peak_mib": peak_kib // 1024}))
