@@ -21,7 +21,7 @@ notes:
     Nova changes the provider's class or finds it empty, since Placement keeps what is allocated and Nova's update of
     the host then fails.
   - nova-compute caches its providers, for five minutes by default. While one of those is deleted, it can fail boots and
-    deletions. Delete inside a M(gpufleet.compute.nova_service_pause), and restart nova-compute before you resume.
+    deletions. Delete inside a M(gpufleet.compute.nova_service_pause), and send nova-compute a SIGHUP before you resume.
 author: The gpufleet.compute contributors (!UNKNOWN)
 version_added: 0.1.0
 extends_documentation_fragment:

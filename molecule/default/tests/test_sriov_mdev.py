@@ -73,13 +73,12 @@ def test_an_idle_card_changes_profile_while_boots_keep_arriving(site, pools, pro
         wait_for(lambda: run.done() or is_fenced(site, f"_{idle}_"), "the fence", 300)
         while not run.done():
             server = site.boot("a100.1")
-            arrivals.append([gpu.address[:7] for gpu in site.gpus(server)] or server.status)
+            arrivals.append([gpu.address[:7] for gpu in site.gpus(server)] or server.fault)
             wait([run], timeout=3)
         run.result()
 
     assert [f"0000:{busy}"] in arrivals
-    # Most errors are NoValidHost. A build can also fail just after the idle card's providers go: see docs/changing.md.
-    assert all(each in ([f"0000:{busy}"], "ERROR") for each in arrivals), arrivals
+    assert all(each == [f"0000:{busy}"] or "No valid host was found" in each for each in arrivals), arrivals
     assert slices(offered) == {(busy, "CUSTOM_GPU_A100_10C"): 4, (idle, "CUSTOM_GPU_BIG"): 2}
     assert [gpu.type for gpu in site.gpus(site.boot("a100.20c"))] == ["nvidia-472"]
     assert site.gpus(guest) == [held]

@@ -34,7 +34,8 @@ def test_repair_recreates_a_lost_mdev_and_retires_a_stale_provider(site, repair,
         name="gpu1.lab.test_pci_0000_62_00_4", parent_provider_id=root.id
     )
     site.cloud.placement.create_resource_provider_inventory(stale, "CUSTOM_MIG_3G", total=1)
-    before = footprint()
+    gpu1.update_resources()  # so that nova-compute has it cached
+    before, starts = footprint(), gpu1.starts()
 
     preview = repair("--check").output
 
@@ -49,3 +50,4 @@ def test_repair_recreates_a_lost_mdev_and_retires_a_stale_provider(site, repair,
     assert site.start(server).status == "ACTIVE"
     assert site.gpus(server) == [lost]
     assert site.boot("mig.3g").status == "ACTIVE"
+    assert gpu1.starts() == starts

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from .._model.cloud import PAUSE_REASON
+from .._model.cloud import PAUSE_REASON, Provider
 from .._model.errors import GpuError
 from .._model.wording import listing
 from .._system import wait_until
 from .api import Json
 from .connection import Cloud
 from .nova import read_hypervisors
+from .provider_record import ProviderRecord, edit
 from .services import find_service
 
 _POLL_SECONDS = 1
+_NOVAS_TURN_SECONDS = 2
+_DISABLED_TRAIT = "COMPUTE_STATUS_DISABLED"
 _ARRIVING_OR_LEAVING = ("rebuild", "resize", "migrating", "spawning", "unshelving", "shelving", "rescuing")
 
 
@@ -23,7 +26,7 @@ def pause(cloud: Cloud, host: Json, timeout: float, check_mode: bool) -> bool:
         return was_enabled
     if was_enabled:
         _update(cloud, service, {"status": "disabled", "disabled_reason": PAUSE_REASON})
-    roots = [node.uuid for node in read_hypervisors(cloud.nova) if node.service_host == service["host"]]
+    roots = _roots(cloud, service)
     busy: list[str] = []
 
     def is_quiet() -> bool:
@@ -45,7 +48,26 @@ def resume(cloud: Cloud, host: Json, check_mode: bool) -> bool:
     is_ours: bool = service["status"] == "disabled" and service.get("disabled_reason") == PAUSE_REASON
     if is_ours and not check_mode:
         _update(cloud, service, {"status": "enabled"})
+        for root in _roots(cloud, service):
+            _reopen(cloud, root)
     return is_ours
+
+
+def _roots(cloud: Cloud, service: Json) -> list[str]:
+    return [node.uuid for node in read_hypervisors(cloud.nova) if node.service_host == service["host"]]
+
+
+def _reopen(cloud: Cloud, root: str) -> None:
+    """nova-compute takes the trait off itself, but with an empty cache only at its next periodic update."""
+
+    def is_open() -> bool:
+        return _DISABLED_TRAIT not in cloud.placement.get(f"/resource_providers/{root}/traits")["traits"]
+
+    def remove_trait(record: ProviderRecord) -> None:
+        record.put("traits", [trait for trait in record.provider.traits if trait != _DISABLED_TRAIT])
+
+    if not wait_until(is_open, _NOVAS_TURN_SECONDS, 0.2):
+        edit(cloud.placement, Provider(root, root, root), remove_trait)
 
 
 def _update(cloud: Cloud, service: Json, body: Json) -> None:

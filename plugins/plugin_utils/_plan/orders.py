@@ -95,7 +95,7 @@ def _compute_orders(plan: FleetPlan, host: HostPlan) -> dict[str, Any]:
     compute, change = survey.nova.config(Service.COMPUTE), plan.compute_changes[survey.name]
     lacking = needs(survey, change, [Service.COMPUTE])
     pending = _pending(plan, host, lacking)
-    hypervisors = plan.view.cloud.hypervisors if plan.view.cloud else ()
+    node = plan.view.cloud.hypervisors_by_root.get(host.root.uuid) if plan.view.cloud and host.root else None
     orders = {
         "table": host_table(host),
         "identity": {"compute_id": survey.nova.compute_id, "names": survey.host_names} if host.root else None,
@@ -103,7 +103,7 @@ def _compute_orders(plan: FleetPlan, host: HostPlan) -> dict[str, Any]:
         "held": [f"{card.layout.address} is left as it is. {card.trouble}" for card in host.held_cards],
         "fence": [*_states(withdrawal.draining, "draining"), *_states(withdrawal.providers, "fenced")] or None,
         "quarantine": to_data(host.quarantine.new) or None,
-        "resume": any(node.paused and host.root and node.uuid == host.root.uuid for node in hypervisors),
+        "resume": bool(node and node.paused),
     }
     closes_cards = bool(withdrawal.draining or host.quarantine.new)
     if waits_to_withdraw(host):

@@ -14,6 +14,7 @@ Entry = dict[str, Any]
 class HostOrders:
     """In the order in which they are carried out."""
 
+    pause: Entry | None = None  # the compute service, which takes no new server while providers are deleted
     retire: list[Entry] = field(default_factory=list)  # providers
     fence: list[Entry] = field(default_factory=list)  # providers
     remove: list[Entry] = field(default_factory=list)  # mdevs

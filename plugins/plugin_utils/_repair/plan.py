@@ -66,6 +66,8 @@ def plan_repairs(fleet: Fleet, findings: Sequence[Finding], selection: Collectio
     for name, host in hosts.items():
         fenced = dict.fromkeys([*(entry["name"] for entry in orders[name].fence), *_fenced_already(host)])
         orders[name].unfence = [{"name": provider, "state": "unfenced"} for provider in fenced]
+        if orders[name].retire or _is_paused(host):
+            orders[name].pause = {"compute_id": host.root.uuid}
     dead_cards: dict[str, list[str]] = {}
     for finding in (repair.finding for repair in repairs if repair.finding.id == _DEAD and repair.steps):
         dead_cards.setdefault(str(finding.host), []).append(finding.subject)
@@ -76,6 +78,12 @@ def plan_repairs(fleet: Fleet, findings: Sequence[Finding], selection: Collectio
         or (_DEAD in selection and any(host.facts.quarantine for host in hosts.values()))
     )
     return Plan(repairs, {name: each for name, each in orders.items() if each != HostOrders()}, dead_cards, quarantines)
+
+
+def _is_paused(host: Compute) -> bool:
+    """By a run that was killed."""
+    hypervisor = host.cloud.hypervisors.get(host.root.uuid) if host.is_in_placement else None
+    return bool(hypervisor and hypervisor.paused)
 
 
 def _fenced_already(host: Compute) -> list[str]:

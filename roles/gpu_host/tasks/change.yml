@@ -32,11 +32,10 @@
 
 - name: Retire its providers
   ansible.builtin.include_role:
-    name: gpufleet.compute.gpu_placement
-    tasks_from: providers
+    name: gpufleet.compute.gpu_nova
+    tasks_from: retire
   vars:
-    gpu_placement_action: Retire
-    gpu_placement_providers: "{{ gpu_plan_orders.retire }}"
+    gpu_nova_retired: "{{ gpu_plan_orders.retire }}"
   when: gpu_plan_orders.retire is truthy
 
 - name: Lay out the cards

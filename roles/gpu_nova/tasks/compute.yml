@@ -10,8 +10,11 @@
     gpu_nova_change: "{{ gpu_plan_orders.compute }}"
   when: gpu_plan_orders.compute is truthy
 
+# It may have been killed between deleting providers and telling nova-compute.
 - name: End the pause that a killed run left
-  ansible.builtin.import_tasks: resume.yml
+  ansible.builtin.include_tasks: retire.yml
+  vars:
+    gpu_nova_retired: []
   when: gpu_plan_orders.resume and gpu_plan_orders.compute is falsy
 
 - name: Offer the pools in the deployer's inputs

@@ -2,10 +2,10 @@
 - name: Enable the compute service, unless someone else disabled it
   gpufleet.compute.nova_service_pause:
     cloud: "{{ gpu_cloud }}"
-    host: "{{ gpu_plan_orders.identity }}"
+    host: "{{ gpu_nova_identity }}"
     state: resumed
   delegate_to: localhost
   vars:
     ansible_become: false
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
-  changed_when: gpu_plan_orders.resume
+  changed_when: gpu_nova_was_paused

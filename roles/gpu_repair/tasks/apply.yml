@@ -1,15 +1,16 @@
 ---
 # A failure holds up only its own kind of repair. The host stays in the run for the others, and for the audit.
 - name: Retire stale providers
-  when: gpu_repair_orders.retire is truthy
+  when: gpu_repair_orders.pause is truthy
   block:
     - name: Delete them
       ansible.builtin.include_role:
-        name: gpufleet.compute.gpu_placement
-        tasks_from: providers
+        name: gpufleet.compute.gpu_nova
+        tasks_from: retire
       vars:
-        gpu_placement_action: Retire
-        gpu_placement_providers: "{{ gpu_repair_orders.retire }}"
+        gpu_nova_retired: "{{ gpu_repair_orders.retire }}"
+        gpu_nova_identity: "{{ gpu_repair_orders.pause }}"
+        gpu_nova_was_paused: "{{ gpu_repair_orders.retire is falsy }}"
   rescue: &note
     - name: Note the failure
       ansible.builtin.import_tasks: note_failure.yml

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from unit.audit.builders import V100_CLASS, A, B, a100, mdev, passthrough, skipped, uuid_of, v100, vfs
 
-from ansible_collections.gpufleet.compute.plugins.module_utils._model.cloud import Migration, fence_consumer
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.cloud import Hypervisor, Migration, fence_consumer
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import (
     Domain,
@@ -277,6 +277,14 @@ def test_stale_providers_go_and_their_traits_are_put_on_record():
     site = narrowed()
     assert values(orders(site).retire, "name") == names(site, *VFS[4:6])
     assert f"{site.providers[VFS[4]].name} with CUSTOM_FAST" in report.intentions(plan(site))
+
+
+def test_the_service_pauses_for_a_deletion_and_a_pause_that_was_left_ends():
+    service = {"compute_id": uuid_of("gpu1")}
+    paused = Hypervisor(uuid_of("gpu1"), "gpu1", "gpu1", enabled=False, paused=True)
+    assert orders(narrowed()).pause == service
+    assert orders(mdev(cloud={"hypervisors": (paused,)})) == HostOrders(pause=service)
+    assert orders(mdev(cloud={"hypervisors": (replace(paused, paused=False),)})) == HostOrders()
 
 
 def test_a_stale_provider_that_is_allocated_stays_and_is_listed():

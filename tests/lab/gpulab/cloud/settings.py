@@ -50,12 +50,9 @@ def nova(host: HostSpec, endpoints: Endpoints) -> str:
             "quota": {"instances": -1, "cores": -1, "ram": -1},
             "scheduler": {"workers": 1},
         }
-    if host.compute:
-        # By default Nova trusts its cache for five minutes, in which every write to Placement seems to last.
-        sections["compute"] = {"resource_provider_association_refresh": 1}
-        if host.packaging == "rdo":
-            for name, options in HYPERVISOR.items():
-                sections[name] = sections.get(name, {}) | options
+    if host.compute and host.packaging == "rdo":
+        for name, options in HYPERVISOR.items():
+            sections[name] = sections.get(name, {}) | options
     return ini(dict(sorted(sections.items()))) + (host.nova_conf and f"\n{host.nova_conf.rstrip()}\n")
 
 

@@ -1,0 +1,57 @@
+#!/usr/bin/python
+# Copyright: the gpufleet.compute contributors
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: _nova_reload
+short_description: Private to the gpu_nova role
+description:
+  - Makes nova-compute read its providers from Placement anew. It does not restart, and keeps its GPU settings.
+  - It is no part of the collection's interface, and changes without notice.
+author: The gpufleet.compute contributors
+options:
+  nova_version:
+    description: The version of Nova. By default it is detected.
+    type: str
+"""
+
+EXAMPLES = r"""
+- name: Retire stale providers through the role
+  ansible.builtin.import_role:
+    name: gpufleet.compute.gpu_repair
+"""
+
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._module import run_module
+from ..module_utils._nova_conf.host import Host, Selection
+from ..module_utils._nova_conf.reload import FIRST_AFFECTED_RELEASE, reload, reloadable_processes
+from ..module_utils._system import run_command
+
+ARGUMENTS = {"nova_version": {"type": "str"}}
+
+
+def work(module: AnsibleModule) -> dict[str, Any]:
+    selection = Selection.from_arguments({"services": ["compute"], "config_files": None, **module.params})
+    if Host(run_command, selection).major < FIRST_AFFECTED_RELEASE:
+        return {"changed": False}
+    processes = reloadable_processes()
+    for pid in processes:
+        reload(pid)
+    if not processes:
+        module.warn(
+            "No nova-compute was found that can reload. If one runs, restart it, or boots may fail for minutes."
+        )
+    return {"changed": bool(processes)}
+
+
+def main() -> None:
+    run_module(AnsibleModule(ARGUMENTS), work)
+
+
+if __name__ == "__main__":
+    main()
