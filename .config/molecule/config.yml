@@ -10,6 +10,7 @@ ansible:
   cfg:
     defaults:
       display_skipped_hosts: false
+      internal_poll_interval: 0.01
     inventory:
       # Before `create` there is none.
       inventory_unparsed_warning: false

@@ -1,15 +1,20 @@
 """What a distribution's OpenStack packages would put on a host: programs, units and settings."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from gpulab.cloud import settings
 from gpulab.cloud.endpoints import Endpoints
+from gpulab.host.entrance import ENVIRONMENT
 from gpulab.host.files import HostFile, script
 from gpulab.spec import HostSpec, SiteSpec
+from gpulab.warm.forking import WarmProcess
 
 _NOVA_CONF = "--config-file=/etc/nova/nova.conf"
+# numpy, which Nova imports, would otherwise start a thread for every core.
+_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "PYTHONWARNINGS": "ignore"}
 
 
 @dataclass(frozen=True)
@@ -60,11 +65,17 @@ def files(site: SiteSpec, host: HostSpec, endpoints: Endpoints) -> Iterator[Host
         yield HostFile("/etc/keystone/keystone.conf", settings.keystone(), 0o640)
 
 
+def warm_programs(site: SiteSpec, installed: Iterable[Service]) -> dict[str, WarmProcess]:
+    """An older Nova has its own Python, and Keystone registers options that clash with Nova's."""
+    programs = [f"/usr/bin/{service.program}" for service in installed if service.module in ("nova", "placement")]
+    if not programs or site.nova_python.parent != Path(sys.executable).parent:
+        return {}
+    return dict.fromkeys(programs, WarmProcess("gpulab.warm.openstack_services", ENVIRONMENT | _ENVIRONMENT))
+
+
 def _unit(service: Service) -> str:
-    # numpy, which Nova imports, would otherwise start a thread for every core.
     environment = [
-        "OPENBLAS_NUM_THREADS=1",
-        "PYTHONWARNINGS=ignore",
+        *(f"{name}={value}" for name, value in _ENVIRONMENT.items()),
         *([f"LISTEN_PORT={service.port}"] if service.port else []),
     ]
     return (

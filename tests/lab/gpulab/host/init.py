@@ -47,16 +47,19 @@ def main(directory: str, name: str) -> None:
     rootfs.share(folder.path, control.INSIDE)
     rootfs.share(folder.logs, Path("/var/log"))
     contents = [*files.base_files(host), *boot_files.initial(host)]
+    services = []
     if site.cloud:
         rootfs.share(site_folder.cloud, CLOUD_INSIDE)
-        contents += packages.files(site, host, Endpoints.load(site_folder))
+        endpoints = Endpoints.load(site_folder)
+        contents += packages.files(site, host, endpoints)
+        services = list(packages.services(site, host, endpoints))
     contents += [files.HostFile(path, text) for path, text in host.files.items()]
 
     rootfs.enter()
     if Path("/sys/kernel/gpulab").read_text().strip() != identity:
         raise LabError("/sys is not the imitation, so nothing may run here.")
     files.install(contents)
-    manager = ServiceManager()
+    manager = ServiceManager(packages.warm_programs(site, services))
     control.serve(control.INSIDE / control.SYSTEMD, manager.operations() | Power(manager).operations())
     manager.reap_until_exit_of(kernel_pid)
 

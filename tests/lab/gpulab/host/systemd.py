@@ -6,7 +6,7 @@ import signal
 import threading
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from gpulab.errors import LabError
 from gpulab.host import unit_file
 from gpulab.host.entrance import ENVIRONMENT
 from gpulab.tools.journalctl import JOURNAL
+from gpulab.warm.forking import WarmProcess
 
 # systemd's defaults: no more than five starts in ten seconds.
 _START_LIMIT_BURST, _START_LIMIT_INTERVAL = 5, 10
@@ -49,7 +50,9 @@ class Service:
 
 
 class ServiceManager:
-    def __init__(self) -> None:
+    def __init__(self, warm: Mapping[str, WarmProcess]) -> None:
+        """`warm` has the programs that start from a warm process."""
+        self._warm = warm
         self._changed = threading.Condition()
         self._services: dict[str, Service] = {}
         JOURNAL.mkdir(exist_ok=True)
@@ -170,7 +173,7 @@ class ServiceManager:
         service.invocation, service.started_at = uuid.uuid4().hex, time.time()
         service.log(f"Started {service.name} - {file.description}.")
         try:
-            service.pid = _spawn(service, file)
+            service.pid = _spawn(service, file, self._warm.get(file.command[0]))
         except OSError as error:
             service.log(f"{service.name}: Failed to execute {file.command[0]}: {error.strerror}")
             self._ended(service, _EXIT_EXEC)
@@ -211,7 +214,7 @@ def _links(file: unit_file.UnitFile) -> list[Path]:
     return [unit_file.SEARCH_PATH[0] / f"{target}.wants" / file.path.name for target in file.wanted_by]
 
 
-def _spawn(service: Service, file: unit_file.UnitFile) -> int:
+def _spawn(service: Service, file: unit_file.UnitFile, warm: WarmProcess | None) -> int:
     def copy_output() -> None:
         with os.fdopen(reader, errors="replace") as output:
             for line in output:
@@ -219,11 +222,14 @@ def _spawn(service: Service, file: unit_file.UnitFile) -> int:
 
     reader, writer = os.pipe()
     threading.Thread(target=copy_output, daemon=True).start()
+    environment = {**ENVIRONMENT, "INVOCATION_ID": service.invocation, **file.environment}
     try:
+        if warm:
+            return warm.start_orphan(file.command, environment, writer)
         return os.posix_spawnp(
             file.command[0],
             file.command,
-            {**ENVIRONMENT, "INVOCATION_ID": service.invocation, **file.environment},
+            environment,
             file_actions=[(os.POSIX_SPAWN_DUP2, writer, 1), (os.POSIX_SPAWN_DUP2, writer, 2)],
             setsid=True,
             setsigdef=signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP},
