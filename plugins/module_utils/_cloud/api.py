@@ -9,10 +9,11 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from http import HTTPStatus
-from typing import Any, Callable, TypeVar
+from typing import Any, Callable, TypeVar, Union
 from urllib.parse import parse_qsl, urlsplit
 
 from .._model.errors import GpuError
+from .._system import wait_until
 
 with contextlib.suppress(ImportError):  # connection.py reports it, before anything here runs
     from keystoneauth1 import exceptions as keystoneauth
@@ -25,7 +26,6 @@ Version = tuple[int, int]
 _RETRY_PAUSES = (0.25, 0.5, 1, 2, 4)
 _LONGEST_PAUSE = 15
 _BUSY = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE)
-_BEHIND_PROXY = (HTTPStatus.BAD_GATEWAY, HTTPStatus.GATEWAY_TIMEOUT)
 _THREADS = 8  # below the 10 connections that requests keeps open
 
 
@@ -38,11 +38,32 @@ class ConflictError(GpuError):
 
 
 class UnavailableError(GpuError):
-    """The service is busy or restarting, and the request may be sent again."""
+    """The service is busy or restarting, and has not carried out the request."""
 
     def __init__(self, message: str, retry_after: str = "") -> None:
         super().__init__(message)
-        self.pause = min(int(retry_after), _LONGEST_PAUSE) if retry_after.isdecimal() else 0
+        self.pause = min(float(retry_after), _LONGEST_PAUSE) if retry_after.isdecimal() else 0
+
+
+class LostAnswerError(UnavailableError):
+    """The connection broke, so the request may have been carried out."""
+
+
+class SilenceError(UnavailableError):
+    """No answer came in time, so the request may even be carried out later."""
+
+
+_Errors = Union[type[GpuError], tuple[type[GpuError], ...]]
+# A write that is still under way could land after what follows its repeat. A second POST could make a second server.
+_NOT_REPEATED: dict[str, _Errors] = {"GET": (), "POST": (SilenceError, LostAnswerError)}
+_REFUSALS: dict[int, tuple[type[GpuError], str]] = {
+    HTTPStatus.UNAUTHORIZED: (UnavailableError, "It refuses new tokens too. Check its clock and its link to Keystone."),
+    HTTPStatus.FORBIDDEN: (GpuError, "Use credentials with the admin role."),
+    HTTPStatus.NOT_FOUND: (NotFoundError, ""),
+    HTTPStatus.CONFLICT: (ConflictError, ""),
+    HTTPStatus.BAD_GATEWAY: (LostAnswerError, "Try again later."),
+    HTTPStatus.GATEWAY_TIMEOUT: (SilenceError, "Try again later."),
+}
 
 
 @dataclass(frozen=True)
@@ -78,20 +99,48 @@ class Api:
             self.request("DELETE", path)
 
     def request(self, method: str, path: str, body: Json | None = None, query: dict[str, str] | None = None) -> Json:
-        return patiently(lambda: self._send(method, path, body, query))
+        """After a lost answer a PUT is sent again, and so may be in conflict with itself."""
+        return patiently(lambda: self._send(method, path, body, query), _NOT_REPEATED.get(method, SilenceError))
+
+    def insist(
+        self, method: str, path: str, body: Json | None = None, is_done: Callable[[], object] = lambda: False
+    ) -> None:
+        """A write that rests on no reading, so that a conflict is only a reason to send it again.
+
+        `is_done` tells whether the conflict is with an earlier try, whose answer was lost.
+        """
+
+        def attempt() -> None:
+            try:
+                self._send(method, path, body, None)
+            except ConflictError as error:
+                if not is_done():
+                    raise UnavailableError(str(error)) from None
+
+        patiently(attempt, SilenceError)
 
     def _send(self, method: str, path: str, body: Json | None, query: dict[str, str] | None) -> Json:
         headers = {"Accept": "application/json"}
         if self.version:
             headers["OpenStack-API-Version"] = f"{self.service_type} {dotted(self.version)}"
-        # A write that got no answer may have happened, so only a read is sent again.
-        may_repeat = method == "GET"
-        with explained(self.title, may_repeat):
+        # The token is renewed apart from the request, so that Keystone's failures go by Keystone's name.
+        with explained("Keystone"):
+            headers.update(self.session.get_auth_headers() or {})
+        with explained(self.title):
             reply = self.session.request(
-                self.url + path, method, json=body, params=query, headers=headers, raise_exc=False, log=False
+                self.url + path,
+                method,
+                json=body,
+                params=query,
+                headers=headers,
+                authenticated=False,
+                raise_exc=False,
+                log=False,
             )
+        if reply.status_code == HTTPStatus.UNAUTHORIZED:
+            self.session.invalidate()
         if not reply.ok:
-            raise _refusal(f"{self.title} answered {method} {path} with HTTP {reply.status_code}", reply, may_repeat)
+            raise _refusal(f"{self.title} answered {method} {path} with HTTP {reply.status_code}", reply)
         try:
             return dict(reply.json()) if reply.content else {}
         except (TypeError, ValueError):
@@ -107,31 +156,53 @@ def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
         return list(pool.map(work, items))
 
 
-def patiently(attempt: Callable[[], T]) -> T:
-    """Try again for some seconds while a service is busy or restarting."""
+def patiently(attempt: Callable[[], T], final: _Errors = ()) -> T:
+    """Try again for some seconds while a service is busy or restarting. Silence is slow, and gets one more try."""
     for pause in _RETRY_PAUSES:
         try:
             return attempt()
+        except final:
+            raise
         except UnavailableError as error:
+            if isinstance(error, SilenceError):
+                break
             time.sleep(max(pause, error.pause))
     return attempt()
 
 
+def poll(condition: Callable[[], object], seconds: float, interval: float) -> bool:
+    """Like wait_until, but an outage counts only if it lasts to the deadline."""
+    outages: list[UnavailableError] = []
+
+    def holds() -> object:
+        outages.clear()
+        try:
+            return condition()
+        except UnavailableError as error:
+            outages.append(error)
+            return False
+
+    held = wait_until(holds, seconds, interval)
+    if outages:
+        raise outages[0]
+    return held
+
+
 @contextlib.contextmanager
-def explained(title: str, may_repeat: bool = True) -> Iterator[None]:
+def explained(title: str) -> Iterator[None]:
     """Reword keystoneauth's failures. They are not chained, since Keystone quotes a login that it finds malformed."""
     try:
         yield
     except keystoneauth.HttpError as error:
         message = f"Keystone refused the login with HTTP {error.http_status}."
-        if error.http_status in _BUSY:
+        if error.http_status in _BUSY or error.http_status >= HTTPStatus.INTERNAL_SERVER_ERROR:
             raise UnavailableError(f"{message} Try again later.") from None
         raise GpuError(f"{message} Check the cloud's auth_url, credentials, project and domains.") from None
     except keystoneauth.ConnectTimeout as error:
-        raise GpuError(f"{title} did not answer: {_cause(error)}. Check the service, or raise api_timeout.") from None
-    except (keystoneauth.ConnectFailure, keystoneauth.DiscoveryFailure) as error:
-        kind = UnavailableError if may_repeat else GpuError
-        raise kind(f"Could not reach {title}: {_cause(error)}.") from None
+        advice = "Check the service, or raise api_timeout."
+        raise SilenceError(f"{title} did not answer: {_cause(error)}. {advice}") from None
+    except (keystoneauth.ConnectFailure, keystoneauth.DiscoveryFailure, keystoneauth.UnknownConnectionError) as error:
+        raise LostAnswerError(f"Could not reach {title}: {_cause(error)}.") from None
     except keystoneauth.ClientException as error:
         raise GpuError(f"Could not use {title}: {_cause(error)}.") from None
 
@@ -141,13 +212,12 @@ def _cause(error: Exception) -> str:
     return re.sub(r"//\S*@", "//", str(error)).rstrip(".")
 
 
-def _refusal(summary: str, reply: Any, may_repeat: bool) -> GpuError:
+def _refusal(summary: str, reply: Any) -> GpuError:
     message = f"{summary}: {_explanation(reply)}."
-    if reply.status_code in _BUSY or (may_repeat and reply.status_code in _BEHIND_PROXY):
+    if reply.status_code in _BUSY:
         return UnavailableError(f"{message} Try again later.", reply.headers.get("Retry-After", ""))
-    if reply.status_code == HTTPStatus.FORBIDDEN:
-        return GpuError(f"{message} Use credentials with the admin role.")
-    return {404: NotFoundError, 409: ConflictError}.get(reply.status_code, GpuError)(message)
+    kind, advice = _REFUSALS.get(reply.status_code, (GpuError, ""))
+    return kind(f"{message} {advice}".rstrip())
 
 
 def _explanation(reply: Any) -> str:

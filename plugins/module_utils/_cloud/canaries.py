@@ -15,7 +15,7 @@ from .._model.errors import GpuError
 from .._model.guest import Access, GuestView, plain
 from .._model.wording import listing
 from .._system import wait_until
-from .api import Api, Json, NotFoundError, dotted, in_parallel
+from .api import Api, Json, NotFoundError, dotted, in_parallel, poll
 from .connection import Cloud
 from .nova import to_server
 
@@ -55,7 +55,7 @@ def delete_canaries(cloud: Cloud, rows: Sequence[Json], seconds: float) -> None:
             # Where deleted servers can be restored, a plain DELETE would leave the GPU taken.
             with contextlib.suppress(NotFoundError):
                 nova.request("POST", f"{path}/action", {"forceDelete": None})
-            if wait_until(is_gone, seconds, _POLL_SECONDS):
+            if poll(is_gone, seconds, _POLL_SECONDS):
                 return None
             return f"{row['id']} still holds its resources after {seconds:g} s"
         except GpuError as error:
@@ -120,7 +120,7 @@ def _launch(nova: Api, order: Canary, image: str, seconds: float) -> Canary:
             canary = _refreshed(nova, order, server_id)
             return bool(canary.fault or (canary.server and canary.server.hypervisor_hostname))
 
-        wait_until(is_placed, seconds, _POLL_SECONDS)
+        poll(is_placed, seconds, _POLL_SECONDS)
     except GpuError as error:
         return replace(canary, fault=str(error))
     return canary

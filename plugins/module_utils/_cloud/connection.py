@@ -64,6 +64,7 @@ class Cloud:
         return api
 
     def _discover(self, title: str, service_type: str) -> Api:
+        patiently(self.log_in)  # the catalog comes with the token, which may have run out
         with explained(title):
             url = self._region.get_endpoint(service_type) or self._session.get_endpoint(
                 service_type=service_type,

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Sequence
 from .._model.cloud import FENCE_AGGREGATE, NOVA_PCI_TRAIT, Provider, fence_consumer
 from .._model.errors import GpuError
 from .._model.wording import listing
-from .api import NotFoundError
+from .api import NotFoundError, UnavailableError
 from .connection import Cloud
 from .nova import name_consumers
 from .placement import is_mdev_provider
@@ -58,8 +58,7 @@ def fence_all(cloud: Cloud, providers: Sequence[Provider], temporary: bool = Fal
             with contextlib.suppress(NotFoundError):
                 edit(cloud.placement, provider, lambda record: _fence(cloud, record, temporary))
     except GpuError as error:
-        stuck = [provider.name for provider in attempted if not provider.fenced and not _try_lift(cloud, provider)]
-        if stuck:
+        if stuck := _lift_all(cloud, [provider for provider in attempted if not provider.fenced]):
             raise GpuError(f"{error} {listing(stuck)} may still be fenced; lift that with state unfenced.") from error
         raise
 
@@ -156,12 +155,17 @@ def _lift(record: ProviderRecord) -> None:
     _release(record)
 
 
-def _try_lift(cloud: Cloud, provider: Provider) -> bool:
-    try:
-        lift(cloud, provider)
-    except GpuError:
-        return False
-    return True
+def _lift_all(cloud: Cloud, providers: Sequence[Provider]) -> list[str]:
+    """Returns those that may keep their fence. An outage is waited for once, and not for each of hundreds."""
+    stuck: list[str] = []
+    for position, provider in enumerate(providers):
+        try:
+            lift(cloud, provider)
+        except UnavailableError:
+            return [*stuck, *(rest.name for rest in providers[position:])]
+        except GpuError:
+            stuck.append(provider.name)
+    return stuck
 
 
 def _release(record: ProviderRecord) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import re
 import uuid
@@ -12,7 +13,7 @@ from urllib.parse import quote
 
 from .._model.errors import GpuError
 from .._model.wording import listing
-from .api import Api, Json
+from .api import Api, Json, NotFoundError
 from .connection import Cloud
 from .nova import flavor_path, list_flavors
 
@@ -93,8 +94,12 @@ def _find_project(keystone: Api, project: str) -> str:
 def _read(nova: Api, row: Json) -> _Flavor:
     attributes = {key: row[key] for key in ("id", "name", _PUBLIC, *_SMALLEST)}
     attributes.update((key, row[key]) for key in _KEPT_ATTRIBUTES if row.get(key))
-    access = [] if row[_PUBLIC] else nova.get(f"{flavor_path(row['id'])}/os-flavor-access")["flavor_access"]
-    return _Flavor(attributes, row["extra_specs"], frozenset(entry["tenant_id"] for entry in access))
+    projects = frozenset() if row[_PUBLIC] else _projects(nova, flavor_path(row["id"]))
+    return _Flavor(attributes, row["extra_specs"], projects)
+
+
+def _projects(nova: Api, path: str) -> frozenset[str]:
+    return frozenset(entry["tenant_id"] for entry in nova.get(f"{path}/os-flavor-access")["flavor_access"])
 
 
 def _wanted(entry: Json, before: _Flavor | None, project_ids: dict[str, str]) -> _Flavor:
@@ -146,26 +151,29 @@ def _apply(nova: Api, change: _Change) -> None:
         elif after:
             _create(nova, after)
         elif before:
-            nova.delete(before.path)
+            _delete(nova, before.path)
     except GpuError as error:
         raise GpuError(f"Flavor {change.name} could not be {change.outcome}. {error}") from error
 
 
 def _create(nova: Api, flavor: _Flavor) -> None:
     try:
-        nova.request("POST", "/flavors", {"flavor": flavor.attributes})
+        nova.insist("POST", "/flavors", {"flavor": flavor.attributes}, is_done=lambda: nova.find(flavor.path))
         _update(nova, _Flavor(flavor.attributes, {}, frozenset()), flavor)
     except GpuError as error:
         # Left without its extra specs, it would boot servers with no GPU.
         try:
-            nova.delete(flavor.path)
+            _delete(nova, flavor.path)
         except GpuError:
             raise GpuError(f"{error} It may now exist without its extra specs: run again, or delete it.") from error
         raise
 
 
 def _recreate(nova: Api, before: _Flavor, after: _Flavor) -> None:
-    nova.delete(before.path)
+    try:
+        _delete(nova, before.path)
+    except GpuError as error:
+        raise GpuError(f"{error} The old flavor may be gone. It was {_view(before)}.") from error
     try:
         _create(nova, after)
     except GpuError as error:
@@ -181,11 +189,21 @@ def _recreate(nova: Api, before: _Flavor, after: _Flavor) -> None:
 def _update(nova: Api, before: _Flavor, after: _Flavor) -> None:
     """Specs are set before any is removed, and before any project gains access, so that a GPU is always asked for."""
     if changed := dict(after.extra_specs.items() - before.extra_specs.items()):
-        nova.request("POST", f"{after.path}/os-extra_specs", {"extra_specs": changed})
+        nova.insist("POST", f"{after.path}/os-extra_specs", {"extra_specs": changed})
     for key in sorted(before.extra_specs.keys() - after.extra_specs.keys()):
-        nova.delete(f"{after.path}/os-extra_specs/{quote(key, safe='')}")
+        _delete(nova, f"{after.path}/os-extra_specs/{quote(key, safe='')}")
     for project in sorted(after.projects - before.projects):
-        nova.request("POST", f"{after.path}/action", {"addTenantAccess": {"tenant": project}})
+        _admit(nova, after, project)
+
+
+def _admit(nova: Api, flavor: _Flavor, project: str) -> None:
+    body = {"addTenantAccess": {"tenant": project}}
+    nova.insist("POST", f"{flavor.path}/action", body, is_done=lambda: project in _projects(nova, flavor.path))
+
+
+def _delete(nova: Api, path: str) -> None:
+    with contextlib.suppress(NotFoundError):
+        nova.insist("DELETE", path)
 
 
 def _view(flavor: _Flavor) -> Json:

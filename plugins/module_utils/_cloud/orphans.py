@@ -36,7 +36,11 @@ def release_orphans(cloud: Cloud, orphans: Sequence[tuple[str, str]], check_mode
                 _replace(cloud.placement, consumer, document, held)
             outcome.released[consumer] = doomed
         except ConflictError:
-            outcome.kept[consumer] = "it changed while Nova was asked"
+            # The conflict may be with this very write, sent again after its answer was lost.
+            if names[consumer].keys() & cloud.placement.get(f"/allocations/{consumer}")["allocations"]:
+                outcome.kept[consumer] = "it changed while Nova was asked"
+            else:
+                outcome.released[consumer] = doomed
     return outcome
 
 

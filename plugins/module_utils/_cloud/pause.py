@@ -5,8 +5,7 @@ from __future__ import annotations
 from .._model.cloud import PAUSE_REASON, Provider
 from .._model.errors import GpuError
 from .._model.wording import listing
-from .._system import wait_until
-from .api import Json
+from .api import Json, poll
 from .connection import Cloud
 from .nova import read_hypervisors
 from .provider_record import ProviderRecord, edit
@@ -34,7 +33,7 @@ def pause(cloud: Cloud, host: Json, timeout: float, check_mode: bool) -> bool:
         return not busy
 
     # A service that is down finishes nothing.
-    if service["state"] == "up" and not wait_until(is_quiet, timeout, _POLL_SECONDS):
+    if service["state"] == "up" and not poll(is_quiet, timeout, _POLL_SECONDS):
         raise GpuError(
             f"After {timeout:g} s, {service['host']} is still at work on {listing(busy)}, which a restart would fail. "
             "Run again later, or raise the timeout. Delete or reset a server that is stuck."
@@ -47,9 +46,12 @@ def resume(cloud: Cloud, host: Json, check_mode: bool) -> bool:
     service = find_service(cloud, host)
     is_ours: bool = service["status"] == "disabled" and service.get("disabled_reason") == PAUSE_REASON
     if is_ours and not check_mode:
-        _update(cloud, service, {"status": "enabled"})
-        for root in _roots(cloud, service):
-            _reopen(cloud, root)
+        try:
+            _update(cloud, service, {"status": "enabled"})
+            for root in _roots(cloud, service):
+                _reopen(cloud, root)
+        except GpuError as error:
+            raise GpuError(f"{error} {service['host']} may take no new servers until the next run.") from error
     return is_ours
 
 
@@ -66,12 +68,12 @@ def _reopen(cloud: Cloud, root: str) -> None:
     def remove_trait(record: ProviderRecord) -> None:
         record.put("traits", [trait for trait in record.provider.traits if trait != _DISABLED_TRAIT])
 
-    if not wait_until(is_open, _NOVAS_TURN_SECONDS, 0.2):
+    if not poll(is_open, _NOVAS_TURN_SECONDS, 0.2):
         edit(cloud.placement, Provider(root, root, root), remove_trait)
 
 
 def _update(cloud: Cloud, service: Json, body: Json) -> None:
-    cloud.nova.request("PUT", f"/os-services/{service['id']}", body)
+    cloud.nova.insist("PUT", f"/os-services/{service['id']}", body)
 
 
 def _servers_on_the_move(cloud: Cloud, service_host: str, roots: list[str]) -> list[str]:

@@ -10,9 +10,8 @@ from collections.abc import Collection, Sequence
 from .._model.cloud import NOVA_PCI_TRAIT, Provider
 from .._model.errors import GpuError
 from .._model.wording import nearest
-from .._system import wait_until
 from . import fences
-from .api import Json
+from .api import Json, poll
 from .connection import Cloud
 from .placement import describe, list_providers, marked_providers
 from .provider_record import ProviderRecord, edit
@@ -115,7 +114,7 @@ class _Changes:
     def define(self, kind: str, names: Sequence[str]) -> None:
         for name in names:
             if self._writes:
-                self._placement.request("PUT", f"/{kind}/{name}")
+                self._placement.insist("PUT", f"/{kind}/{name}")
             self.done[f"created_{kind}"].append(name)
             self.diff["after"].setdefault(kind, []).append(name)
 
@@ -161,7 +160,7 @@ class _Changes:
             return not pending()
 
         if self._writes and pending():
-            wait_until(all_arrived, timeout, _POLL_SECONDS)
+            poll(all_arrived, timeout, _POLL_SECONDS)
         late = [spec.name for spec in pending()]
         # Those that arrived go into service even if others did not.
         ready = [spec for spec in specs if spec.name in self._known and not (self._writes and spec.name in late)]
@@ -197,7 +196,8 @@ class _Changes:
         provider = Provider(new, spec.name, parent.root_uuid if parent else new, parent.uuid if parent else None)
         if self._writes:
             body = {"uuid": new, "name": spec.name, "parent_provider_uuid": provider.parent_uuid}
-            self._placement.request("POST", "/resource_providers", body)
+            path = "/resource_providers"
+            self._placement.insist("POST", path, body, is_done=lambda: self._placement.find(f"{path}/{new}"))
         self._listed[spec.name] = provider
         return provider
 
@@ -221,8 +221,8 @@ class _Changes:
             listed = list_providers(self._placement)
         self._listed.update((key, provider) for provider in listed for key in (provider.name, provider.uuid))
         names = {spec.name for spec in specs}
-        self._known = {name: provider for name, provider in self._known.items() if name not in names}
-        self._known.update((p.name, p) for p in describe(self._placement, [p for p in listed if p.name in names]))
+        found = {p.name: p for p in describe(self._placement, [p for p in listed if p.name in names])}
+        self._known = {name: provider for name, provider in self._known.items() if name not in names} | found
 
     def _record(self, outcome: str, name: str, after: Provider | None) -> None:
         if name not in self.done[outcome]:
