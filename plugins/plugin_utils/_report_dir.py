@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ..module_utils._model.errors import GpuError
-from ..module_utils._system import write_atomically
+from ..module_utils._system import remove_file, write_atomically
 
 
 def write_report(folder: str, files: Mapping[str, str | None]) -> Path:
@@ -16,7 +16,7 @@ def write_report(folder: str, files: Mapping[str, str | None]) -> Path:
         if ".." in Path(name).parts:
             raise GpuError(f"{name} would lie outside {root}. Rename that host in the inventory.")
         if text is None:
-            (root / name).unlink(missing_ok=True)
+            remove_file(root / name)
         else:
-            write_atomically(root / name, text.encode())
+            write_atomically(root / name, text.encode(errors="backslashreplace"))  # JSON allows a lone surrogate
     return root

@@ -17,7 +17,7 @@ def parse_address(value: object) -> str:
     """Accept any letter case, a missing domain, and the eight-digit domain of nvidia-smi."""
     text = str(value).strip().lower()
     # Ansible turns a number into text before a module sees it.
-    if re.fullmatch(r"\d+\.\d+", text):
+    if re.fullmatch(r"\d{1,20}\.\d+", text):
         raise GpuError(f'YAML read an address as the number {text}. Quote it, as in "{_before_yaml(text)}".')
     match = _ADDRESS.fullmatch(text)
     if not match:

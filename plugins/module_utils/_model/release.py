@@ -42,7 +42,7 @@ def parse_release(typed: object) -> Release:
     if dated := re.fullmatch(r"(202[3-9]|20[3-9]\d)\.([12])", text):
         return Release((_FIRST_DATED + (int(dated[1]) - 2023) * 2 + int(dated[2]) - 1,))
     # A package's version may have an epoch before it and a revision after.
-    numbered = re.fullmatch(r"(?:\d+:|v)?(\d\d(?:\.\d+){0,2})(?:[-+~.].*)?", text)
+    numbered = re.fullmatch(r"(?:\d+:|v)?(\d\d(?:\.\d{1,9}){0,2})(?:[-+~.].*)?", text)
     if numbered and int(numbered[1][:2]) >= _FIRST_NAMED:
         return Release(tuple(map(int, numbered[1].split("."))))
     example = nearest(text, _NAMES) or "epoxy"

@@ -82,7 +82,7 @@ def parse_config_files(value: object, services: Sequence[Service]) -> dict[Servi
 def _paths(value: object) -> tuple[str, ...]:
     paths = value if isinstance(value, list) else [value]
     for path in paths:
-        if not isinstance(path, str) or not Path(path).is_absolute():
+        if not isinstance(path, str) or not Path(path).is_absolute() or "\0" in path:
             raise GpuError(f"config_files holds {path!r}. Give absolute paths, such as /etc/nova/nova.conf.")
     return tuple(map(str, paths))
 
@@ -120,7 +120,7 @@ def _from_unit(service: Service, unit: Unit, site: str | None = None) -> Install
 def _site(service: Service, server: str) -> str | None:
     if service not in _APPLICATIONS:
         return None
-    loads = re.compile(rf"(?m)^\s*(WSGIScriptAlias|wsgi-file|module)\b.*({_APPLICATIONS[service]})")
+    loads = re.compile(rf"(?m)^[ \t]*(WSGIScriptAlias|wsgi-file|module)\b.*({_APPLICATIONS[service]})")
     sites = files_in(_SITES[server], "*.ini" if server == "uwsgi" else "*.conf")
     return next((site for site in sites if loads.search(text_or_nothing(site))), None)
 

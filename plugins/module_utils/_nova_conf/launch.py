@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import re
 from collections.abc import Iterator
@@ -9,12 +10,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from .._model.nova import Service
+from .ini import LARGEST_FILE
 from .systemd import Unit, process_strings, variables
 
 WSGI_API = "nova-api-os-compute"
 _WSGI_SERVER = re.compile(r"uwsgi|apache|httpd|gunicorn")
 # setproctitle turns the command line into "nova-scheduler: master process [the original]".
-_PROCESS_TITLE = re.compile(r"\S+: .*?\[(.*)\]\s*")
+_PROCESS_TITLE = re.compile(r"\S+: [^[]*\[(.*)\]\s*")
 
 
 @dataclass(frozen=True)
@@ -98,13 +100,14 @@ def launch_of(service: Service, unit: Unit, site: str | None = None) -> Launch:
 
 
 def files_in(folder: str, pattern: str = "*.conf") -> list[str]:
-    return sorted(str(path) for path in Path(folder).glob(pattern) if not path.name.startswith("."))
+    return sorted(glob.glob(str(Path(glob.escape(folder), pattern))))  # noqa: PTH207 - Path raises for a long name
 
 
 def text_or_nothing(path: str) -> str:
     """For files that only give a hint, and may be missing."""
     try:
-        return Path(path).read_text(errors="replace")
+        with Path(path).open(errors="replace") as file:
+            return file.read(LARGEST_FILE).replace("\0", "")
     except OSError:
         return ""
 
@@ -119,7 +122,7 @@ def _command_line(pid: int) -> list[str]:
 
 def _init_script_command(path: str) -> list[str]:
     """What a script from Debian's openstack-pkg-tools runs. It is read, since running it writes to the host."""
-    script = re.sub(r"(?m)^\s*#.*", "", text_or_nothing(path))
+    script = re.sub(r"(?m)^[ \t]*#.*", "", text_or_nothing(path))
     if ini := re.search(r"(?m)^UWSGI_INI_PATH=\"?(/[^\s\"]+)", script):
         return ["/usr/bin/uwsgi", "--ini", ini[1]]
     name = Path(path).name

@@ -37,6 +37,8 @@ def is_gpu_option(entry: Entry) -> bool:
 
 def _is_near_miss(typed: str) -> bool:
     name = typed.lower().replace("-", "_")
+    if len(name) > 2 * max(map(len, _NAMES)):
+        return False
     # One slip in a name as short as `alias` costs more similarity than in a long one.
     cutoff = 0.8 if len(name) <= len("alias") else _SIMILARITY
     return name in _GUESSES or bool(difflib.get_close_matches(name, _NAMES, n=1, cutoff=cutoff))

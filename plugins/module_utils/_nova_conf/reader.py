@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from .._model.errors import GpuError
 from .._model.nova import MdevSection, OptionLine, RejectedValue, Service, Settings
 from . import options
 from .ini import Document, Entry
@@ -14,6 +15,9 @@ from .options import Option
 
 _REFERENCE = re.compile(r"\$(?:\$|([_a-z][._a-z0-9]*)|\{([_a-z][._a-z0-9]*)\})", re.IGNORECASE)
 _SECRET_NAME = re.compile(r"passw|secret|token|key|connection|url|credential", re.IGNORECASE)
+_MOST_REFERENCES = 100
+_LONGEST_REFERRED = 2**16
+_MOST_MDEV_TYPES = 1000
 
 
 @dataclass(frozen=True)
@@ -56,8 +60,7 @@ class Reader:
             entry
             for document in self.documents
             for spelling in reversed(option.read_by(self.major))
-            for entry in document.entries
-            if entry.is_at(spelling.section, spelling.name)
+            for entry in document.find(spelling.section, spelling.name)
         ]
 
     def value(self, option: Option) -> Any:
@@ -83,30 +86,47 @@ class Reader:
         return next(reversed(self.entries(option)), None)
 
     def _mdev_types(self) -> tuple[str, ...]:
-        return self.value(options.ENABLED_MDEV_TYPES) or ()
+        names: tuple[str, ...] = self.value(options.ENABLED_MDEV_TYPES) or ()
+        if len(names) > _MOST_MDEV_TYPES:
+            raise GpuError(
+                f"enabled_mdev_types lists more than {_MOST_MDEV_TYPES:,} types. Keep those that are in use."
+            )
+        return names
 
     def _mdev_section(self, name: str) -> MdevSection:
         values = {option.name: self.value(option.of_type(name)) for option in options.MDEV_OPTIONS}
         return MdevSection(name, **{field: value for field, value in values.items() if value})
 
-    def _expand(self, entry: Entry, within: tuple[Entry, ...] = ()) -> str:
-        if entry in within:
-            raise ValueError("refers to itself")
+    def _expand(self, start: Entry) -> str:
+        sizes: list[int] = []
 
-        def substitute(match: re.Match[str]) -> str:
-            name = match[1] or match[2]
-            return self._expand(self._referent(name, entry.section), (*within, entry)) if name else "$"
+        def expand(entry: Entry, within: tuple[Entry, ...]) -> str:
+            if entry in within:
+                raise ValueError("refers to itself")
 
-        return _REFERENCE.sub(substitute, entry.value.replace(r"\$", "$$"))
+            def substitute(match: re.Match[str]) -> str:
+                if not (name := match[1] or match[2]):
+                    return "$"
+                referent = self._referent(name, entry.section)
+                sizes.append(len(referent.value))
+                if len(sizes) > _MOST_REFERENCES or sum(sizes) > _LONGEST_REFERRED:
+                    raise ValueError(
+                        f"refers with $ to over {_MOST_REFERENCES} values or {_LONGEST_REFERRED >> 10} KiB"
+                    )
+                return expand(referent, (*within, entry))
+
+            return _REFERENCE.sub(substitute, entry.value.replace(r"\$", "$$"))
+
+        return expand(start, ())
 
     def _referent(self, reference: str, home: str) -> Entry:
         if _SECRET_NAME.search(reference):
             raise ValueError("refers with $ to an option that may hold a secret")
         section, _, name = reference.rpartition(".")
         for place in (section,) if section else (home, "DEFAULT"):
-            found = [entry for document in self.documents for entry in document.entries if entry.is_at(place, name)]
-            if found:
-                return found[-1]
+            for document in reversed(self.documents):
+                if found := document.find(place, name):
+                    return found[-1]
         raise ValueError("refers with $ to an option that no file sets")
 
 

@@ -14,7 +14,7 @@ import time
 from .._model.errors import GpuError
 from .._model.nova import Service
 from .._system import Runner, wait_until
-from .logs import Log, last_error
+from .logs import Log
 from .state import LogMark
 from .systemd import Unit, cpu_ticks, show_units
 
@@ -49,7 +49,7 @@ def restart(run: Runner, service: Service, log: Log, timeout: float) -> None:
         if not wait_until(watch.has_started, deadline - time.monotonic(), _POLL_SECONDS):
             raise GpuError(f"It was still starting after {timeout:g} s. If it needs longer, raise timeout.")
     except GpuError as error:
-        logged = last_error(log.since(mark))
+        logged = log.last_error(mark)
         raise StartError(f"{unit} did not come back. {error}" + (f" It logged: {logged}" if logged else "")) from error
 
 

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Optional
 
+from .._model.bounds import load_json
 from .._model.data import from_data, to_data
 from .._model.errors import GpuError
 from .._model.nova import Service
 from .._system import write_atomically
+from .masking import masked
 
 STATE_FILE = Path("/var/lib/gpufleet/nova-config.json")
+_FORMAT = 1  # also that of a file without the number
+_LARGEST = 16 * 2**20
 
 
 @dataclass(frozen=True)
@@ -60,13 +64,23 @@ class State:
 
 def load_state(path: Path) -> State:
     try:
-        return from_data(State, json.loads(path.read_bytes()))
+        with path.open("rb") as file:
+            data = load_json(file.read(_LARGEST))
+        if (found := data.get("format", _FORMAT)) <= _FORMAT:
+            state = from_data(State, data)
+            return replace(state, loaded={Service(name).value: each for name, each in state.loaded.items()})
     except (FileNotFoundError, PermissionError):
         return State()
-    except (OSError, ValueError, GpuError):  # their text could quote nova.conf
-        raise GpuError(f"{path} is damaged. Remove it, then restart Nova's services on this host.") from None
+    except (AttributeError, GpuError, OSError, OverflowError, TypeError, ValueError):  # they could quote nova.conf
+        raise GpuError(
+            f"{path} is cut short or damaged. Remove it, then restart Nova's services on this host."
+        ) from None
+    raise GpuError(f"{path} has format {found}, and this release reads up to {_FORMAT}. Upgrade gpufleet.compute.")
 
 
 def save_state(path: Path, state: State) -> None:
-    """For root alone, as it holds copies of nova.conf."""
-    write_atomically(path, json.dumps(to_data(state)).encode(), mode=0o600)
+    """Of each file, only the GPU options are kept."""
+    if last := state.last_change:
+        files = (FileChange(f.path, masked(f.path, f.before), masked(f.path, f.after)) for f in last.files)
+        state = replace(state, last_change=replace(last, files=tuple(files)))
+    write_atomically(path, json.dumps({"format": _FORMAT, **to_data(state)}).encode(), mode=0o600)

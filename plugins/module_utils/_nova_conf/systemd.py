@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -14,6 +13,8 @@ from .._model.errors import GpuError
 from .._system import Runner
 
 _PROPERTIES = "Id,LoadState,ActiveState,SubState,MainPID,ExecStart,Environment,User,WorkingDirectory"
+# Older releases of systemd quote nothing, so a quote may stand alone.
+_ASSIGNMENT = re.compile(r'"((?:[^"\\]|\\.)*)"?|(\S+)')
 
 
 @dataclass(frozen=True)
@@ -76,14 +77,16 @@ def cpu_ticks(pid: int) -> int:
 
 
 def _unit(properties: dict[str, str]) -> Unit:
-    command = re.search(r"argv\[\]=(.*?) ;", properties.get("ExecStart", ""))
+    command = properties.get("ExecStart", "").partition("argv[]=")[2].partition(" ;")[0]
+    pid = re.fullmatch(r"\d{1,9}", properties.get("MainPID", ""))
+    assignments = (quoted or bare for quoted, bare in _ASSIGNMENT.findall(properties.get("Environment", "")))
     return Unit(
-        name=properties["Id"].removesuffix(".service"),
+        name=properties.get("Id", "").removesuffix(".service"),
         state=properties.get("ActiveState", ""),
         substate=properties.get("SubState", ""),
-        pid=int(properties.get("MainPID") or 0),
-        exec_start=tuple(command[1].split()) if command else (),
-        environment=variables(shlex.split(properties.get("Environment", ""))),
+        pid=int(pid[0]) if pid else 0,
+        exec_start=tuple(command.split()),
+        environment=variables(re.sub(r"\\(.)", r"\1", each) for each in assignments),
         user=properties.get("User") or "root",
         directory=properties.get("WorkingDirectory", "").lstrip("-!") or "/",
     )

@@ -6,17 +6,19 @@ from collections import Counter
 
 from .._model.errors import GpuError
 from .ini import Document
+from .masking import masked, unmasked
 from .state import FileChange
 
 
 def undo(document: Document, change: FileChange) -> None:
-    if document.text in (change.before, change.after):
-        document.reset(change.before)
+    old, new, current = (masked(change.path, text) for text in (change.before, change.after, document.text))
+    if current in (old, new) and (restored := unmasked(old, document)) is not None:
+        document.reset(restored)
         return
-    before, after, now = (_options(change.path, text) for text in (change.before, change.after, document.text))
+    before, after, now = (_options(change.path, text) for text in (old, new, current))
     added, removed = after - before, before - after
     for section, name, value in added.elements():
-        ours = [entry for entry in document.entries if entry.is_at(section, name) and entry.value == value]
+        ours = [entry for entry in document.find(section, name) if entry.value == value]
         if not ours:
             raise GpuError(
                 f"[{section}] {name} in {change.path} was edited after the last change, so nothing was restored. "

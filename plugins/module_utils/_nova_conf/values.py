@@ -6,6 +6,8 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
+from .._model.bounds import load_json
+
 
 def to_text(value: object) -> str:
     """The text that oslo.config reads back as this value."""
@@ -23,7 +25,7 @@ def canonical(value: object) -> str:
 def decoded(line: str) -> Any:
     """A line's JSON value, or the line itself if it has none."""
     try:
-        return json.loads(line)
+        return load_json(line)
     except ValueError:
         return line
 

@@ -14,7 +14,7 @@ from .editor import edit, require_startable
 from .host import Host, Selection
 from .ini import Document, read_text, to_bytes
 from .lines import is_gpu_option
-from .logs import Log, last_error, log_of
+from .logs import Log, log_of
 from .restart import StartError, restart
 from .state import Affected, FileChange, LastChange, Loaded, State, load_state, save_state
 from .undo import undo
@@ -61,7 +61,7 @@ class Writer:
         affected = [found for found in last.affected if found.service in host.requested] if last else []
         if not last or not affected:
             return {**self._result(host, state, (), []), "nova_error": None}
-        errors = [last_error(self._log(host, found.service).since(found.mark)) for found in affected]
+        errors = [self._log(host, found.service).last_error(found.mark) for found in affected]
         before = host.fingerprints()
         for change in last.files:
             undo(host.document(change.path), change)

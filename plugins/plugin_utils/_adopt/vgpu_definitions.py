@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from ...module_utils._model.address import parse_address
+from ...module_utils._model.bounds import check_bounds
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.hardware import Card, HostFacts
 from .._audit.context.compute import Compute
@@ -19,6 +20,10 @@ _UNIT = re.compile(r"/nvidia-(sriov-[0-9a-fA-F:.]+|mdev@[^/]+|mig-manager)\.serv
 
 
 def parse_definitions(typed: object) -> Definitions:
+    try:
+        check_bounds(typed)
+    except ValueError as error:
+        raise GpuError(f"vgpu_definitions {error}. Look for a YAML anchor that repeats too much.") from None
     definitions: Definitions = {}
     for entry in _mappings(typed, "vgpu_definitions", "pci_address"):
         address = parse_address(str(entry["pci_address"]))

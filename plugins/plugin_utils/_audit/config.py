@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Iterator
 
+from ...module_utils._model.bounds import load_json
 from ...module_utils._model.cloud import NOVA_PCI_TRAIT
 from ...module_utils._model.nova import OptionLine, Service, ServiceConfig
 from ...module_utils._model.wording import nearest
@@ -115,7 +116,7 @@ def _invalid_aliases(host: Host, config: ServiceConfig) -> Iterator[Problem]:
 def _mended_aliases(host: Host, text: str) -> list[object]:
     """The items of a list, where each would be a valid line by itself."""
     try:
-        items = json.loads(text)
+        items = load_json(text)
     except ValueError:
         return []
     is_sound = isinstance(items, list) and not any(line_fault(json.dumps(item), host.release) for item in items)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ...module_utils._model.bounds import check_bounds, load_json, walk
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.wording import suggest
 from .block import Shared, Span
@@ -18,7 +18,7 @@ from .yaml_text import load
 INVENTORY = "openstack_inventory.json"
 _LABEL = "variables"
 # A top-level key, and the lines up to its last one that is indented, a list item or a closing bracket.
-_DEFINITION = re.compile(r"""(?m)^["']?(\w+)["']?\s*:.*\n?(?:(?:[ \t]*(?:#.*)?\r?\n)*?(?:[ \t]+\S|[\]}]|- ).*\n?)*""")
+_DEFINITION = re.compile(r"""(?m)^["']?(\w+)["']?\s*:.*\n?(?:(?:[ \t]*\r?\n|#.*\n)*+(?:[ \t]+\S|[\]}]|- ).*\n?)*""")
 _EXTENSIONS = ("", ".yml", ".yaml", ".json")
 
 
@@ -38,13 +38,7 @@ class Source:
 class HostVariables:
     def __init__(self, inputs: Inputs, host: str) -> None:
         self._inputs = inputs
-        try:
-            inventory = json.loads(inputs.read(INVENTORY) or "")
-            hosts = inventory.pop("_meta")["hostvars"]
-        except (ValueError, KeyError, AttributeError):
-            raise GpuError(
-                f"gpu_nova_deployer_dir has no valid {INVENTORY}. It is usually /etc/openstack_deploy."
-            ) from None
+        inventory, hosts = _load_inventory(inputs.read(INVENTORY) or "")
         if host not in hosts:
             raise GpuError(f"{INVENTORY} has no host {host}. Set gpu_nova_deployer_host. {suggest(host, hosts)}")
         self._inventory = inventory
@@ -76,8 +70,8 @@ class HostVariables:
         return sources
 
     def _hosts_in(self, name: str) -> set[str]:
-        group = self._inventory.get(name, {})
-        return set(group.get("hosts", ())).union(*map(self._hosts_in, group.get("children", ())))
+        groups = walk(name, lambda parent: self._inventory.get(parent, {}).get("children", ()))
+        return {host for group in groups for host in self._inventory.get(group, {}).get("hosts", ())}
 
     def _sources(self, owner: str) -> list[Source]:
         """Ansible takes the first of a folder and the extensions that exists, so a new folder would hide a file."""
@@ -93,6 +87,22 @@ class HostVariables:
     def _source(self, path: str, owner: str) -> Source:
         shared = Shared.parse(path, self._inputs.read(path) or "", _LABEL)
         return Source(path, owner, shared, load(path, shared.text))
+
+
+def _load_inventory(text: str) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The groups, and each host's variables."""
+    with contextlib.suppress(AttributeError, LookupError, TypeError, ValueError):
+        groups = load_json(text)
+        hosts = groups.pop("_meta")["hostvars"]
+        members = [group.get(key, []) for group in groups.values() for key in ("hosts", "children")]
+        check_bounds(None, lambda name: groups if name is None else groups.get(name, {}).get("children", ()))
+        if all(isinstance(each, dict) for each in hosts.values()) and all(map(_are_names, members)):
+            return groups, hosts
+    raise GpuError(f"gpu_nova_deployer_dir has no valid {INVENTORY}. It is usually /etc/openstack_deploy.")
+
+
+def _are_names(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(name, str) for name in value)
 
 
 def _groups_of(host: str, inventory: Mapping[str, Any]) -> list[str]:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from ...module_utils._model.bounds import load_json
 from ...module_utils._model.data import from_data, to_data
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.nova import NovaChange
@@ -14,7 +15,7 @@ from .record import NOTHING
 
 _RECORD = re.compile(r"(?m)^# Record of (\w+): (.*)$")
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
-ANY_BLOCK = re.compile(r"(?ms)^# BEGIN gpufleet\.compute .*?^# END gpufleet\.compute [^\n]*\n?")
+ANY_BLOCK = re.compile(r"(?ms)^# BEGIN gpufleet\.compute .*?(?:^# END gpufleet\.compute [^\n]*\n?|\Z)")
 
 Span = tuple[int, int]
 
@@ -39,12 +40,12 @@ class Shared:
     @classmethod
     def parse(cls, path: str, text: str, label: str) -> Shared:
         begin, end = (re.escape(line) for line in _fences(label))
-        block = re.search(rf"(?ms)(?:(?<=\n)\r?\n|^){begin}\r?$(.*?)^{end}\r?$\n?", text)
+        block = re.search(rf"(?ms)(?:(?<=\n)\r?\n|^){begin}\r?$(.*?)(?:^({end})\r?$\n?|\Z)", text)
         rest = text[: block.start()] + text[block.end() :] if block else text
         try:
             found = _RECORD.findall(block[1]) if block else []
-            records = {name: from_data(NovaChange, json.loads(data)) for name, data in found}
-            if re.search(rf"(?m)^({begin}|{end})\r?$", rest) or (block and not records):
+            records = {name: from_data(NovaChange, load_json(data)) for name, data in found}
+            if re.search(rf"(?m)^({begin}|{end})\r?$", rest) or (block and not (records and block[2])):
                 raise GpuError
         except (ValueError, GpuError):
             raise GpuError(f"The gpufleet.compute block in {path} is damaged. Restore that file.") from None

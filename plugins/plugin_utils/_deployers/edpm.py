@@ -41,7 +41,7 @@ def gpu_options(path: str, text: str) -> str:
     def walk(value: object, place: Place) -> Iterator[str]:
         if isinstance(value, dict):
             for key, item in value.items():
-                yield from walk(item, (*place, key))
+                yield from walk(item, (*place, str(key)))
         elif isinstance(value, str) and place[-1] in (KEY, "customServiceConfig"):
             for entry in filter(is_gpu_option, Document(path, value).entries):
                 yield f"{'.'.join(place[1:-1]) or KEY}: [{entry.section}] {entry.name} = {entry.value}\n"

@@ -13,7 +13,7 @@ from ...module_utils._nova_conf.ini import Document
 from ...module_utils._nova_conf.reader import Reader
 from ...module_utils._nova_conf.validation import validated
 from .order import Files, Inputs, Order
-from .yaml_text import dump, load
+from .yaml_text import dump, load, text_at, value_at
 
 EXPORT = "controlplane.yaml"
 PATCH = "gpufleet-controlplane-patch.yaml"
@@ -50,7 +50,7 @@ def render_patch(order: Order, inputs: Inputs) -> Files:
     if not patch:
         return {}
     # With the version, the cluster refuses the patch if the resource has changed since its export.
-    if version := _at(resource, ("metadata", "resourceVersion")):
+    if version := value_at(resource, ("metadata", "resourceVersion")):
         patch["metadata"] = {"resourceVersion": version}
     return {PATCH: dump(patch)}
 
@@ -65,15 +65,10 @@ def _export(inputs: Inputs) -> dict[str, Any]:
     return resource
 
 
-def _at(value: Any, place: Place) -> Any:
-    for key in place:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
 def _readers(resource: Mapping[str, Any], major: int) -> Iterator[tuple[Place, Reader]]:
     nova = ("spec", "nova", "template")
-    if not (cells := _at(resource, (*nova, "cellTemplates"))):
+    cells = value_at(resource, (*nova, "cellTemplates"))
+    if not (cells and isinstance(cells, dict) and all(isinstance(cell, str) for cell in cells)):
         raise GpuError(f"{EXPORT} lists no cellTemplates. Export it from the cluster, which fills in the defaults.")
     places = [
         (Service.API, (*nova, "apiServiceTemplate")),
@@ -83,5 +78,5 @@ def _readers(resource: Mapping[str, Any], major: int) -> Iterator[tuple[Place, R
     ]
     for service, template in places:
         place = (*template, "customServiceConfig")
-        custom = Document(".".join(place), _at(resource, place) or "")
+        custom = Document(".".join(place), text_at(EXPORT, resource, place))
         yield place, Reader(service, [Document("defaults", _OPERATOR_DEFAULTS), custom], major)

@@ -15,7 +15,7 @@ from ...module_utils._nova_conf.values import items_of
 from .block import Shared
 from .order import Files, Inputs, Order, Running
 from .record import NOTHING, REPEATED, advance, own_items, supersedes
-from .yaml_text import dump, load
+from .yaml_text import dump, load, text_at
 
 KEY = "90-nova-gpufleet.conf"
 _LABEL = "nova-compute"
@@ -27,7 +27,7 @@ def manifest_names(order: Order) -> tuple[str, str]:
 
 def render_node_set(order: Order, running: Running, inputs: Inputs) -> Files:
     config_map, deployment = manifest_names(order)
-    old = (load(config_map, inputs.read(config_map) or "").get("data") or {}).get(KEY, "")
+    old = text_at(config_map, load(config_map, inputs.read(config_map) or ""), ("data", KEY))
     shared = Shared.parse(config_map, old, _LABEL)
     if not shared.records and any(Path(line.file).name == KEY for line in running.lines):
         raise GpuError(f"The host has {KEY}, but {config_map} is missing. Export that ConfigMap there.")

@@ -9,10 +9,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ...module_utils._model.errors import GpuError
-from ...module_utils._nova_conf.ini import read_text, to_bytes
+from ...module_utils._nova_conf.ini import LARGEST_FILE, read_text, to_bytes
 from ...module_utils._system import write_atomically
+from .ansible_vars import INVENTORY
 
 _OTHER_USERS = 0o077
+_LARGEST_INVENTORY = 64 * 2**20
 
 
 class Folder:
@@ -23,7 +25,8 @@ class Folder:
 
     def read(self, path: str) -> str | None:
         file = self.path / path
-        return read_text(str(file)) if file.is_file() else None
+        largest = _LARGEST_INVENTORY if path == INVENTORY else LARGEST_FILE
+        return read_text(str(file), largest) if file.is_file() else None
 
     def glob(self, pattern: str) -> list[str]:
         return sorted(str(path.relative_to(self.path)) for path in self.path.glob(pattern))

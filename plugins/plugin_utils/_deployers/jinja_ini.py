@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import cast
 
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.nova import Service
 from ...module_utils._nova_conf import options
-from ...module_utils._nova_conf.ini import Document, Entry
+from ...module_utils._nova_conf.ini import Document, Entry, require_few_lines, require_short_value
 from ...module_utils._nova_conf.reader import Reader
 from .block import ANY_BLOCK, Span
 
-_TOKEN = re.compile(r"\{#.*?#\}|\{%.*?%\}|\{\{.*?\}\}|\n|[^{\n]+|\{", re.DOTALL)
-_STATEMENT = re.compile(r"\{%[-+]?\s*((\w+).*?)\s*[-+]?%\}", re.DOTALL)
+_TAG = re.compile(r"\{#.*?#\}|\{%.*?%\}|\{\{.*?\}\}", re.DOTALL)
+_TAG_ENDS = {"{#": "#}", "{%": "%}", "{{": "}}"}
+_TEXT = re.compile(r"\n|[^{\n]+|\{")
+_STATEMENT = re.compile(r"\{%[-+]?\s*(\w.*?)[-+]?%\}", re.DOTALL)
+_MOST_STATEMENTS = 2000
+_ONE_BREAK = re.compile(r"[^\n]*+\n[^\n]*+")
 _JINJA = re.compile(r"\{[{%#]")
 _OPENERS = ("if", "for", "with", "filter", "macro", "call", "block")
 _ANY_TEXT = options.Option((), str, ())
@@ -77,7 +83,7 @@ class Line:
     @cached_property
     def entry(self) -> Entry:
         """As oslo.config would see it, with the text of an option that was indented by mistake withheld."""
-        text = re.sub(r"\s*\n(?![ \t]*\S)|\n(?![ \t])", " ", self.text.replace("\r", ""))
+        text = re.sub(r"(?<!\s)\s*\n(?![ \t]*+\S)|\n(?![ \t])", " ", self.text.replace("\r", ""))
         return Document(self.file, f"[{self.section}]\n{self.name} = {text}\n").entries[0]
 
     def sets(self, option: options.Option) -> bool:
@@ -86,11 +92,13 @@ class Line:
     def carried(self, name: str, text: str) -> str:
         """This line for another file, under the same conditions and with the variables that it uses."""
         line = _enclosed(_wrapped(f"{name} = {text}".rstrip(), *self.raw), self.frames)
+        used = _words_in_tags(line)
         for tag, frames in reversed(self.definitions):
-            if tag.names & set(re.findall(r"\w+", " ".join(re.findall(r"(?s)\{[{%].*?[%}]\}", line)))):
+            if tag.names & used:
                 if tag.opens:
                     raise GpuError(f"{self.place} must be copied, but uses a macro or a block. Write it without.")
-                line = _enclosed(str(tag), frames) + line
+                definition = _enclosed(str(tag), frames)
+                line, used = definition + line, used | _words_in_tags(definition)
         if self.tangled:
             raise GpuError(f"{self.place} must be copied, but Jinja statements cut across it. Give them own lines.")
         return line
@@ -102,15 +110,30 @@ def scan(path: str, text: str) -> list[Line]:
 
 
 def scan_all(path: str, text: str) -> list[Line]:
+    require_few_lines(path, text.count("\n"))
     scanner = _Scanner(path, text)
     tokens: list[re.Match[str]] = []
-    for token in _TOKEN.finditer(text + "\n"):
+    for token in _tokens(text + "\n"):
         if token[0] == "\n":
             scanner.take(tokens)
             tokens = []
         else:
             tokens.append(token)
     return scanner.lines
+
+
+def _tokens(text: str) -> Iterator[re.Match[str]]:
+    """The start of a tag that never ends is text. Searching for its end each time would take hours."""
+    last_ends, position = {start: text.rfind(end) for start, end in _TAG_ENDS.items()}, 0
+    while position < len(text):
+        is_tag = last_ends.get(text[position : position + 2], 0) > position + 1
+        token = cast(re.Match[str], (_TAG if is_tag else _TEXT).match(text, position))
+        yield token
+        position = token.end()
+
+
+def _words_in_tags(text: str) -> set[str]:
+    return {word for token in _tokens(text) if token[0][:2] in ("{{", "{%") for word in re.findall(r"\w+", token[0])}
 
 
 class _Scanner:
@@ -120,6 +143,8 @@ class _Scanner:
         self._section = "(none)"
         self._frames: Frames = ()
         self._raw = False
+        self._statements = 0
+        self._number, self._counted = 1, 0  # of the line at that offset
         self._definitions: tuple[tuple[Tag, Frames], ...] = ()
 
     def take(self, tokens: list[re.Match[str]]) -> None:
@@ -142,7 +167,10 @@ class _Scanner:
     def _follow(self, token: str) -> None:
         if not (statement := _STATEMENT.fullmatch(token)):
             return
-        tag = Tag(statement[1], self._raw)
+        tag = Tag(statement[1].rstrip(), self._raw)
+        self._statements += 1
+        if self._statements > _MOST_STATEMENTS:
+            raise GpuError(f"{self._path} has more than {_MOST_STATEMENTS:,} Jinja statements, which is the limit.")
         if tag.names:
             self._definitions += ((tag, self._frames),)
         if tag.keyword in ("raw", "endraw"):
@@ -157,7 +185,8 @@ class _Scanner:
     def _note(self, span: Span, frames: Frames, raw: bool) -> None:
         text, tangled = self._text[span[0] : span[1]].rstrip(), self._frames != frames
         above = self.lines[-1] if self.lines else None
-        if text[0] in " \t" and above and self._text[above.span[1] : span[0]].count("\n") == 1:
+        if text[0] in " \t" and above and _ONE_BREAK.fullmatch(self._text, above.span[1], span[0]):
+            require_short_value(self._path, above.number, above.text.count("\n") + 2)
             self.lines[-1] = replace(
                 above,
                 span=(above.span[0], span[1]),
@@ -168,8 +197,8 @@ class _Scanner:
         elif header := re.fullmatch(r"\[(.+)\]", text):
             self._section = header[1]
         elif assignment := re.fullmatch(r"(?s)([\w.-]+)\s*[=:]\s*(.*)", text):
-            number = self._text.count("\n", 0, span[0]) + 1
-            place = (self._path, number, span, self._section)
+            self._number, self._counted = self._number + self._text.count("\n", self._counted, span[0]), span[0]
+            place = (self._path, self._number, span, self._section)
             self.lines.append(
                 Line(*place, assignment[1], assignment[2], frames, (raw, self._raw), self._definitions, tangled)
             )

@@ -24,6 +24,7 @@ from .record import (
     running_items,
     supersedes,
 )
+from .yaml_text import value_at
 
 OVERRIDES = "nova_nova_conf_overrides"
 PLACEMENT_OVERRIDES = "placement_placement_conf_overrides"
@@ -90,9 +91,10 @@ class NovaVariables:
 
     def _mdev_entries(self) -> dict[str, Any]:
         entries = self._list(_TYPES)
-        if any(not isinstance(entry, dict) or _is_jinja(entry.get("type")) for entry in entries):
+        types = [value_at(entry, ["type"]) for entry in entries]
+        if not all(isinstance(name, str) and not _is_jinja(name) for name in types):
             raise self._unreadable(_TYPES)
-        return {entry.get("type"): entry for entry in entries}
+        return dict(zip(types, entries, strict=True))
 
     def _apply_repeated(self, record: NovaChange, option: Option) -> None:
         def kept(lines: list[Any]) -> list[Any]:
@@ -135,7 +137,7 @@ class NovaVariables:
                     at[key] = [*self._names(at[key]), *missing]
             return
         extra, defaults = self._list(_FILTERS), self.values.get("nova_scheduler_default_filters", "NUMATopologyFilter")
-        if missing := [name for name in record.filters if name not in extra and name not in defaults]:
+        if missing := [name for name in record.filters if name not in extra and name not in str(defaults)]:
             self.values[_FILTERS] = [*extra, *missing]
 
     def _list(self, name: str) -> list[Any]:
@@ -149,7 +151,7 @@ class NovaVariables:
     def _names(self, value: object) -> list[str]:
         if _is_jinja(value):
             raise self._unreadable(OVERRIDES)
-        return list(value) if isinstance(value, list) else list(options.ENABLED_FILTERS.parse(str(value)))
+        return list(map(str, value)) if isinstance(value, list) else list(options.ENABLED_FILTERS.parse(str(value)))
 
     def _sections(self, variable: str) -> dict[str, Any]:
         sections = self.values.get(variable) or {}

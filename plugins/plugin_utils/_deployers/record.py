@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+from ...module_utils._model.address import is_address
 from ...module_utils._model.nova import NovaChange, Service, Settings
 from ...module_utils._nova_conf import options
 from ...module_utils._nova_conf.merge import is_unwanted_spec
@@ -101,13 +102,19 @@ def _for_service(change: NovaChange, service: Service) -> NovaChange:
 def _in_effect(record: NovaChange, settings: Settings) -> NovaChange:
     specs = [item for line in settings.device_specs for item in items_of(line)]
     aliases = [item for line in settings.aliases for item in items_of(line)]
-    names, types = set(map(alias_name, record.aliases)), {section.type for section in record.mdev_types}
+    names, types = set(map(alias_name, record.aliases)), {section.type: section for section in record.mdev_types}
+    # A host's section goes into a template on the deployer's machine, where only an address is sure to stay text.
+    sections = (
+        section if all(map(is_address, section.device_addresses)) else types[section.type]
+        for section in settings.mdev_types
+        if section.type in types
+    )
     return NovaChange(
         device_specs=tuple(spec for spec in record.device_specs if spec in specs),
         remove_device_specs=tuple(spec for spec in record.remove_device_specs if spec not in specs),
         aliases=distinct(alias for alias in aliases if alias_name(alias) in names),
         remove_aliases=_without(record.remove_aliases, map(alias_name, aliases)),
-        mdev_types=tuple(section for section in settings.mdev_types if section.type in types),
+        mdev_types=tuple(sections),
         remove_mdev_types=_without(record.remove_mdev_types, (section.type for section in settings.mdev_types)),
         report_in_placement=(record.report_in_placement and settings.report_in_placement) or None,
         pci_in_placement=(record.pci_in_placement and settings.pci_in_placement) or None,

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import yaml
 
+from ...module_utils._model.bounds import check_bounds
 from ...module_utils._model.errors import GpuError
+from ...module_utils._nova_conf.ini import require_few_lines
 
 _TEXT = "tag:yaml.org,2002:str"
 
@@ -58,14 +60,40 @@ _Dumper.add_representer(str, lambda dumper, text: dumper.represent_scalar(_TEXT,
 _Dumper.add_representer(Tagged, lambda dumper, value: dumper.represent_scalar(value.tag, value.text, "|"))
 
 
+def _inner_nodes(node: yaml.Node) -> Iterable[yaml.Node]:
+    if isinstance(node, yaml.MappingNode):
+        return [each for pair in node.value for each in pair]
+    return node.value if isinstance(node, yaml.SequenceNode) else ()
+
+
 def load(path: str, text: str) -> dict[str, Any]:
     """An encrypted file is a string to YAML, and so counts as empty."""
+    require_few_lines(path, text.count("\n"))
     try:
-        variables = yaml.load(text, _Loader)
-    except yaml.YAMLError as error:  # its text quotes the file, which holds passwords
+        node = yaml.compose(text, _Loader)
+        try:
+            check_bounds(node, _inner_nodes)  # before anchors and merges multiply what they repeat
+        except ValueError as error:
+            raise GpuError(f"{path} {error}, which is the limit.") from None
+        variables = node and _Loader("").construct_document(node)
+    except GpuError:
+        raise
+    except Exception as error:  # PyYAML lets many kinds through, and their text quotes the file, which holds passwords
         mark = getattr(error, "problem_mark", None)
         raise GpuError(f"{path} is not valid YAML{f' at line {mark.line + 1}' if mark else ''}.") from None
     return variables if isinstance(variables, dict) else {}
+
+
+def value_at(value: Any, keys: Iterable[str]) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def text_at(path: str, value: object, keys: Sequence[str]) -> str:
+    if not isinstance(text := value_at(value, keys) or "", str):
+        raise GpuError(f"{'.'.join(keys)} in {path} is no text. Export or restore that file.")
+    return text
 
 
 def dump(variables: Mapping[str, object]) -> str:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 
+from ...module_utils._model.bounds import load_json
 from ...module_utils._model.release import Release
 from ...module_utils._model.wording import listing, suggest
 from . import features
@@ -30,7 +30,7 @@ def alias_faults(lines: Sequence[str], release: Release, pci_in_placement: bool)
             yield line, fault
         else:
             sound.append(line)
-    last_lines = {json.loads(line)["name"].strip(): line for line in sound}
+    last_lines = {load_json(line)["name"].strip(): line for line in sound}
     for name, aliases in aliases_by_name(sound).items():
         if fault := _repetition_fault(aliases, pci_in_placement) or _missing_ids(aliases, release, pci_in_placement):
             yield last_lines[name], fault
@@ -38,8 +38,8 @@ def alias_faults(lines: Sequence[str], release: Release, pci_in_placement: bool)
 
 def line_fault(line: str, release: Release) -> str | None:
     try:
-        alias = json.loads(line)
-    except (ValueError, RecursionError):
+        alias = load_json(line)
+    except ValueError:
         return "it is not strict JSON"
     if not isinstance(alias, dict):
         return "an alias is one object on each line, and never a list"

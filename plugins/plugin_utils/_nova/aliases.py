@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable
 from typing import Any
 
+from ...module_utils._model.bounds import load_json
 from ...module_utils._model.hardware import Function
 from .device_spec import as_boolean, device_type
 from .names import pci_class, pci_traits
@@ -22,7 +22,7 @@ def named_aliases(lines: Iterable[str]) -> list[Alias]:
     aliases = []
     for line in lines:
         try:
-            alias = json.loads(line)
+            alias = load_json(line)
             aliases.append({**alias, "name": alias["name"].strip()})
         except (ValueError, TypeError, KeyError, AttributeError):
             continue

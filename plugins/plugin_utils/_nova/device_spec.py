@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from ...module_utils._model.address import address_fields, format_address
+from ...module_utils._model.bounds import load_json
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.hardware import Function, HostFacts
 
@@ -19,6 +19,7 @@ LARGEST_DOMAIN = 0xFFFF
 KERNEL_SPELLING = re.compile(r"[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
 
 _ANY = ".*"
+_LONGEST_PATTERN, _MOST_GROUPS = 200, 3
 _TRUE, _FALSE = ("1", "t", "true", "on", "y", "yes"), ("0", "f", "false", "off", "n", "no")
 _FIELDS = {"domain": (LARGEST_DOMAIN, 4), "bus": (0xFF, 2), "slot": (0x1F, 2), "function": (7, 1)}  # maximum, width
 
@@ -85,7 +86,7 @@ def as_boolean(value: object) -> bool | None:
 def parse_line(line: str) -> list[DeviceSpec]:
     """Raises where Nova would refuse to start."""
     try:
-        value = json.loads(line)
+        value = load_json(line)
     except ValueError:
         raise GpuError("it is not strict JSON") from None
     entries = value if isinstance(value, list) else [value]
@@ -113,10 +114,7 @@ def parse_entry(entry: dict[str, Any]) -> DeviceSpec:
 
 def _address_patterns(address: object) -> tuple[str, ...]:
     if isinstance(address, dict):
-        try:
-            return tuple(re.compile(address.get(field, _ANY)).pattern for field in _FIELDS)
-        except (re.error, TypeError):
-            raise GpuError("its address holds something that is no regular expression") from None
+        return tuple(_expression(address.get(field, _ANY)) for field in _FIELDS)
     if not isinstance(address, str) or address.partition(".")[0].count(":") > 2:
         raise GpuError("its address is not of the form domain:bus:slot.function")
     head, _, function = address.partition(".")
@@ -125,6 +123,19 @@ def _address_patterns(address: object) -> tuple[str, ...]:
         function.strip() if function else "*",
     ]
     return tuple(_hex(name, text, *_FIELDS[name]) or _ANY for name, text in zip(_FIELDS, typed, strict=True))
+
+
+def _expression(typed: Any) -> str:
+    # Even against four digits, a long row of groups or a counted one can backtrack for years.
+    if isinstance(typed, str) and (len(typed) > _LONGEST_PATTERN or typed.count("(") > _MOST_GROUPS or "){" in typed):
+        raise GpuError(
+            "its address holds a regular expression that is too intricate to check. "
+            f"Keep to {_LONGEST_PATTERN} characters and {_MOST_GROUPS} groups, none with a count"
+        )
+    try:
+        return str(re.compile(typed).pattern)
+    except (re.error, OverflowError, TypeError, ValueError):
+        raise GpuError("its address holds something that is no regular expression") from None
 
 
 def _hex(name: str, text: Any, maximum: int, width: int) -> str | None:

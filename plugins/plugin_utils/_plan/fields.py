@@ -10,6 +10,8 @@ from ansible.module_utils.parsing.convert_bool import boolean
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.wording import suggest
 
+_LARGEST = 2**31 - 1
+
 
 class Fields:
     def __init__(self, typed: object, label: str, known: Iterable[str]) -> None:
@@ -48,12 +50,14 @@ class Fields:
             return [part.strip() for part in value.split(",") if part.strip()]
         return list(value) if isinstance(value, (list, tuple)) else [value]
 
-    def number(self, key: str, least: int = 1) -> int | None:
+    def number(self, key: str, least: int = 1, most: int = _LARGEST) -> int | None:
         value = self.raw(key)
         if value is None:
             return None
         if not str(value).strip().isdecimal() or int(value) < least:
             raise self.error(f"has {key}: {value}. Give a whole number from {least} up.")
+        if int(value) > most:
+            raise self.error(f"has {key}: {value}. Give at most {most}.")
         return int(value)
 
     def flag(self, key: str) -> bool | None:

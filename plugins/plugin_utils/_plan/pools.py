@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ...module_utils._model.address import is_address, parse_address
+from ...module_utils._model.bounds import walk
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.wording import suggest
 from .._nova.aliases import ALIAS_SPEC, NUMA_POLICIES, alias_requests
@@ -23,6 +24,9 @@ _POOL_KEYS = (
     *("alias", "resource_class", "numa_policy", "live_migratable", "one_time_use"),
 )
 _FLAVOR_KEYS = ("name", "gpus", "vcpus", "ram", "disk", "extra_specs", "projects")
+_MOST_POOLS = 1000
+_MOST_GPUS = 256
+_LONGEST_TEXT = 4096
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,199}")
 _STANDARD_TRAIT = re.compile(r"(COMPUTE|HW|MISC|STORAGE)_[A-Z0-9_]+")
 
@@ -78,9 +82,21 @@ def default_class(pool_name: str) -> str:
 def parse_pools(typed: object) -> tuple[Pool, ...]:
     if not isinstance(typed, (list, tuple)):
         raise GpuError("gpu_pools must be a list of pools, each starting with `- name:`.")
+    _refuse_excess(typed)
     pools = tuple(_pool(entry, number) for number, entry in enumerate(typed, 1))
     refuse_clashes(pools)
     return pools
+
+
+def _refuse_excess(typed: Sequence[object]) -> None:
+    if len(typed) > _MOST_POOLS:
+        raise GpuError(f"gpu_pools has more than {_MOST_POOLS:,} pools. Give each group of hosts only its own.")
+    try:
+        longest = max((value for value in walk(typed) if isinstance(value, str)), key=len, default="")
+    except ValueError as error:
+        raise GpuError(f"gpu_pools {error}. Look for a YAML anchor that repeats too much.") from None
+    if len(longest) > _LONGEST_TEXT:
+        raise GpuError(f"gpu_pools has a text of more than {_LONGEST_TEXT:,} characters: {longest[:40]!r}. Shorten it.")
 
 
 def refuse_clashes(pools: Sequence[Pool]) -> None:
@@ -209,9 +225,12 @@ def _flavor(pool_name: str, number: int, typed: object) -> PoolFlavor:
     extra_specs = fields.raw("extra_specs") or {}
     if not isinstance(extra_specs, Mapping):
         raise fields.error("has extra_specs that are no mapping.")
+    for key, value in extra_specs.items():
+        if value is None or isinstance(value, (list, Mapping)):
+            raise fields.error(f"has the extra spec {key}: {value}. Give text, a number or a boolean.")
     return PoolFlavor(
         name=fields.text("name") or "",
-        gpus=fields.number("gpus") or 1,
+        gpus=fields.number("gpus", most=_MOST_GPUS) or 1,
         vcpus=fields.number("vcpus") or 0,
         ram=fields.number("ram") or 0,
         disk=fields.number("disk", least=0) or 0,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ansible.module_utils.basic import missing_required_lib
 
+from ...module_utils._model.bounds import check_bounds
 from ...module_utils._model.errors import GpuError
 
 try:
@@ -13,12 +14,19 @@ except ImportError:
 else:
     HAS_JMESPATH = True
 
+_DEEPEST = 100
+
 
 def tested_fields(expression: str) -> list[str]:
     """Those that it reads from the card itself. Raises ValueError if it is no JMESPath."""
     if not HAS_JMESPATH:
         raise GpuError(missing_required_lib("jmespath", reason="for the `where` of a pool"))
-    return _leading_fields(jmespath.compile(expression).parsed)
+    try:
+        tree = jmespath.compile(expression).parsed
+    except RecursionError:
+        raise ValueError(f"is nested more than {_DEEPEST} deep") from None
+    check_bounds(tree, lambda node: node["children"] if isinstance(node, dict) else (), _DEEPEST)
+    return _leading_fields(tree)
 
 
 def holds(expression: str, facts: object) -> bool:

@@ -252,7 +252,7 @@ def test_refuses_what_it_could_not_carry_or_cancel(inputs, files, on_host, messa
 
 def test_the_diff_has_gpu_options_only():
     text = "[pci]\nalias = {}\n  password = hunter2\n{% if x %}\ntoken = hunter2\n{% endif %}\n"
-    assert kolla.gpu_options("nova.conf", text) == "[pci] alias = {}\npassword = (withheld)\n"
+    assert kolla.gpu_options("nova.conf", text) == "[pci] alias = {}\n(withheld)\n"
 
 
 def test_refuses_a_hosts_folder_that_is_a_link_but_not_a_linked_tree(inputs):
@@ -262,3 +262,17 @@ def test_refuses_a_hosts_folder_that_is_a_link_but_not_a_linked_tree(inputs):
     assert inputs.ask(OFFER) == [HOME]
     with pytest.raises(GpuError, match=r"nova/gpu2/nova-compute.conf must hold one host's .*/common/"):
         inputs.ask(OFFER, name="gpu2")
+
+
+def test_what_a_host_says_is_not_written_as_jinja(inputs):
+    section = MdevSection("nvidia-2", ("0000:3b:00.0",))
+    inputs.ask(NovaChange(mdev_types=(section,)))
+    text = "[devices]\nenabled_mdev_types = nvidia-2\n[mdev_nvidia-2]\ndevice_addresses = {{ 6 * 7 }}\n"
+    inputs.ask(NovaChange(), running({"nova.conf": text}))
+    assert inputs.deployed().settings.mdev_types == (section,)
+
+
+@pytest.mark.parametrize("name", ["{{ 6 * 7 }}", "../gpu1", "gpu1\n[pci]", "gpu*"])
+def test_a_hosts_name_that_would_not_stay_text_is_refused(inputs, name):
+    with pytest.raises(GpuError, match="cannot name a deployer's files"):
+        inputs.ask(OFFER, name=name)

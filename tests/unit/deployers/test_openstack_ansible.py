@@ -5,6 +5,7 @@ import json
 import pytest
 from ansible.inventory.manager import InventoryManager
 from ansible.parsing.dataloader import DataLoader
+from ansible.template import Templar
 from ansible.vars.manager import VariableManager
 from unit.deployers.orders import BY_IDS, GPU, NIC, OTHER_NIC, QAT, TITAN, Inputs, line, running, unordered, values
 
@@ -211,3 +212,11 @@ def test_a_tagged_line_is_carried_unread(inputs):
     inputs["group_vars/all.yml"] = "nova_device_spec: [!unsafe '{{x']\n"
     inputs.ask(OFFER)
     assert variables(inputs)["nova_device_spec"] == ["{{x", json.dumps(GPU)]
+
+
+@pytest.mark.parametrize("name", ["{{ 6 * 7 }}", "{% raw %}{# é #}", "a;b: 'c' \"d\" # e", "$host \\$"])
+def test_text_stays_text(inputs, name):
+    inputs.ask(NovaChange(aliases=({**TITAN, "name": name},)))
+    (typed,) = Templar(DataLoader(), {}).template(variables(inputs)["nova_pci_alias"])
+    deployed = running({"nova.conf": f"[pci]\nalias = {typed.partition(';')[0]}\n"})
+    assert values(deployed.settings.aliases) == [{**TITAN, "name": name}]

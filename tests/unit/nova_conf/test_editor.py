@@ -1,10 +1,19 @@
+import json
+
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from unit.nova_conf.oslo import files, read_with_oslo
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import MdevSection, NovaChange, Service
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.editor import edit
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.ini import Document
+from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.masking import masked
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.reader import Reader
+from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.state import FileChange
+from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.undo import undo
+from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.validation import validated
 
 ALIAS = NovaChange(aliases=({"name": "a", "vendor_id": "10de"},))
 ALIAS_LINE = 'alias = {"name": "a", "vendor_id": "10de"}\n'
@@ -108,3 +117,33 @@ def test_refuses_an_edit_that_does_not_give_the_settings():
     document = Document("nova.conf", "")
     with pytest.raises(GpuError, match="reads each file once"):
         edit([Reader(Service.API, [document, document], 34)], [], ALIAS)
+
+
+def test_refuses_to_rewrite_an_option_that_has_swallowed_another():
+    text = "[filter_scheduler]\nenabled_filters = A\n  password = hunter2\n"
+    with pytest.raises(GpuError, match=r"Line 3 of nova\.conf is indented, so it is part of enabled_filters"):
+        edited(NovaChange(filters=("B",)), text, service=Service.SCHEDULER)
+
+
+@settings(max_examples=40, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+@given(
+    files(), st.lists(st.sampled_from([*"\"'\\$#;=é漢", "$host", "${host}", "{{ x }}", "%s"]), min_size=1).map("".join)
+)
+def test_oslo_config_reads_any_name_back_from_any_file_and_undo_needs_no_password(tmp_path, text, name):
+    before = f"[DEFAULT]\nhost = gpu1\npassword = hunter2\n{text}"
+    alias, spec = {"name": name}, {"address": ADDRESS, "physical_network": name}
+    change = NovaChange((spec,), aliases=(alias,), mdev_types=(MdevSection("a", (ADDRESS,)),), report_in_placement=True)
+    try:
+        [after] = edited(validated(change, 34), before)
+    except GpuError as error:
+        assert str(error).startswith("Line ")
+        return
+    (tmp_path / "nova.conf").write_bytes(after.encode())
+    specs, aliases, types, reports, *_ = read_with_oslo([tmp_path / "nova.conf"])
+    assert (json.dumps(spec) in specs, json.dumps(alias) in aliases, reports) == (True, True, True)
+    assert ("a", [ADDRESS], "VGPU", None) in types
+
+    kept, document = FileChange("f", masked("f", before), masked("f", after)), Document("f", after)
+    undo(document, kept)
+    assert document.text == before
+    assert "hunter2" not in repr(kept)

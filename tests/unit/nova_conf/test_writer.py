@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import pytest
@@ -5,7 +6,13 @@ import pytest
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import NovaChange, Service
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf import host
+from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.discovery import Installed
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.host import Selection
+from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.ini import Document, read_text
+from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.launch import Launch
+from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.logs import log_of
+from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.reader import Reader
+from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.state import LogMark
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.writer import Writer
 
 ORIGINAL = b'# caf\xe9\n[DEFAULT]\ntransport_url = rabbit://nova:hunter2@mq/\n[pci]\nalias={"name": "old"}\n'
@@ -125,3 +132,55 @@ def test_rollback_keeps_reporting_on_once_nova_depends_on_it(writer, conf):
     writer.apply(NovaChange(device_specs=({"vendor_id": "10de"},), report_in_placement=True))
     assert writer.roll_back()["nova"].config(Service.COMPUTE).running
     assert conf.read_bytes() == ORIGINAL + b"report_in_placement = true\n"
+
+
+def test_the_state_file_holds_no_password_and_one_that_did_still_serves(writer, conf):
+    writer = replace(writer, restart=False)
+    writer.apply(alias("a"))
+    assert "hunter2" not in writer.state_file.read_text()
+    earlier = json.loads(writer.state_file.read_text())
+    del earlier["format"]
+    whole = {"before": ORIGINAL.decode(errors="surrogateescape"), "after": read_text(str(conf))}
+    earlier["last_change"]["files"][0].update(whole)
+    writer.state_file.write_text(json.dumps(earlier))
+    writer.roll_back()
+    assert conf.read_bytes() == ORIGINAL
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda text: text[: len(text) // 2], "is cut short or damaged. Remove it"),
+        (lambda text: "", "is cut short or damaged. Remove it"),
+        (lambda text: text.replace('"format": 1', '"format": 2'), "has format 2, and this release reads up to 1"),
+    ],
+)
+def test_an_unreadable_state_file_stops_any_change_until_it_is_removed(writer, conf, damage, message):
+    writer = replace(writer, restart=False)
+    writer.apply(alias("a"))
+    writer.state_file.write_text(damaged := damage(writer.state_file.read_text()))
+    before = conf.read_bytes()
+    for action in (lambda: writer.apply(alias("b")), writer.roll_back):
+        with pytest.raises(GpuError, match=message):
+            action()
+    assert (conf.read_bytes(), writer.state_file.read_text()) == (before, damaged)
+    writer.state_file.unlink()
+    assert writer.apply(alias("b"))["changed"]
+
+
+@pytest.mark.parametrize(
+    ("setting", "logged", "shown"),
+    [
+        ("password = hunter2", "no login with hunter2 here", "no login with *** here"),
+        ("transport_url = rabbit://a:b@mq,nova:hunter%32@mq2/", "bad: 'hunter2'", "bad: '***'"),
+        ("connection = mysql://nova:hunter2/x@db/", "no port: 'hunter2'", "no port: '***'"),
+        ("", "{'user': 'a', 'password': 'hunter 2'}", "{'user': 'a', 'password': ***}"),
+        ("", "token=hunter2 at amqp://a:b@c,d:e@f/", "token=*** at amqp://***@f/"),
+        ("send_service_user_token = False\nauth_url = http://a:5000/", "False at 5000", "False at 5000"),
+    ],
+)
+def test_a_logged_error_is_quoted_without_passwords(tmp_path, systemd, setting, logged, shown):
+    (tmp_path / "nova-compute.log").write_text(f"ERROR nova ValueError: {logged}\n")
+    reader = Reader(Service.COMPUTE, [Document("f", f"[DEFAULT]\nlog_dir = {tmp_path}\n{setting}\n")], 34)
+    log = log_of(systemd, Installed(Launch(Service.COMPUTE), ()), reader)
+    assert log.last_error(LogMark(0)) == f"ValueError: {shown}"
