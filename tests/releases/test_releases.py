@@ -93,3 +93,18 @@ def test_a_second_run_under_the_guests_changes_nothing(release, site, provision)
 
     assert not any(provision(pools_for(release)).changed.values())
     assert footprint(site) == before
+
+
+def test_a_boot_right_after_a_cached_provider_is_deleted_succeeds(site):
+    placement = site.cloud.placement
+    root = placement.find_resource_provider("gpu1.lab.test")
+    stale = placement.create_resource_provider(name=f"{root.name}_pci_0000_62_00_4", parent_provider_id=root.id)
+    placement.create_resource_provider_inventory(stale, "VGPU", total=1)
+    site.host("gpu1").update_resources()
+    starts = site.host("gpu1").starts()
+
+    run = site.playbook("gpufleet.compute.repair")
+
+    assert not placement.find_resource_provider(stale.name), run.output
+    assert [gpu.name for gpu in boot(site, "t4")] == ["GRID T4-8Q"]
+    assert site.host("gpu1").starts() == starts
