@@ -61,15 +61,8 @@ def test_it_holds_the_product_and_nothing_else(archive):
 
 
 def test_galaxy_imports_it_without_a_warning(tools, archive):
-    settings = tools.folder / "importer.cfg"
-    # `make lint` runs ansible-lint with a stricter profile.
-    settings.write_text("[galaxy-importer]\nRUN_ANSIBLE_LINT = False\n")
-
-    ran = tools.run("python", "-m", "galaxy_importer.main", archive, GALAXY_IMPORTER_CONFIG=str(settings))
-
-    log = ran.stdout + ran.stderr
-    assert "Importer processing completed successfully" in log
-    assert [line for line in log.splitlines() if line.startswith(("WARNING", "ERROR"))] == []
+    # Its ansible-lint is slow, and left to `make test-package`.
+    assert tools.galaxy_complaints(archive, lint=False) == []
 
 
 def test_the_pages_of_modules_and_roles_pass_antsibull(tools, installed):

@@ -7,7 +7,10 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from gpulab.playbook import PlaybookRun
+
 CHECKOUT = Path(__file__).resolve().parents[2]
+ON_OLDEST_PYTHON = {"ansible_python_interpreter": f"{sys.prefix}/package/host/bin/python"}
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,20 @@ class Environment:
 
     def install(self, source):
         self.run("ansible-galaxy", "collection", "install", source)
+
+    def play(self, site, playbook, *arguments):
+        """The run must succeed, and use nothing that Ansible has deprecated."""
+        ran = self.run("ansible-playbook", "-i", site.folder.inventory, *arguments, playbook)
+        assert "deprecat" not in (ran.stdout + ran.stderr).lower(), ran.stdout + ran.stderr
+        return PlaybookRun(ran.returncode, ran.stdout)
+
+    def galaxy_complaints(self, archive, *, lint):
+        settings = self.folder / "importer.cfg"
+        settings.write_text(f"[galaxy-importer]\nRUN_ANSIBLE_LINT = {lint}\n")
+        ran = self.run("python", "-m", "galaxy_importer.main", archive, GALAXY_IMPORTER_CONFIG=str(settings))
+        log = ran.stdout + ran.stderr
+        assert "Importer processing completed successfully" in log
+        return [line for line in log.splitlines() if line.startswith(("WARNING", "ERROR"))]
 
 
 def git(folder, *arguments):
