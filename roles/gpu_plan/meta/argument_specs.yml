@@ -87,12 +87,13 @@ argument_specs:
         hosts: gpu_compute:gpu_controllers
         become: true
         gather_facts: false
+        vars:
+          gpu_cloud: production
+          gpu_pools:
+            - name: t4-4q
+              profile: T4-4Q
+              cards: "0000:41:00.0"
+              flavors:
+                - {name: g1.t4-4q, vcpus: 4, ram: 8192, disk: 40}
         roles:
-          - role: gpufleet.compute.gpu_plan
-            gpu_cloud: production
-            gpu_pools:
-              - name: t4-4q
-                profile: T4-4Q
-                cards: "0000:41:00.0"
-                flavors:
-                  - {name: g1.t4-4q, vcpus: 4, ram: 8192, disk: 40}
+          - gpufleet.compute.gpu_plan
