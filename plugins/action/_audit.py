@@ -14,11 +14,10 @@ from ..plugin_utils._audit.context.fleet import Fleet
 from ..plugin_utils._audit.managed import Managed
 from ..plugin_utils._audit.phrases import some
 from ..plugin_utils._audit.policy import parse_acceptances, parse_fail_on
-from ..plugin_utils._audit.readings import merge
 from ..plugin_utils._audit.report import terminal
 from ..plugin_utils._audit.report.audit import audit_of
 from ..plugin_utils._audit.report.page import page
-from ..plugin_utils._audit.snapshot_file import dump_snapshot, load_snapshot
+from ..plugin_utils._audit.snapshot_file import dump_snapshot, load_merged
 from ..plugin_utils._report_dir import write_report
 
 
@@ -36,7 +35,7 @@ class ActionModule(ControllerAction):
     def work(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
         now, folder = datetime.now(UTC), arguments["report_dir"]
         if arguments["snapshots"]:
-            snapshot = merge([load_snapshot(name) for name in arguments["snapshots"]])
+            snapshot = load_merged(arguments["snapshots"])
         else:
             snapshot = collected_snapshot(arguments["computes"], arguments["controllers"], task_vars, now)
             # Saved first, so that a mistake in the variables below costs no second visit to the hosts.

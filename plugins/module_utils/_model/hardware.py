@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Optional
 
 from .boot import BootUnit
+from .errors import GpuError
 from .kernel import Kernel
 from .layout import CardLayout, Layout, Mdev, VendorVgpu, Vgpu
 from .mig import Mig
@@ -193,6 +194,8 @@ class HostFacts:
         return dict(found)
 
     def function(self, address: str) -> Function:
+        if address not in self.functions_by_address:
+            raise GpuError(f"{address} came or went while the host was read. Run again.")
         return self.functions_by_address[address]
 
     def driver_of(self, address: str) -> str | None:

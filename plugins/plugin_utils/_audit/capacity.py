@@ -14,7 +14,7 @@ from .context.compute import Compute
 from .context.room import by_gpus, by_size
 from .context.supply import Supply, unclaimed
 from .findings import ERROR, WARNING, Problem
-from .phrases import parents_setting, restart, setting, some, type_name
+from .phrases import command, parents_setting, restart, setting, some, type_name
 from .rules import on_compute
 
 
@@ -150,14 +150,14 @@ def stranded(host: Compute) -> Iterator[Problem]:
         if not any(all(by_size(host, flavor).values()) for flavor in flavors):
             hypervisor = host.cloud.hypervisors.get(host.root.uuid)
             service_host = hypervisor.service_host if hypervisor else host.root.name
+            servers = command("openstack", "server", "list", "--all-projects", "--host", service_host)
             least = min(flavors, key=lambda flavor: (flavor.ram, flavor.vcpus))
             yield Problem(
                 host.name,
                 f"GPUs of {kind} are free, but too little "
                 f"{listing(name for name, count in by_size(host, least).items() if not count)} is left even for the "
                 f"flavor {least.name} ({least.vcpus} vCPUs, {least.ram} MB).",
-                f"Move away servers that have no GPU (`openstack server list --all-projects --host {service_host}`), "
-                "or add a smaller flavor.",
+                f"Move away servers that have no GPU ({servers}), or add a smaller flavor.",
             )
 
 

@@ -19,7 +19,7 @@ from .context.compute import Compute
 from .context.fleet import Fleet
 from .context.host import Host
 from .findings import ERROR, WARNING, Problem, Unknown
-from .phrases import REPAIR, model_name, parents_setting, place, rebind, restart, setting, some, typed
+from .phrases import REPAIR, command, model_name, parents_setting, place, rebind, restart, setting, some, typed
 from .rules import on_compute, on_fleet, on_host
 
 _ON_VFS = (Mechanism.SRIOV_MDEV, Mechanism.VENDOR_VFIO)
@@ -31,7 +31,8 @@ def unreachable(host: Host) -> Iterator[Problem]:
         yield Problem(
             host.name,
             f"It could not be read: {host.record.error}",
-            f"Make `ansible {host.name} --become -m ping` work, or take the host out of the inventory.",
+            f"Make {command('ansible', host.name, '--become', '-m', 'ping')} work, "
+            "or take the host out of the inventory.",
         )
 
 
@@ -84,8 +85,9 @@ def dead(host: Compute) -> Iterator[Problem]:
 def quarantined(host: Compute) -> Iterator[Problem]:
     reasons = {record.address: record.reason for record in host.facts.quarantine}
     for address, reason in reasons.items():
-        command = f"ansible-playbook gpufleet.compute.reinstate --limit {host.name} -e gpu_reinstate={address}"
-        fix = f"Once it is replaced and out of gpu_quarantine, run `{command}`."
+        playbook = ("ansible-playbook", "gpufleet.compute.reinstate")
+        reinstate = command(*playbook, "--limit", host.name, "-e", f"gpu_reinstate={address}")
+        fix = f"Once it is replaced and out of gpu_quarantine, run {reinstate}."
         yield Problem(address, f"It is kept out of scheduling, because {reason}.", fix, cards=(address,))
     try:
         named = cards_named(host.facts, host.record.quarantine, "gpu_quarantine")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Iterable, Iterator
 
 from ...module_utils._model.cloud import Flavor
@@ -17,7 +16,7 @@ from .context.compute import Compute
 from .context.fleet import SERVED_ELSEWHERE, Fleet
 from .context.room import by_gpus, by_size, sources, unmet_traits
 from .findings import Problem, Unknown
-from .phrases import restart, setting, some
+from .phrases import command, restart, setting, some
 from .rules import on_fleet
 
 _GIB = 2**30
@@ -25,7 +24,7 @@ _GIB = 2**30
 
 def _flavor_command(verb: str, flavor: Flavor, properties: Iterable[str]) -> str:
     arguments = (word for each in properties for word in ("--property", each))
-    return f"`{shlex.join(['openstack', 'flavor', verb, *arguments, '--', flavor.name])}`"
+    return command("openstack", "flavor", verb, *arguments, "--", flavor.name)
 
 
 def _pci_names(fleet: Fleet) -> tuple[set[str], set[str]]:
@@ -153,12 +152,11 @@ def _shortage(fleet: Fleet, flavor: Flavor) -> tuple[str, str]:
     cause = f"It asks for {listing(wants)}, and no host can give more than {most} of {wants[0].name}."
     if not most and wants[0].route is Route.MDEV and wants[0].count > 1:
         groups = [f"resources{number}:{wants[0].name}=1" for number in range(1, wants[0].count + 1)]
-        command = _flavor_command("set", flavor, [*groups, "group_policy=none"])
-        fix = f"From Nova 33, unset its resources and run {command}."
+        split = _flavor_command("set", flavor, [*groups, "group_policy=none"])
+        fix = f"From Nova 33, unset its resources and run {split}."
         return f"It asks for {wants[0]} from one provider, and none has so many.", fix
-    delete = f"`{shlex.join(['openstack', 'flavor', 'delete', '--', flavor.name])}`"
     remedy = "Ask for fewer" if most else "Clear the findings on the hosts that should serve it"
-    return cause, f"{remedy}, or run {delete}."
+    return cause, f"{remedy}, or run {_flavor_command('delete', flavor, [])}."
 
 
 @on_fleet("flavor-address-space")

@@ -17,7 +17,7 @@ from .context.compute import Compute
 from .context.fit import gpu_wants, misfits
 from .context.guest import Guest, HeldGpu
 from .findings import Problem, Unknown
-from .phrases import PROVISION
+from .phrases import PROVISION, command
 from .rules import on_compute, on_guest
 
 _CYBORG_SPEC = "accel:device_profile"
@@ -161,11 +161,13 @@ def cannot_see_gpu(guest: Guest) -> Iterator[Problem]:
     # Any id will do for a device that is gone from the host, and an mdev of another vendor may show an id of its own.
     vague = len(gpus) - held.total() + sum(gpu.route is Route.MDEV and not _is_nvidias(gpu) for gpu in gpus)
     if len(view.gpus) != len(gpus) or (seen - held).total() > vague:
+        # Nova's instance_name_template can put the tenant's words into a domain's name.
+        search = command("grep", "-i", "vfio", f"/var/log/libvirt/qemu/{guest.domain.name}.log")
         yield _problem(
             guest,
             f"Its domain {guest.domain.name} holds {describe(gpus)}, and the guest's PCI bus shows "
             f"{listing(f'{count} of {pci_id}' for pci_id, count in seen.items()) if seen else 'no GPU'}.",
-            f"Look for vfio errors in /var/log/libvirt/qemu/{guest.domain.name}.log on {guest.host.name}, then run "
+            f"On {guest.host.name}, look for errors with {search}. Then run "
             f"`openstack server reboot --hard {guest.server.id}`.",
             gpus,
         )

@@ -31,11 +31,9 @@ def merge(snapshots: Sequence[Snapshot]) -> Snapshot:
     in_flux = {consumer for snapshot in ordered if snapshot.cloud is cloud for consumer in snapshot.in_flux}
     for snapshot in used:
         in_flux.update(snapshot.in_flux, _changed_since(snapshot, cloud) if cloud else ())
-    # Parts end in any order, which must not show in the report.
-    names = sorted(sources) if len(snapshots) > 1 else sources
     return Snapshot(
         taken=ordered[-1].taken,
-        hosts=tuple(sources[name][0] for name in names),
+        hosts=tuple(record for record, _ in sources.values()),
         cloud=cloud,
         in_flux=tuple(sorted(in_flux)),
         guests={server: view for snapshot in ordered for server, view in snapshot.guests.items()},

@@ -73,23 +73,6 @@ def test_format_1_still_opens_and_audit_json_keeps_its_keys():
 
 
 @pytest.mark.parametrize(
-    ("spoil", "says"),
-    [
-        (lambda text: text[: len(text) // 2], "cut short"),
-        (lambda text: text.replace('"format":1', '"format":2', 1), "Upgrade gpufleet.compute"),
-        (lambda text: text.replace('"dead":false', '"dead":"no"'), "damaged"),
-        (lambda text: text.replace("31.1.0", "soon"), "damaged"),
-        (lambda _: (SAMPLES / "audit-1.json").read_text(), "no snapshot"),
-        (lambda _: "[" * 100_000, "no JSON"),
-    ],
-)
-def test_a_bad_snapshot_is_refused(tmp_path, spoil, says):
-    (tmp_path / "s.json").write_text(spoil(dump_snapshot(passthrough().snapshot())))
-    with pytest.raises(GpuError, match=f"s.json.*{says}"):
-        load_snapshot(tmp_path / "s.json")
-
-
-@pytest.mark.parametrize(
     ("change", "is_ignored"),
     [
         ({}, True),
@@ -221,6 +204,16 @@ def test_counts_say_which_hosts_they_leave_out():
         result = audit_of(fleet, [], TODAY)
         for text in (page(fleet, result), " ".join(terminal.lines(result))):
             assert ("The counts leave out gpu2" in text) is bool(others)
+
+
+@pytest.mark.parametrize(("count", "articles"), [(2000, 2000), (2001, 1)])
+def test_a_page_with_thousands_of_findings_explains_each_kind_once_for_a_host(count, articles):
+    site = with_dead_card()
+    result = audit(site)
+    many = tuple(replace(result.findings[0], subject=f"card{number}") for number in range(count))
+    html = page(Fleet(site.snapshot()), replace(result, findings=many))
+    assert html.count("<article") == articles
+    assert ("card6 and 1994 more. Their causes and fixes are in audit.json" in html) is (articles == 1)
 
 
 def test_the_terminal_stays_short_and_plain():

@@ -27,7 +27,9 @@ class Fleet:
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
         self.cloud = Cloud(snapshot.cloud, snapshot.in_flux)
-        self.hosts = [(Compute if record.is_compute else Host)(record, self) for record in snapshot.hosts]
+        # In an order of their own, so that a report does not depend on how the inventory was sliced.
+        records = sorted(snapshot.hosts, key=lambda record: (not record.is_compute, record.name))
+        self.hosts = [(Compute if record.is_compute else Host)(record, self) for record in records]
         self.computes = [host for host in self.hosts if isinstance(host, Compute)]
         self.controllers = [host for host in self.hosts if host.record.is_controller]
         self._wants: dict[tuple[tuple[str, str], ...], list[Want]] = {}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import jinja2
@@ -20,6 +21,9 @@ from .terminal import summary
 
 _LONGEST_INLINE = 60
 _MOST_OPEN = 12  # a browser lays out only the hosts that are open
+_MOST_IN_FULL = 2000  # findings; tens of thousands would take a browser many seconds to load
+# Control characters, those that reverse the text after them, and halves of characters, which no file can hold.
+_NO_TEXT = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -50,11 +54,7 @@ def page(fleet: Fleet, audit: Audit) -> str:
     skipped: dict[str, list[Skipped]] = defaultdict(list)
     for each in audit.skipped:
         skipped[each.reason].append(each)
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters |= {"some": some, "spans": _spans}
-    return environment.from_string(Path(__file__).with_name("page.html.j2").read_text(encoding="utf-8")).render(
+    html = _template().render(
         audit=audit,
         summary=summary(audit),
         health=audit.findings[0].severity.value if audit.findings else "clean" if is_complete else "incomplete",
@@ -64,8 +64,31 @@ def page(fleet: Fleet, audit: Audit) -> str:
         cloud_findings=by_host[None],
         hosts=sections,
         most_open=_MOST_OPEN,
+        grouped=_by_kind if len(audit.findings) > _MOST_IN_FULL else _singly,
         skipped=[_skipped_row(reason, group) for reason, group in skipped.items()],
     )
+    return _NO_TEXT.sub("\N{REPLACEMENT CHARACTER}", html)
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {"some": some, "spans": _spans}
+    return environment.from_string(Path(__file__).with_name("page.html.j2").read_text(encoding="utf-8"))
+
+
+def _singly(findings: list[Finding]) -> list[tuple[Finding, list[str]]]:
+    return [(finding, []) for finding in findings]
+
+
+def _by_kind(findings: list[Finding]) -> list[tuple[Finding, list[str]]]:
+    """The first of each kind, with the subjects of the rest."""
+    kinds = defaultdict(list)
+    for finding in findings:
+        kinds[finding.severity, finding.id].append(finding)
+    return [(first, [each.subject for each in rest]) for first, *rest in kinds.values()]
 
 
 def _section(host: Host, findings: list[Finding], blocked: set[str]) -> HostSection:

@@ -39,7 +39,7 @@ class CardPicture:
     def slices(self) -> list[tuple[str, str]]:
         """The state and the label of each. Phantoms are drawn as one, since they have no size."""
         labels = {
-            State.USED: [*self.guests, *["in use"] * self.counts[State.USED]],
+            State.USED: [*self.guests, *["in use"] * _MOST_DRAWN],
             State.DEAD: [f"dead, under {some(self.guests)}" if self.guests else "dead"],
         }
         return [
