@@ -1,5 +1,6 @@
 """`make bench`: measure each figure of docs/speed.md, print it beside its target, and fail on a miss."""
 
+import os
 import signal
 import sys
 import tempfile
@@ -21,6 +22,8 @@ def main(names):
     if unknown := [name for name in names if name not in BENCHMARKS]:
         sys.exit(f"There is no benchmark {unknown[0]}. Choose from: {', '.join(BENCHMARKS)}.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that sites are taken down
+    # The lab would fork each playbook from a warm process, which no user has.
+    os.environ.setdefault("GPULAB_ANSIBLE_PLAYBOOK", str(Path(sys.executable).with_name("ansible-playbook")))
     missed = []
     for name in names or BENCHMARKS:
         print(f"{name}: {BENCHMARKS[name].__doc__}", flush=True)

@@ -14,11 +14,10 @@ from benchmarks.fleet import fleet
 from integration.browser import dom_of
 
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.context.fleet import Fleet
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.readings import merge
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.report import terminal
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.report.audit import audit_of
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.report.page import page
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.snapshot_file import load_snapshot
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.snapshot_file import load_merged
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._report_dir import write_report
 
 _FEW, _MANY = 100, 1000
@@ -34,16 +33,18 @@ def measure(scratch):
         assert large["findings"] >= 48 * _MANY if troubled else large["findings"] == 0
         seconds = large["seconds"], statistics.mean([before["seconds"], after["seconds"]])
         yield ratio(f"{kind}: time / that of 100 hosts", *seconds, "at most", 12)
-        size = _megabytes(many / "snapshot.json")
-        yield Figure(f"{kind}: peak memory in MiB", large["peak_mib"], "under", 1024, f"a snapshot of {size}")
-        opening, dom = timed(lambda folder=many: dom_of(folder / "audit.html", folder / "browser"))
-        assert dom.count("<details") >= _MANY
-        basis = f"a page of {_megabytes(many / 'audit.html')}, {large['findings']:,} findings"
-        yield Figure(f"{kind}: seconds to open the page in Chromium", opening, "at most", 10, basis)
+        basis = f"{(many / 'snapshot.json').stat().st_size / 1e6:.0f} MB of snapshot, {large['findings']:,} findings"
+        yield Figure(f"{kind}: peak memory in MiB", large["peak_mib"], "under", 1024, basis)
+        yield ratio(f"{kind}: opening the page / an empty one", *_opening(many), "at most", 10)
 
 
-def _megabytes(path):
-    return f"{path.stat().st_size / 1e6:.0f} MB"
+def _opening(folder):
+    """The seconds that Chromium takes for the report, and for an empty page."""
+    (folder / "empty.html").touch()
+    empty, _ = timed(lambda: dom_of(folder / "empty.html", folder / "first-browser"))
+    full, dom = timed(lambda: dom_of(folder / "audit.html", folder / "second-browser"))
+    assert dom.count("<details") > _MANY
+    return full, empty
 
 
 def _in_new_process(folder):
@@ -52,7 +53,7 @@ def _in_new_process(folder):
 
 def _report(folder):
     """As the action `_audit` does."""
-    joined = Fleet(merge([load_snapshot(f"{folder}/snapshot.json")]))
+    joined = Fleet(load_merged([f"{folder}/snapshot.json"]))
     audit = audit_of(joined, [], date.today())
     write_report(folder, {"audit.json": audit.json(), "audit.html": page(joined, audit)})
     terminal.lines(audit)

@@ -53,12 +53,11 @@ def gpu_host(scratch):
 def provision(scratch):
     """An unchanged rerun on one host and its controller"""
     pools = [{"name": "ada-1q", "profile": "RTX6000-Ada-1Q", "flavors": [_FLAVOR]}]
-    hosts = {"ctl1": {"controller": True}, "small": host_with(1, "rtx6000-ada"), "large": host_with(10, "rtx6000-ada")}
-    with Site.up({"hosts": hosts}, scratch / "site") as site:
+    state = {"vfs": True, "vgpus": ["RTX6000-Ada-1Q"] * 32}  # it shortens the first run, which is not measured
+    computes = {name: host_with(count, "rtx6000-ada", **state) for name, count in (("small", 1), ("large", 10))}
+    with Site.up({"hosts": {"ctl1": {"controller": True}, **computes}}, scratch / "site") as site:
         play(site, "provision", pools)
         assert site.host("large").read("/etc/nova/nova.conf").count("device_spec") == 320
-        small, large = (
-            module_runs(play(site, "provision", pools, f"--limit=ctl1,{name}")) for name in ("small", "large")
-        )
+        small, large = (module_runs(play(site, "provision", pools, f"--limit=ctl1,{name}")) for name in computes)
     yield _count("Module runs, 1 card", small, "at most", 15)
     yield _count("Module runs, 10 cards with 320 VFs", large, "exactly", small.total())

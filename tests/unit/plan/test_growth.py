@@ -1,0 +1,31 @@
+"""Counts of calls, which unlike times are the same on a busy machine."""
+
+import cProfile
+import pstats
+
+from benchmarks.fleet import fleet
+from benchmarks.planning import plan
+from unit.plan.cards import Gpu
+from unit.plan.world import Host, World
+
+
+def calls(work, *arguments):
+    with cProfile.Profile() as profile:
+        work(*arguments)
+    return pstats.Stats(profile).total_calls
+
+
+def test_the_work_for_each_host_does_not_grow_with_the_fleet():
+    plan(fleet(1))  # fills the caches
+    few, some, many = (calls(plan, fleet(count)) for count in (1, 7, 13))
+    assert (many - some) - (some - few) < 100
+
+
+def test_the_work_for_each_vf_hardly_grows_with_the_host():
+    def calls_for(cards):
+        world = World(gpu1=Host([Gpu("ada", f"0000:{0x21 + n:02x}:00.0", vendor_vfio=True) for n in range(cards)]))
+        pools = [{"name": "ada", "profile": "RTX6000-Ada-1Q"}]
+        world.provision(pools)
+        return calls(world.plan, pools)
+
+    assert calls_for(4) < 5 * calls_for(1)
