@@ -63,6 +63,8 @@ def plan_repairs(fleet: Fleet, findings: Sequence[Finding], selection: Collectio
                 repair.obstacles.append(str(reason))
         elif finding_id in _REPAIRS:
             repair.obstacles.append(f"gpu_repair_findings does not name {finding_id}.")
+        elif finding_id == "card-quarantined" and _is_still_in(hosts[name], repair.finding.subject):
+            repair.steps.append(f"quarantine {repair.finding.subject}")
     for name, host in hosts.items():
         fenced = dict.fromkeys([*(entry["name"] for entry in orders[name].fence), *_fenced_already(host)])
         orders[name].unfence = [{"name": provider, "state": "unfenced"} for provider in fenced]
@@ -78,6 +80,11 @@ def plan_repairs(fleet: Fleet, findings: Sequence[Finding], selection: Collectio
         or (_DEAD in selection and any(host.facts.quarantine for host in hosts.values()))
     )
     return Plan(repairs, {name: each for name, each in orders.items() if each != HostOrders()}, dead_cards, quarantines)
+
+
+def _is_still_in(host: Compute, address: str) -> bool:
+    """Of a card that gpu_quarantine names, which goes whatever the selection is."""
+    return all(record.address != address for record in host.facts.quarantine)
 
 
 def _is_paused(host: Compute) -> bool:

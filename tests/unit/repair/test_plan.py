@@ -15,6 +15,7 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware i
 )
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.layout import CardLayout, Layout, Mdev, Use
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import MdevSection, NovaHost
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.quarantine import Quarantined
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.context.fleet import Fleet
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.judge import judge
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import Route
@@ -337,6 +338,18 @@ def test_a_dead_card_that_is_not_offered_needs_no_quarantine():
 
 
 # The report
+
+
+def test_a_card_in_gpu_quarantine_is_announced_until_it_is_out():
+    site = passthrough(record={"quarantine": [A]})
+    assert report.preview(plan(site, selection=())) == (
+        f"1 repair:\n  gpu1: quarantine {A} [card-quarantined]\n\nLeft for a person: nothing."
+    )
+
+    site.facts["quarantine"] = (Quarantined(A, "gpu_quarantine named it"),)
+    assert report.preview(plan(site)).startswith(
+        "There is nothing that repair can do.\n\nLeft for a person: 1 finding."
+    )
 
 
 def test_what_remains_has_its_command_as_it_is_and_no_escape_of_a_tenants():
