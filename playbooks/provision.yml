@@ -1,9 +1,16 @@
 ---
 - name: Plan the GPU pools
-  hosts: gpu_compute:gpu_controllers
+  # Without computes the first task says so, where Ansible would skip the plays and succeed.
+  hosts: "{{ 'gpu_compute:gpu_controllers' if groups.gpu_compute | default([]) else 'localhost' }}"
   become: true
   gather_facts: false
   tasks:
+    - name: Refuse an inventory without compute hosts
+      ansible.builtin.fail:
+        msg: There is nothing to provision. Put the hosts that have GPUs in the group gpu_compute.
+      when: groups.gpu_compute | default([]) is falsy
+      run_once: true
+
     - name: Plan
       ansible.builtin.import_role:
         name: gpufleet.compute.gpu_plan
