@@ -175,6 +175,14 @@ def test_how_many_of_each_flavor_can_still_boot(site, expected):
     assert {room.name: room.bootable for room in audit(site).flavors} == expected
 
 
+@pytest.mark.parametrize(("gpus", "fix"), [(2, f"dead or quarantined on gpu1: {A}."), (3, "Ask for fewer")])
+def test_a_flavor_is_not_blamed_for_a_dead_card(gpus, fix):
+    site = with_dead_card()
+    site.flavors = [flavor("g", {ALIAS: f"v100:{gpus}"})]
+    (finding,) = (each for each in audit(site).findings if each.id == "flavor-unschedulable")
+    assert fix in finding.fix
+
+
 @pytest.mark.parametrize(
     ("pending", "its_cards", "expected"),
     [
