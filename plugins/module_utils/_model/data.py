@@ -54,20 +54,27 @@ def _converter(kind: Any) -> Converter:
         return lambda data: tuple(map(convert, _expect((list, tuple), data)))
     if origin is dict:
         convert = _converter(arguments[1])
-        return lambda data: {str(key): convert(item) for key, item in _expect(Mapping, data).items()}
+        return lambda data: {_text(str(key)): convert(item) for key, item in _expect(Mapping, data).items()}
     if dataclasses.is_dataclass(kind):
         return partial(_instance, kind, {key: _converter(hint) for key, hint in get_type_hints(kind).items()})
     if issubclass(kind, enum.Enum):
         return cast(Converter, kind)
     if kind is float:
         return _finite
-    # The call drops the tags that Ansible puts on text and numbers.
+    if kind is str:
+        return _text
+    # The call drops the tags that Ansible puts on numbers.
     return lambda data: data if type(data) is kind else kind(_expect(kind, data))
 
 
 def _instance(kind: Any, converters: dict[str, Converter], data: Any) -> Any:
     given = _expect(Mapping, data).items()
     return kind(**{key: converters[key](item) for key, item in given if item is not None and key in converters})
+
+
+def _text(data: Any) -> str:
+    """Plain text, which YAML can write. Ansible 2.18's unsafe text comes out of str() as it went in."""
+    return data if type(data) is str else str.__str__(_expect(str, data))
 
 
 def _finite(data: Any) -> float:

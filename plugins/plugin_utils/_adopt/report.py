@@ -37,6 +37,7 @@ def _list(dumper: _Dumper, items: list[object]) -> yaml.Node:
 
 
 _Dumper.add_representer(str, _text)
+_Dumper.add_multi_representer(str, _text)  # as Ansible marks the text of vgpu_definitions
 _Dumper.add_representer(list, _list)
 
 

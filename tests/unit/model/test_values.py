@@ -135,3 +135,12 @@ def test_a_damaged_or_newer_layout_is_refused(tmp_path, text, message):
     (tmp_path / "layout.json").write_text(text)
     with pytest.raises(GpuError, match=message):
         store.load_layout(tmp_path / "layout.json")
+
+
+def test_text_that_ansible_has_marked_comes_out_plain():
+    class Marked(str):
+        def __str__(self):
+            return self
+
+    (pair,) = from_data(dict[str, str], {Marked("a"): Marked("b")}).items()
+    assert [(type(text), text) for text in pair] == [(str, "a"), (str, "b")]
