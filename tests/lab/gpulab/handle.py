@@ -108,6 +108,10 @@ class Host:
     def writes(self) -> list[Write]:
         return [Write(**entry) for entry in self._kernel("journal")]
 
+    def changes(self) -> list[str]:
+        """Each write to /sys or /proc/driver, and each change asked of NVIDIA's driver, since `forget_writes`."""
+        return list(self._kernel("changes"))
+
     def forget_writes(self) -> None:
         self._kernel("clear_journal")
 
@@ -191,6 +195,10 @@ class Host:
     def hang_writes(self, pattern: str) -> None:
         """Block such writes until `clear_faults`. As in the kernel, not even SIGKILL frees the writer."""
         self._kernel("set_fault", pattern=pattern, effect="hanging")
+
+    def spoil_change(self, number: int, effect: str) -> None:
+        """Give the change with this index in `changes` an errno's name, `ignored` or `hanging`, also while it hangs."""
+        self._kernel("spoil_change", number=number, effect=effect)
 
     def break_sriov_manage(self, address: str = "*") -> None:
         """Make sriov-manage exit 0 without creating any VFs."""

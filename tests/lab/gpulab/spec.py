@@ -153,8 +153,8 @@ def _host(name: str, entry: object) -> HostSpec:
 
 def _cards(host: str, entry: object) -> Iterator[CardSpec]:
     keys = {"model", "address", "driver", "vfs", "dead", "mdevs", "numa_node", "iommu_group_of"}
-    card = _Section(f"{host}: card", entry, keys | {"mechanism", "vgpus", "mig", "mixed_sizes"})
-    model = _model(card)
+    card = _Section(f"{host}: card", entry, keys | {"mechanism", "vgpus", "mig", "mixed_sizes", "total_vfs"})
+    model = _with_total_vfs(card, _model(card))
     if not card.listed("address"):
         raise card.error(f"the {model.name} needs an `address`")
     if len(card.listed("driver")) > len(model.functions):
@@ -181,6 +181,15 @@ def _cards(host: str, entry: object) -> Iterator[CardSpec]:
             numa_node=card.get("numa_node", int, None),
             iommu_group_of=card.optional_address("iommu_group_of"),
         )
+
+
+def _with_total_vfs(card: "_Section", model: catalogue.CardModel) -> catalogue.CardModel:
+    total = card.get("total_vfs", int, None)
+    if total is None:
+        return model
+    if not model.sriov or not 0 < total <= model.sriov.total:
+        raise card.error(f"the {model.name} cannot have {total} as `total_vfs`")
+    return replace(model, sriov=replace(model.sriov, total=total))
 
 
 def _model(card: "_Section") -> catalogue.CardModel:

@@ -1,18 +1,16 @@
 """The imitated kernel and hypervisor, driven through their files and calls but without FUSE."""
 
 import errno
-import json
 import posixpath
 import uuid
 
 import pytest
 
-from gpulab import control, spec
+from gpulab import spec
 from gpulab.address import Address
 from gpulab.kernel.boot import boot
 from gpulab.kernel.server import Kernel
 from gpulab.kernel.tree import Link
-from gpulab.tools import nvidia_smi
 
 
 class Bench:
@@ -80,15 +78,11 @@ def make_bench(tmp_path):
 
 
 @pytest.fixture
-def smi(monkeypatch, capsys):
+def smi():
     """Run nvidia-smi against a bench, and return its exit status and output."""
 
     def run(bench, arguments):
-        def call(socket, operation, **values):
-            return json.loads(json.dumps(bench.call(operation, **values)))
-
-        monkeypatch.setattr(control, "call", call)
-        monkeypatch.setattr("sys.argv", ["nvidia-smi", *arguments.split()])
-        return nvidia_smi.main(), capsys.readouterr().out
+        status, _, output = bench.call("nvidia-smi", arguments=arguments.split()).partition(" ")
+        return int(status), output
 
     return run

@@ -7,10 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from gpulab.errors import LabError
 from gpulab.hypervisor import node_devices, node_file
 from gpulab.hypervisor.domains import Hypervisor
 from gpulab.hypervisor.vfio import VfioNodes
-from gpulab.kernel import boot, nvidia, nvml, procfs, sysfs
+from gpulab.kernel import boot, nvidia, nvml, procfs, smi, sysfs
 from gpulab.kernel.devices import CardFaults, refusal
 from gpulab.kernel.machine import Machine
 from gpulab.kernel.startup import Startup
@@ -39,6 +40,9 @@ class Kernel:
         queries: dict[str, Callable[..., object]] = {
             "hostname": lambda: machine.spec.hostname,
             "journal": lambda: list(self._writes.journal),
+            "changes": lambda: list(self._writes.changes),
+            "admit": self._writes.admit,
+            "spoil_change": self._writes.spoil_change,
             "losses": lambda: list(machine.holders.losses),
             "modules": lambda: {"loaded": sorted(machine.modules), "installed": sorted(machine.installed_modules)},
             "nvidia_gpus": partial(nvidia.report, machine),
@@ -56,13 +60,13 @@ class Kernel:
             "set_card_faults": self._set_card_faults,
             "clear_faults": self._clear_faults,
             "record": self._writes.record,
-            "set_mig_mode": partial(nvml.set_mig_mode, machine),
-            "set_mixed_sizes": partial(nvml.set_mixed_sizes, machine),
+            "set_mig_mode": partial(self._through_nvml, nvml.set_mig_mode),
+            "set_mixed_sizes": partial(self._through_nvml, nvml.set_mixed_sizes),
             "reset_card": partial(nvml.reset, machine),
-            "create_instance": partial(nvml.create_instance, machine),
-            "destroy_instance": partial(nvml.destroy_instance, machine),
-            "destroy_compute_instance": partial(nvml.destroy_compute_instance, machine),
-            "clear_journal": self._writes.journal.clear,
+            "create_instance": partial(self._through_nvml, nvml.create_instance),
+            "destroy_instance": partial(self._through_nvml, nvml.destroy_instance),
+            "destroy_compute_instance": partial(self._through_nvml, nvml.destroy_compute_instance),
+            "clear_journal": self._writes.forget,
             "hold": self._vfio.hold,
             "release": self._vfio.release,
             "create_node_device": partial(node_devices.create, machine),
@@ -71,10 +75,16 @@ class Kernel:
             "stop_domain": hypervisor.stop,
             "undefine_domain": hypervisor.undefine,
         }
-        return {
+        operations: dict[str, Callable[..., object]] = {
             **{name: partial(self._query, query) for name, query in queries.items()},
             **{name: self._changing()(change) for name, change in changes.items()},
         }
+        return {**operations, "nvidia-smi": partial(smi.answer, operations)}
+
+    def _through_nvml(self, change: Callable[..., object], **arguments: object) -> object:
+        if self._writes.admit(f"nvidia-smi {change.__name__} {arguments['address']}"):
+            raise LabError("Unknown Error")
+        return change(self.machine, **arguments)
 
     def _reboot(self, **startup: Any) -> None:
         for name in self._hypervisor.domains:

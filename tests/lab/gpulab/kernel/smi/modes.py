@@ -1,7 +1,7 @@
 """`nvidia-smi -mig`, `-r` and `vgpu -shm`."""
 
 from gpulab.errors import LabError
-from gpulab.tools.nvidia_smi.driver import Gpu, ask, exit_status
+from gpulab.kernel.smi.driver import Gpu, ask, exit_status, say
 
 
 def set_mig(gpus: list[Gpu], enabled: bool) -> int:
@@ -11,15 +11,15 @@ def set_mig(gpus: list[Gpu], enabled: bool) -> int:
         try:
             in_effect = ask("set_mig_mode", address=gpu["address"], enabled=enabled)
         except LabError as refusal:
-            print(f"Unable to {verb} MIG Mode for GPU {bus_id}: {refusal}")
-            print("Terminating early due to previous errors.")
+            say(f"Unable to {verb} MIG Mode for GPU {bus_id}: {refusal}")
+            say("Terminating early due to previous errors.")
             return exit_status(refusal)
         if in_effect:
-            print(f"{verb.title()}d MIG Mode for GPU {bus_id}")
+            say(f"{verb.title()}d MIG Mode for GPU {bus_id}")
         else:
-            print(f"Warning: MIG mode is in pending {verb} state for GPU {bus_id}:In use by another client")
-            print(f"{bus_id} is currently being used by one or more other processes. Reset it, or reboot the system.")
-    print("All done.")
+            say(f"Warning: MIG mode is in pending {verb} state for GPU {bus_id}:In use by another client")
+            say(f"{bus_id} is currently being used by one or more other processes. Reset it, or reboot the system.")
+    say("All done.")
     return 0
 
 
@@ -28,10 +28,10 @@ def reset(gpus: list[Gpu]) -> int:
         try:
             ask("reset_card", address=gpu["address"])
         except LabError as refusal:
-            print(f"The following GPUs could not be reset:\n  GPU {gpu['pci.bus_id']}: {refusal}")
+            say(f"The following GPUs could not be reset:\n  GPU {gpu['pci.bus_id']}: {refusal}")
             return exit_status(refusal)
-        print(f"GPU {gpu['pci.bus_id']} was successfully reset.")
-    print("All done.")
+        say(f"GPU {gpu['pci.bus_id']} was successfully reset.")
+    say("All done.")
     return 0
 
 
@@ -41,7 +41,7 @@ def set_mixed_sizes(gpus: list[Gpu], enabled: bool) -> int:
         try:
             ask("set_mixed_sizes", address=gpu["address"], enabled=enabled)
         except LabError as refusal:
-            print(f"Unable to {verb} vGPU heterogeneous mode for GPU {gpu['pci.bus_id']}: {refusal}")
+            say(f"Unable to {verb} vGPU heterogeneous mode for GPU {gpu['pci.bus_id']}: {refusal}")
             return exit_status(refusal)
-        print(f"{verb.title()}d vGPU heterogeneous mode for GPU {gpu['pci.bus_id']}")
+        say(f"{verb.title()}d vGPU heterogeneous mode for GPU {gpu['pci.bus_id']}")
     return 0

@@ -1,37 +1,54 @@
 """nvidia-smi, as far as a vGPU host needs it."""
 
 import argparse
-import sys
+import io
+from functools import cache
+from typing import NoReturn
 
 from gpulab.address import Address
-from gpulab.tools.nvidia_smi import mig, modes, reports
-from gpulab.tools.nvidia_smi.driver import NOT_FOUND, Gpu, ask, exit_status
+from gpulab.errors import LabError
+from gpulab.kernel.smi import mig, modes, reports
+from gpulab.kernel.smi.driver import NOT_FOUND, OPERATIONS, OUTPUT, Gpu, Operations, ask, exit_status, say
 
 _NONSENSE = "GPU ????????:??:??.?\n    ERR!    : [Unknown Error]\n|  \ufffd\ufffd MIG -1 ERR! |\n::"
 
 
-def main() -> int:
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise LabError(f"nvidia-smi: {message}")
+
+
+def answer(operations: Operations, arguments: list[str]) -> str:
+    """The exit status, a space, and the output."""
+    OPERATIONS.set(operations)
+    OUTPUT.set(output := io.StringIO())
+    status = _run(arguments)
+    return f"{status} {output.getvalue()}"
+
+
+def _run(arguments: list[str]) -> int:
     parser = _parser()
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
     gpus = ask("nvidia_gpus")
     if any(gpu.get("garbled") for gpu in gpus):
-        print(_NONSENSE)
+        say(_NONSENSE)
         return 0
     if options.id:
         gpus = [gpu for gpu in gpus if any(_is_named(gpu, name) for name in options.id.split(","))]
     if not gpus:
-        print("No devices were found")
+        say("No devices were found")
         return exit_status(NOT_FOUND)
     if (status := _change(gpus, options)) is not None:
-        ask("record", path="nvidia-smi", value=" ".join(sys.argv[1:]), outcome=f"exit {status}" if status else "ok")
+        ask("record", path="nvidia-smi", value=" ".join(arguments), outcome=f"exit {status}" if status else "ok")
         return status
     if (status := _report(gpus, options)) is None:
         parser.error("the lab does not imitate this command")
     return status
 
 
+@cache
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="nvidia-smi", allow_abbrev=False)
+    parser = _Parser(add_help=False, allow_abbrev=False)
     parser.add_argument("command", nargs="?", choices=["mig", "vgpu"])
     parser.add_argument("-i", "--id")
     parser.add_argument("--query-gpu")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from gpulab.errors import LabError
-from gpulab.tools.nvidia_smi.driver import INVALID_ARGUMENT, NOT_FOUND, Gpu, ask, exit_status
+from gpulab.kernel.smi.driver import INVALID_ARGUMENT, NOT_FOUND, Gpu, ask, exit_status, say
 
 _PROFILES_HEADING = (
     " GPU instance profiles:",
@@ -29,7 +29,7 @@ def report(gpus: list[Gpu], options: argparse.Namespace) -> int | None:
     if options.lgip:
         _print_box(_PROFILES_HEADING, (_profile_rows(gpu, profile) for gpu in gpus for profile in gpu["profiles"]))
     else:
-        print(*(_placements(gpu, profile) for gpu in gpus for profile in gpu["profiles"]), sep="\n")
+        say(*(_placements(gpu, profile) for gpu in gpus for profile in gpu["profiles"]), sep="\n")
     return 0
 
 
@@ -46,7 +46,7 @@ def change(gpus: list[Gpu], options: argparse.Namespace) -> int | None:
 def _in_mig_mode(gpus: list[Gpu]) -> list[Gpu]:
     enabled = [gpu for gpu in gpus if gpu["mig.mode.current"]]
     if not enabled:
-        print("No MIG-enabled devices found.")
+        say("No MIG-enabled devices found.")
     return enabled
 
 
@@ -61,10 +61,10 @@ def _create(gpus: list[Gpu], requests: list[str], compute: bool) -> int:
                 place = {"profile": profile["number"], "start": int(start) if start else None}
                 number = ask("create_instance", address=gpu["address"], compute=compute, **place)
             except LabError as refusal:
-                print(f"Unable to create a GPU instance on GPU {gpu['index']:2} using profile {name}: {refusal}")
-                print(f"Failed to create GPU instances: {refusal}")
+                say(f"Unable to create a GPU instance on GPU {gpu['index']:2} using profile {name}: {refusal}")
+                say(f"Failed to create GPU instances: {refusal}")
                 return exit_status(refusal)
-            print(
+            say(
                 f"Successfully created GPU instance ID {number:2} on GPU {gpu['index']:2} "
                 f"using profile MIG {profile['name']} (ID {profile['number']:2})"
             )
@@ -80,7 +80,7 @@ def _destroy(gpus: list[Gpu], numbers: list[str] | None, compute: bool) -> int:
         if (not numbers or str(instance["number"]) in numbers) and (instance["has_compute_instance"] or not compute)
     ]
     if not doomed:
-        print(f"No {kind} instances found: {NOT_FOUND}\nFailed to destroy {kind} instances: {NOT_FOUND}")
+        say(f"No {kind} instances found: {NOT_FOUND}\nFailed to destroy {kind} instances: {NOT_FOUND}")
         return exit_status(NOT_FOUND)
     for gpu, number in doomed:
         instance, card = f"GPU instance ID {number:2}", f"GPU {gpu['index']:2}"
@@ -88,16 +88,16 @@ def _destroy(gpus: list[Gpu], numbers: list[str] | None, compute: bool) -> int:
         try:
             ask("destroy_compute_instance" if compute else "destroy_instance", address=gpu["address"], number=number)
         except LabError as refusal:
-            print(f"Unable to destroy {subject}: {refusal}\nFailed to destroy {kind} instances: {refusal}")
+            say(f"Unable to destroy {subject}: {refusal}\nFailed to destroy {kind} instances: {refusal}")
             return exit_status(refusal)
-        print(f"Successfully destroyed {subject}")
+        say(f"Successfully destroyed {subject}")
     return 0
 
 
 def _print_instances(gpus: list[Gpu]) -> int:
     rows = [[_instance_row(gpu, instance)] for gpu in gpus for instance in gpu["instances"]]
     if not rows:
-        print(f"No GPU instances found: {NOT_FOUND}")
+        say(f"No GPU instances found: {NOT_FOUND}")
         return exit_status(NOT_FOUND)
     _print_box(_INSTANCES_HEADING, rows)
     return 0
@@ -129,6 +129,6 @@ def _placements(gpu: Gpu, profile: dict[str, Any]) -> str:
 def _print_box(heading: tuple[str, ...], entries: Iterable[list[str]]) -> None:
     width = max(len(row) for row in heading)
     rule = f"+{'-' * width}+"
-    print(rule, *(f"|{row:<{width}}|" for row in (*heading, "=" * width)), sep="\n")
+    say(rule, *(f"|{row:<{width}}|" for row in (*heading, "=" * width)), sep="\n")
     for rows in entries:
-        print(*(f"|{row:<{width}}|" for row in rows), rule, sep="\n")
+        say(*(f"|{row:<{width}}|" for row in rows), rule, sep="\n")

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Mapping
 
-from gpulab.tools.nvidia_smi.driver import INVALID_ARGUMENT, Gpu, exit_status
+from gpulab.kernel.smi.driver import INVALID_ARGUMENT, Gpu, exit_status, say
 
 _MODE_FIELDS = ("mig.mode.current", "mig.mode.pending")
 _FIELDS = ("index", "name", "uuid", "pci.bus_id", "driver_version", *_MODE_FIELDS)
@@ -13,43 +13,43 @@ _MODES = {True: "Enabled", False: "Disabled", None: "N/A"}
 
 def print_list(gpus: list[Gpu]) -> int:
     for gpu in gpus:
-        print(f"GPU {gpu['index']}: {gpu['name']} (UUID: {gpu['uuid']})")
+        say(f"GPU {gpu['index']}: {gpu['name']} (UUID: {gpu['uuid']})")
     return 0
 
 
 def print_types(gpus: list[Gpu], verbose: bool) -> int:
     for gpu in gpus:
-        print(f"GPU {gpu['pci.bus_id']}")
+        say(f"GPU {gpu['pci.bus_id']}")
         for vgpu_type in gpu["types"]:
             if not verbose:
-                print(f"    {vgpu_type['Name']}")
+                say(f"    {vgpu_type['Name']}")
                 continue
             for index, (label, value) in enumerate(vgpu_type.items()):
-                print(f"{' ' * (8 if index else 4)}{label}".ljust(_TYPES_COLUMN) + f": {value}")
-        print()
+                say(f"{' ' * (8 if index else 4)}{label}".ljust(_TYPES_COLUMN) + f": {value}")
+        say()
     return 0
 
 
 def print_fields(gpus: list[Gpu], fields: list[str], header: bool) -> int:
     for field in fields:
         if field not in _FIELDS:
-            print(f'Field "{field}" is not a valid field to query.')
+            say(f'Field "{field}" is not a valid field to query.')
             return exit_status(INVALID_ARGUMENT)
     if header:
-        print(*fields, sep=", ")
+        say(*fields, sep=", ")
     for gpu in gpus:
-        print(*(_field(gpu, field) for field in fields), sep=", ")
+        say(*(_field(gpu, field) for field in fields), sep=", ")
     return 0
 
 
 def print_details(gpus: list[Gpu]) -> int:
-    print("\n==============NVSMI LOG==============\n")
+    say("\n==============NVSMI LOG==============\n")
     _print_section({"Timestamp": time.ctime(), "Driver Version": gpus[0]["driver_version"]})
-    print()
+    say()
     _print_section({"Attached GPUs": len(gpus)})
     for gpu in gpus:
         _print_section({f"GPU {gpu['pci.bus_id']}": _details(gpu)})
-        print()
+        say()
     return 0
 
 
@@ -81,7 +81,7 @@ def _details(gpu: Gpu) -> dict[str, object]:
 def _print_section(entries: Mapping[str, object], indent: str = "") -> None:
     for label, value in entries.items():
         if isinstance(value, Mapping):
-            print(f"{indent}{label}")
+            say(f"{indent}{label}")
             _print_section(value, f"{indent}    ")
         else:
-            print(f"{indent}{label}".ljust(_DETAILS_COLUMN) + f": {value}")
+            say(f"{indent}{label}".ljust(_DETAILS_COLUMN) + f": {value}")
