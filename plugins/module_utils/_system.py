@@ -4,18 +4,34 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
+import selectors
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Protocol
 
 from ._model.errors import GpuError
 
+KILL_SECONDS = 10  # a process that outlives SIGKILL by this much is stuck in the kernel
+MIB = 1024 * 1024
+
 _POLL_SECONDS = 0.1
+_MOST_OUTPUT = 64 * MIB
+_DRAFT = re.compile(r"\.gpufleet-(\d{1,7})-\w+")
+
+
+class OverdueError(GpuError):
+    """A command or a write has passed its deadline."""
+
+
+class StuckError(OverdueError):
+    """It could not be ended either, so it may yet take effect."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +64,7 @@ def find_tool(name: str, *folders: str) -> str | None:
     return shutil.which(name, path=os.pathsep.join([*os.get_exec_path(), "/usr/sbin", "/sbin", *folders]))
 
 
-def run_command(argv: Sequence[str], timeout: float = 60) -> Completed:
+def run_command(argv: Sequence[str], timeout: float = 60, pass_fds: Sequence[int] = ()) -> Completed:
     """Unlike AnsibleModule.run_command it has a deadline, because GPU tools hang on a sick card."""
     try:
         process = subprocess.Popen(
@@ -56,18 +72,52 @@ def run_command(argv: Sequence[str], timeout: float = 60) -> Completed:
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            encoding="utf-8",
-            errors="replace",
             env={**os.environ, "LC_ALL": "C.UTF-8"},
+            pass_fds=pass_fds,
+            start_new_session=True,  # so that a script is ended together with its children
         )
-    except OSError as error:
-        raise GpuError(f"Could not run {argv[0]}: {error.strerror}.") from error
-    try:
-        stdout, stderr = process.communicate(timeout=timeout)
-    except subprocess.TimeoutExpired as error:
-        process.kill()  # not waited for: it may be stuck in the kernel
-        raise GpuError(f"`{' '.join(argv)}` did not finish within {timeout:g} s.") from error
-    return Completed(process.returncode, stdout, stderr)
+    except (OSError, ValueError) as error:
+        raise GpuError(f"Could not run {argv[0]}: {getattr(error, 'strerror', error)}.") from error
+    what, stdout, stderr = f"`{' '.join(argv)}`", bytearray(), bytearray()
+    with selectors.DefaultSelector() as pipes, contextlib.ExitStack() as cleanup:
+        for pipe, output in zip(filter(None, (process.stdout, process.stderr)), (stdout, stderr)):
+            pipes.register(cleanup.enter_context(pipe), selectors.EVENT_READ, output)
+
+        def has_ended() -> bool:
+            _drain(pipes)
+            return not pipes.get_map() and process.poll() is not None
+
+        def is_too_long() -> bool:
+            return len(stdout) + len(stderr) > _MOST_OUTPUT
+
+        if not wait_until(lambda: has_ended() or is_too_long(), timeout, interval=0) or is_too_long():
+            with contextlib.suppress(OSError):
+                os.killpg(process.pid, signal.SIGKILL)
+            if is_too_long():
+                raise GpuError(f"{what} printed more than {_MOST_OUTPUT // MIB} MiB, and was ended.")
+            raise overdue(what, timeout, lambda: process.poll() is not None)
+    return Completed(process.returncode, _decoded(stdout), _decoded(stderr))
+
+
+def _drain(pipes: selectors.BaseSelector) -> None:
+    """Waits a little if there is nothing to read."""
+    for key, _ in pipes.select(_POLL_SECONDS if pipes.get_map() else 0.001):
+        if chunk := os.read(key.fd, 65536):
+            key.data.extend(chunk)
+        else:
+            pipes.unregister(key.fileobj)
+
+
+def _decoded(output: bytearray) -> str:
+    return output.decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def overdue(what: str, seconds: float, has_ended: Callable[[], bool]) -> OverdueError:
+    """The error for a process that has just been killed."""
+    lead = f"{what} did not finish within {seconds:g} s"
+    if wait_until(has_ended, KILL_SECONDS):
+        return OverdueError(f"{lead}, and was ended.")
+    return StuckError(f"{lead}, and cannot be interrupted: the host needs a reboot.")
 
 
 def run_tool(run: Runner, name: str, *arguments: str, timeout: float = 60) -> str:
@@ -116,20 +166,50 @@ def remove_file(path: Path) -> None:
 def write_atomically(path: Path, content: bytes, mode: int = 0o644) -> None:
     """A file that exists keeps its owner, mode and SELinux label. A link is followed, not replaced."""
     path = path.resolve()
+    with _drafted(path, content, mode) as draft:
+        draft.replace(path)
+        folder = os.open(path.parent, os.O_RDONLY)
+        with contextlib.suppress(OSError):  # some file systems cannot sync a folder
+            os.fsync(folder)
+        os.close(folder)
+
+
+def check_writable(path: Path, content: bytes) -> None:
+    """Fails where write_atomically would, and leaves the file as it is."""
+    with _drafted(path.resolve(), content, 0o600):
+        pass
+
+
+@contextlib.contextmanager
+def _drafted(path: Path, content: bytes, mode: int) -> Iterator[Path]:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        _remove_abandoned_drafts(path.parent)
         with contextlib.ExitStack() as cleanup:
-            draft = cleanup.enter_context(tempfile.NamedTemporaryFile(dir=path.parent, prefix=".", delete=False))
-            cleanup.callback(Path(draft.name).unlink, missing_ok=True)
+            prefix = f".gpufleet-{os.getpid()}-"
+            file = cleanup.enter_context(tempfile.NamedTemporaryFile(dir=path.parent, prefix=prefix, delete=False))
+            draft = Path(file.name)
+            cleanup.callback(draft.unlink, missing_ok=True)
             if path.exists():
-                os.chown(draft.name, path.stat().st_uid, path.stat().st_gid)
-                shutil.copystat(path, draft.name)
+                os.chown(draft, path.stat().st_uid, path.stat().st_gid)
+                shutil.copystat(path, draft)
             else:
-                Path(draft.name).chmod(mode)
-            draft.write(content)
-            draft.flush()
-            os.utime(draft.name)
-            os.fsync(draft.fileno())
-            Path(draft.name).replace(path)
+                draft.chmod(mode)
+            file.write(content)
+            file.flush()
+            os.utime(draft)
+            os.fsync(file.fileno())
+            yield draft
     except OSError as error:
         raise GpuError(f"Could not write {path}: {error.strerror}.") from error
+
+
+def _remove_abandoned_drafts(folder: Path) -> None:
+    """Those of runs that were killed."""
+    for draft in filter(None, map(_DRAFT.fullmatch, os.listdir(folder))):  # noqa: PTH208 - a Path for each is slow
+        try:
+            os.kill(int(draft[1]), 0)
+        except ProcessLookupError:
+            (folder / draft[0]).unlink(missing_ok=True)
+        except PermissionError:  # another user's, which still runs
+            continue

@@ -31,12 +31,11 @@ EXAMPLES = r"""
     tasks_from: quarantine
 """
 
-import contextlib
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._host import store
+from ..module_utils._host import locks
 from ..module_utils._host.module import steps_result
 from ..module_utils._host.quarantine import load_quarantine, save_quarantine
 from ..module_utils._model.data import from_data
@@ -50,7 +49,7 @@ ARGUMENTS = {
 
 
 def work(module: AnsibleModule) -> dict[str, Any]:
-    with contextlib.nullcontext() if module.check_mode else store.locked():
+    with locks.FILES.held(check_mode=module.check_mode):
         before = {card.address: card for card in load_quarantine()}
         added = [from_data(Quarantined, each) for each in module.params["add"] if each["address"] not in before]
         removed = [address for address in module.params["remove"] if address in before]

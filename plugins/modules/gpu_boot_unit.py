@@ -55,7 +55,7 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._host import boot_unit
+from ..module_utils._host import boot_unit, locks
 from ..module_utils._host.module import steps_result
 from ..module_utils._host.probe import probe_without_libvirt
 from ..module_utils._host.reconcile import layout_after
@@ -72,14 +72,19 @@ ARGUMENTS = {
 
 
 def set_up(module: AnsibleModule) -> dict[str, Any]:
+    with locks.FILES.held(check_mode=module.check_mode):
+        return steps_result(_steps(module))
+
+
+def _steps(module: AnsibleModule) -> list[str]:
     facts = probe_without_libvirt(run_command)
     if module.params["state"] == "absent":
-        return steps_result(boot_unit.uninstall(facts, run_command, check_mode=module.check_mode))
+        return boot_unit.uninstall(facts, locks.FILES.run, check_mode=module.check_mode)
     if module.check_mode and module.params["planned_cards"]:
         planned = [from_data(CardLayout, card) for card in module.params["planned_cards"]]
         facts = replace(facts, saved_layout=layout_after(facts.saved_layout, planned))
     archive = base64.b64decode(module.params["archive"])
-    return steps_result(boot_unit.install(facts, archive, run_command, check_mode=module.check_mode))
+    return boot_unit.install(facts, archive, locks.FILES.run, check_mode=module.check_mode)
 
 
 def main() -> None:

@@ -71,6 +71,7 @@ ansible_facts:
               vendor_vgpus: []
               mig: {enabled: false, pending: false, profiles: [], instances: []}
               mixed_sizes: null
+              smi_error: null
         functions:
           description: Every PCI function, with its ids, class, driver, IOMMU group and PF.
           type: list
@@ -101,6 +102,10 @@ ansible_facts:
           description: The cards that are kept out of scheduling, each with its C(address) and C(reason).
           type: list
           elements: dict
+        stranded:
+          description: The functions that an interrupted run has left between two drivers.
+          type: list
+          elements: str
         saved_layout:
           description: What M(gpufleet.compute.gpu_layout) saved, or null.
           type: dict

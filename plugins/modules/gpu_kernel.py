@@ -58,7 +58,7 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._host import kernel
+from ..module_utils._host import kernel, locks
 from ..module_utils._host.module import steps_result
 from ..module_utils._host.probe import probe_without_libvirt
 from ..module_utils._module import run_module
@@ -69,14 +69,16 @@ ARGUMENTS = {"iommu": {"type": "bool"}, "allow_unsafe_interrupts": {"type": "boo
 
 def set_up(module: AnsibleModule) -> dict[str, Any]:
     iommu, unsafe, check_mode = module.params["iommu"], module.params["allow_unsafe_interrupts"], module.check_mode
-    facts, steps = probe_without_libvirt(run_command), []
-    turns_on = bool(iommu) and not facts.iommu.enabled
-    if turns_on:
-        steps += kernel.turn_iommu_on(kernel.read_kernel(facts, run_command), run_command, check_mode=check_mode)
-    elif iommu is False:
-        steps += kernel.undo_arguments(run_command, check_mode=check_mode)
-    if unsafe is not None:
-        steps += kernel.set_unsafe_interrupts(unsafe, run_command, check_mode=check_mode)
+    run, steps = locks.FILES.run, []
+    with locks.FILES.held(check_mode=check_mode):
+        facts = probe_without_libvirt(run_command)
+        turns_on = bool(iommu) and not facts.iommu.enabled
+        if turns_on:
+            steps += kernel.turn_iommu_on(kernel.read_kernel(facts, run_command), run, check_mode=check_mode)
+        elif iommu is False:
+            steps += kernel.undo_arguments(run, check_mode=check_mode)
+        if unsafe is not None:
+            steps += kernel.set_unsafe_interrupts(unsafe, run, check_mode=check_mode)
     return {**steps_result(steps), "reboot_needed": turns_on}
 
 

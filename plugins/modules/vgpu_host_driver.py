@@ -56,7 +56,7 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._host import driver
+from ..module_utils._host import driver, locks
 from ..module_utils._host.module import HOST_ARGUMENTS, steps_result
 from ..module_utils._host.probe import probe
 from ..module_utils._module import run_module
@@ -66,8 +66,10 @@ ARGUMENTS = {**HOST_ARGUMENTS, "src": {"type": "path", "required": True}, "versi
 
 
 def set_up(module: AnsibleModule) -> dict[str, Any]:
-    facts, version = probe(module.params["libvirt_uri"], run_command), module.params["version"].strip()
-    steps = driver.install(facts, Path(module.params["src"]), version, run_command, check_mode=module.check_mode)
+    source, version = Path(module.params["src"]), module.params["version"].strip()
+    with locks.FILES.held(check_mode=module.check_mode):
+        facts = probe(module.params["libvirt_uri"], run_command)
+        steps = driver.install(facts, source, version, locks.FILES.run, check_mode=module.check_mode)
     return {**steps_result(steps), "reboot_needed": facts.vgpu_driver != version}
 
 

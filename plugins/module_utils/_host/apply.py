@@ -3,31 +3,35 @@
 from __future__ import annotations
 
 from .._model.errors import GpuError
-from .._model.hardware import HostFacts, is_vfio_driver
+from .._model.hardware import HostFacts
 from .._model.layout import Mdev
-from .._system import Runner, find_tool, wait_until
-from . import definitions, mdevs, mig, nvidia, pci, sysfs, vendor_vfio
+from .._system import Runner, StuckError, run_command, wait_until
+from . import binding, definitions, mdevs, mig, nvidia, pci, sysfs, vendor_vfio
 from .guard import check_steps, takes_away
 from .probe import probe_users_again
 from .reconcile import Work
-from .steps import VFIO_PCI, Bind, CreateInstances, CreateVgpu, DestroyInstance, SetMigMode, SetMixedSizes, SetVfs, Step
-from .sysfs import PCI_BUS, PCI_DEVICES
+from .steps import Bind, CreateInstances, CreateVgpu, DestroyInstance, SetMigMode, SetMixedSizes, SetVfs, Step
+from .sysfs import PCI_DEVICES
 
-_BIND_SECONDS = 10
 _VFS_SECONDS = 30
 
 
 def carry_out(work: Work, facts: HostFacts, libvirt_uri: str, run: Runner) -> dict[str, GpuError]:
-    """A card that fails blocks only itself. Returns those cards' errors by address."""
-    failures = {}
-    for card in facts.cards:
-        steps = work.steps.get(card.address, [])
+    """Returns the errors of the cards that are not done. One that fails blocks only itself, unless it is stuck."""
+    failures: dict[str, GpuError] = {}
+    waiting = [card for card in facts.cards if card.address in work.steps]
+    while waiting:
+        card = waiting.pop(0)
+        steps = work.steps[card.address]
         try:
             # Earlier cards take time, in which a guest may have come.
             if any(takes_away(facts, card, step) for step in steps):
-                check_steps(probe_users_again(facts, libvirt_uri, run), card, steps)
+                check_steps(probe_users_again(facts, libvirt_uri, run_command), card, steps)
             for step in steps:
                 take_step(step, run)
+        except StuckError as error:  # it may hold a lock of the driver, so that further writes would hang too
+            left = {other.address: GpuError(f"{other.address} was not begun.") for other in waiting}
+            return {**failures, card.address: error, **left}
         except GpuError as error:
             failures[card.address] = error
     return failures
@@ -35,7 +39,7 @@ def carry_out(work: Work, facts: HostFacts, libvirt_uri: str, run: Runner) -> di
 
 def take_step(step: Step, run: Runner) -> None:
     if isinstance(step, Bind):
-        _bind(step, run)
+        binding.bind(step, run)
     elif isinstance(step, SetVfs):
         _set_vfs(step, run)
     elif isinstance(step, SetMigMode):
@@ -55,39 +59,10 @@ def take_step(step: Step, run: Runner) -> None:
         mdevs.remove(step.vgpu)
 
 
-def _bind(step: Bind, run: Runner) -> None:
-    address, current = step.address, pci.driver_of(step.address)
-    if step.driver == VFIO_PCI:
-        _load_vfio(run)
-    if current == nvidia.DRIVER:
-        nvidia.lock_for_unbind(address)
-    # An override binds by address, so that identical cards can go to different drivers.
-    sysfs.write(PCI_DEVICES / address / "driver_override", VFIO_PCI if step.driver == VFIO_PCI else "")
-    if current:
-        sysfs.write(PCI_BUS / "drivers" / current / "unbind", address)
-    if step.driver == nvidia.DRIVER:
-        sysfs.write(PCI_BUS / "drivers" / step.driver / "bind", address)
-    else:
-        sysfs.write(PCI_BUS / "drivers_probe", address)
-
-    def bound() -> bool:
-        driver = pci.driver_of(address)
-        return driver == step.driver if step.driver else not is_vfio_driver(driver)
-
-    if not wait_until(bound, _BIND_SECONDS):
-        raise GpuError(f"Could not {step}: it is on {pci.driver_of(address) or 'no driver'}. See the kernel's log.")
-
-
-def _load_vfio(run: Runner) -> None:
-    driver = PCI_BUS / "drivers" / VFIO_PCI
-    if not driver.is_dir():
-        done = run([find_tool("modprobe") or "modprobe", VFIO_PCI])
-        if not driver.is_dir():
-            raise GpuError(f"Could not load the {VFIO_PCI} module: {done.complaint}")
-
-
 def _set_vfs(step: SetVfs, run: Runner) -> None:
     address = step.address
+    if pci.driver_of(address) is None:  # only a driver can change them
+        binding.bind(Bind(address, None), run)
     by_nvidia = pci.driver_of(address) == nvidia.DRIVER
     if by_nvidia:
         _manage_vfs(step, run)
@@ -108,8 +83,20 @@ def _set_vfs(step: SetVfs, run: Runner) -> None:
 
 def _manage_vfs(step: SetVfs, run: Runner) -> None:
     """sriov-manage can stop halfway and leave the card off its driver, where every later try would fail."""
+    with binding.leaving_driver(step.address, returns=True):
+        try:
+            nvidia.manage_vfs(step.address, bool(step.count), run)
+        except StuckError:
+            raise
+        except GpuError as error:
+            _return_to_nvidia(step.address, run, cause=f"{error} Then: ")
+            raise
+        _return_to_nvidia(step.address, run)
+
+
+def _return_to_nvidia(address: str, run: Runner, cause: str = "") -> None:
     try:
-        nvidia.manage_vfs(step.address, bool(step.count), run)
-    finally:
-        if pci.driver_of(step.address) != nvidia.DRIVER:
-            _bind(Bind(step.address, nvidia.DRIVER), run)
+        if pci.driver_of(address) != nvidia.DRIVER:
+            binding.bind(Bind(address, nvidia.DRIVER), run)
+    except GpuError as error:
+        raise type(error)(f"{cause}{error}") from error

@@ -22,8 +22,8 @@ def next_arguments(run: Runner) -> tuple[str, ...] | None:
     if grubby := find_tool("grubby"):
         entry = re.search(r'^args="?(.*?)"?$', run([grubby, "--info=DEFAULT"]).stdout, re.MULTILINE)
     else:
-        menu = files.read(_MENU) if find_tool("update-grub") else None
-        entry = re.search(r"^\s*linux(?:efi|16)?\s(.*)", (menu or b"").decode(errors="replace"), re.MULTILINE)
+        menu = files.read_text(_MENU) if find_tool("update-grub") else ""
+        entry = re.search(r"^[ \t]*linux(?:efi|16)?\s(.*)", menu, re.MULTILINE)
     return iommu_arguments(entry[1]) if entry else None
 
 

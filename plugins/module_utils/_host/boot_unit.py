@@ -80,12 +80,12 @@ def install(facts: HostFacts, archive: bytes, run: Runner, *, check_mode: bool) 
     files.put(plain)
     if _UNIT_FILE in plain:
         run_tool(run, "systemctl", "daemon-reload")
+    if needed:  # before the unit is enabled, after which no later run would come here
+        definitions.record_mdevs()
     if switches and needed:
         run_tool(run, "systemctl", "enable", UNIT)
     if _ENABLED.exists() != needed:
         raise GpuError(f"systemctl reported success, but {UNIT} is {'not' if needed else 'still'} enabled.")
-    if needed:
-        definitions.record_mdevs()
     with files.rebuilding_initramfs(run) if rebuilds else contextlib.nullcontext():
         files.put(early)
     return steps

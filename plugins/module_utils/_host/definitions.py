@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import re
 from collections.abc import Container, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -11,11 +12,12 @@ from typing import NamedTuple
 from .._model.errors import GpuError
 from .._model.layout import Mdev
 from .._system import Runner, remove_file, write_atomically
-from . import domains, mdevs
+from . import domains, files, mdevs, store
 
 _MDEVCTL = Path("/etc/mdevctl.d")
 # Nova before 30 defines none, and a domain's XML has neither an mdev's parent nor its type.
 _RECORDS = Path("/var/lib/gpufleet/mdevs")
+_LARGEST = 64 * 1024
 
 
 class Definition(NamedTuple):
@@ -31,12 +33,19 @@ def read_definitions() -> list[Definition]:
 
 def _read(folder: Path) -> Iterator[Definition]:
     for path in sorted(folder.glob("*:*/[!.]*")):
-        with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
-            data = json.loads(path.read_bytes())
-            attributes = tuple(pair for entry in data.get("attrs", ()) for pair in entry.items())
-            yield Definition(
-                Mdev(path.name, data["mdev_type"], path.parent.name), data.get("start") == "auto", attributes
-            )
+        with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError, GpuError):
+            yield _definition(path)
+
+
+def _definition(path: Path) -> Definition:
+    data = json.loads(files.read_whole(path, _LARGEST))
+    mdev = Mdev(path.name, data["mdev_type"], path.parent.name)
+    mdevs.check_names(mdev)
+    store.check_addresses(mdev.parent)
+    attributes = tuple((name, str(value)) for entry in data.get("attrs") or () for name, value in entry.items())
+    if not all(re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)*", name) for name, _ in attributes):
+        raise GpuError("An attribute lies outside the mdev's folder.")
+    return Definition(mdev, data.get("start") == "auto", attributes)
 
 
 def record_mdevs() -> None:

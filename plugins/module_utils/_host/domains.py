@@ -17,7 +17,8 @@ from xml.etree import ElementTree
 from .._model.address import format_address, parse_address
 from .._model.errors import GpuError
 from .._model.hardware import Domain, Libvirt, LibvirtState
-from .._system import Container, Runner, find_container, find_tool, run_command
+from .._system import MIB, Container, Runner, find_container, find_tool, run_command
+from . import files
 
 DEFAULT_URI = "qemu:///system"
 
@@ -32,6 +33,7 @@ _STORES = (
 _DOCKER_SETTINGS = Path("/etc/docker/daemon.json")
 _ANSWER_SECONDS = 60
 _VIRSH_ATTEMPTS = 3
+_MOST_XML = 64 * MIB
 
 _Answer = tuple[str, str, Optional[str]]  # libvirt's host name, the XML of all domains, and its version
 
@@ -53,15 +55,28 @@ def read_stored_domains() -> Libvirt:
     if not stores:
         return Libvirt(LibvirtState.UNREACHABLE, error="its domains are in none of the known folders")
     found: list[Domain] = []
+    unreadable = []
     for path in (path for folder in stores for path in sorted(folder.glob("*.xml"))):
-        with contextlib.suppress(OSError, ValueError, GpuError):  # libvirt passes over such a file too
-            found += parse_domains(re.sub(r"<\?xml.*?\?>", "", path.read_text(errors="replace")))
+        try:
+            found += _stored_domain(path)
+        except (OSError, GpuError):  # libvirt passes over it too, but it may be mended, and then needs its devices
+            unreadable.append(path.name)
+    if unreadable:
+        return Libvirt(LibvirtState.UNREACHABLE, error=f"{unreadable[0]!r} cannot be read", domains=tuple(found))
     return Libvirt(LibvirtState.ANSWERED, domains=tuple(found))
 
 
+def _stored_domain(path: Path) -> tuple[Domain, ...]:
+    text = files.read_whole(path, _MOST_XML).decode(errors="replace")
+    found = parse_domains(re.sub(r"\A\s*<\?xml[^>]*>", "", text))
+    if not found:
+        raise GpuError(f"{path} is empty.")
+    return found
+
+
 def _moved_docker_store() -> list[Path]:
-    with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
-        return [Path(json.loads(_DOCKER_SETTINGS.read_bytes())["data-root"], "volumes/nova_libvirt_qemu/_data")]
+    with contextlib.suppress(ValueError, LookupError, TypeError, RecursionError):
+        return [Path(json.loads(files.read_text(_DOCKER_SETTINGS))["data-root"], "volumes/nova_libvirt_qemu/_data")]
     return []
 
 
@@ -96,14 +111,12 @@ def _ask(uri: str, run: Runner) -> _Answer | None:
 
 def _ask_binding_in_time(uri: str) -> _Answer:
     """The binding has no timeout, and a wedged daemon never answers."""
-    import libvirt
-
     outcome: queue.Queue[_Answer | Exception] = queue.Queue()
 
     def ask() -> None:
         try:
             outcome.put(_ask_binding(uri))
-        except libvirt.libvirtError as error:
+        except Exception as error:  # whatever this thread does not hand over would pass for a hang
             outcome.put(error)
 
     threading.Thread(target=ask, daemon=True).start()
@@ -149,13 +162,15 @@ def _ask_virsh(virsh: Sequence[str], uri: str, run: Runner) -> _Answer:
 
 
 def parse_domains(documents: str) -> tuple[Domain, ...]:
+    if len(documents) > _MOST_XML:
+        raise GpuError(f"the XML of its domains is larger than {_MOST_XML // MIB} MiB")
     definitions = defaultdict(list)
     try:
         for element in ElementTree.fromstring(f"<domains>{documents}</domains>"):
             definitions[element.findtext("uuid", "")].append(element)
-    except ElementTree.ParseError as error:
-        raise GpuError(f"libvirt's answer is not XML: {error}") from error
-    return tuple(sorted((_domain(*entry) for entry in definitions.items()), key=lambda domain: domain.name))
+        return tuple(sorted((_domain(*entry) for entry in definitions.items()), key=lambda domain: domain.name))
+    except (ElementTree.ParseError, ValueError) as error:
+        raise GpuError(f"libvirt's answer is no domain XML: {error!s:.200}") from error
 
 
 def _domain(uuid: str, definitions: list[ElementTree.Element]) -> Domain:
@@ -182,7 +197,7 @@ def _devices(definition: ElementTree.Element) -> list[str]:
 
 def _source_device(source: ElementTree.Element) -> str:
     fields = (int(source.get(field, "0"), 16) for field in ("domain", "bus", "slot", "function"))
-    return source.get("uuid", "").lower() or format_address(*fields)
+    return source.get("uuid", "").lower() or parse_address(format_address(*fields))
 
 
 def _argument_device(argument: str) -> str | None:

@@ -114,6 +114,6 @@ def _format_of(source: Path) -> Format:
 
 
 def _native_format() -> Format | None:
-    release = (files.read(Path("/etc/os-release")) or b"").decode(errors="replace")
+    release = files.read_text(Path("/etc/os-release"))
     families = re.findall(r"\w+", " ".join(re.findall(r"^ID(?:_LIKE)?=(.*)", release, re.MULTILINE)))
     return Format.DEB if "debian" in families else Format.RPM if {"rhel", "fedora"} & set(families) else None

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from .._model.hardware import Card, HostFacts, is_vfio_driver
 from .._model.layout import Use
-from . import files
+from . import files, locks
 from .steps import VFIO_PCI
-from .store import LOCK_FILE
 
 _RULES = Path("/etc/udev/rules.d/10-gpufleet-vfio.rules")
 _MODULES = Path("/etc/modules-load.d/gpufleet.conf")
@@ -35,7 +34,7 @@ def initramfs_files(facts: HostFacts) -> files.Files:
     rules = "\n".join(rule for card in _passthrough_cards(facts) for rule in _rules(facts, card))
     tool = files.initramfs_tool() if rules else None
     return {
-        _RULES: files.text(_RULES_TEXT.format(lock=LOCK_FILE, rules=rules)) if rules else None,
+        _RULES: files.text(_RULES_TEXT.format(lock=locks.CARDS.path, rules=rules)) if rules else None,
         _INITRAMFS_TOOLS_HOOK: files.Content(_HOOK_TEXT.encode(), 0o755) if tool == "update-initramfs" else None,
         # Debian's dracut also goes by the name update-initramfs.
         _DRACUT_SETTINGS: files.text(f'install_optional_items+=" {_RULES} "\n')

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple, Optional
 
 from .._model.errors import GpuError
-from .._system import Runner, find_tool, remove_file, write_atomically
+from .._system import MIB, Runner, find_tool, remove_file, write_atomically
 
 HEADER = "# Written by gpufleet.compute, which overwrites changes.\n"
 
+_LARGEST = 16 * MIB
 _INITRAMFS_STALE = Path("/var/lib/gpufleet/initramfs-stale")
 _INITRAMFS_TOOLS = {"update-initramfs": ("-u", "-k", "all"), "dracut": ("--force", "--regenerate-all")}
 _INITRAMFS_SECONDS = 1800
@@ -30,11 +32,28 @@ def text(body: str) -> Content:
     return Content(f"{HEADER}{body}".encode())
 
 
-def read(path: Path) -> bytes | None:
+def read_whole(path: Path, limit: int) -> bytes:
+    """Raises OSError, also past the limit. It does not wait for a FIFO."""
+    descriptor, content = os.open(path, os.O_RDONLY | os.O_NONBLOCK), bytearray()
     try:
-        return path.read_bytes()
+        while chunk := os.read(descriptor, 65536):
+            content += chunk
+            if len(content) > limit:
+                raise OSError(errno.EFBIG, f"It is larger than {limit // 1024} KiB")
+    finally:
+        os.close(descriptor)
+    return bytes(content)
+
+
+def read(path: Path, limit: int = _LARGEST) -> bytes | None:
+    try:
+        return read_whole(path, limit)
     except OSError:
         return None
+
+
+def read_text(path: Path) -> str:
+    return (read(path) or b"").decode(errors="replace")
 
 
 def differing(files: Files) -> Files:

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import platform
 from dataclasses import replace
 from pathlib import Path
 
-from .._model.data import from_data, to_data
 from .._model.errors import GpuError
 from .._model.hardware import NVIDIA, HostFacts
 from .._model.kernel import (
@@ -22,7 +20,7 @@ from .._model.kernel import (
     iommu_arguments,
 )
 from .._system import Runner, remove_file, run_tool, write_atomically
-from . import boot_loader, files, nvidia, sysfs
+from . import boot_loader, nvidia, store, sysfs
 
 _SETTINGS = Path("/etc/gpufleet/kernel.json")
 _CHANGED_SINCE_BOOT = Path("/run/gpufleet/reboot-needed")
@@ -101,17 +99,12 @@ def set_unsafe_interrupts(allowed: bool, run: Runner, *, check_mode: bool) -> li
 
 
 def load_settings() -> KernelSettings:
-    try:
-        settings = from_data(KernelSettings, json.loads(files.read(_SETTINGS) or "{}"))
-    except (ValueError, GpuError) as error:
-        raise GpuError(f"{_SETTINGS} cannot be read: {error}. Mend or remove it.") from error
-    if settings.format > SETTINGS_FORMAT:
-        raise GpuError(f"{_SETTINGS} was written by a newer gpufleet.compute. Upgrade the collection.")
-    return settings
+    effect_of_loss = "the kernel's arguments can then not be put back"
+    return store.load(KernelSettings, _SETTINGS, SETTINGS_FORMAT, effect_of_loss) or KernelSettings()
 
 
 def _save_settings(settings: KernelSettings) -> None:
     if settings == KernelSettings():
         remove_file(_SETTINGS)
     else:
-        write_atomically(_SETTINGS, f"{json.dumps(to_data(settings), indent=2)}\n".encode())
+        store.save(settings, _SETTINGS)

@@ -8,12 +8,20 @@ from pathlib import Path
 
 from .._model.errors import GpuError
 from .._model.hardware import VgpuType
-from .._model.layout import Mdev
+from .._model.layout import Mdev, Vgpu
 from .._system import wait_until
 from . import nvidia, sysfs
 from .sysfs import MDEV_DEVICES, PCI_DEVICES
 
 _APPEAR_SECONDS = 10
+
+
+def check_names(vgpu: Vgpu) -> None:
+    """For one that comes from a file."""
+    if not re.fullmatch(r"\w[\w.+-]{0,254}", vgpu.type, re.ASCII):
+        raise GpuError(f"{vgpu.type!r:.60} is no vGPU type")
+    if isinstance(vgpu, Mdev) and not re.fullmatch(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", vgpu.uuid):
+        raise GpuError(f"{vgpu.uuid!r:.60} is no UUID")
 
 
 def _types_folder(parent: str) -> Path:
@@ -29,8 +37,11 @@ def read_mdevs() -> list[Mdev]:
 
 
 def _read_mdev(uuid: str) -> Mdev | None:
-    mdev_type = sysfs.link_name(MDEV_DEVICES / uuid / "mdev_type")
-    return Mdev(uuid, mdev_type, (MDEV_DEVICES / uuid).readlink().parent.name) if mdev_type else None
+    try:
+        mdev_type, folder = (MDEV_DEVICES / uuid / "mdev_type").readlink(), (MDEV_DEVICES / uuid).readlink()
+    except OSError:
+        return None
+    return Mdev(uuid, mdev_type.name, folder.parent.name)
 
 
 def read_types(parents: Sequence[str], present: Sequence[Mdev]) -> tuple[VgpuType, ...]:
@@ -43,7 +54,7 @@ def read_types(parents: Sequence[str], present: Sequence[Mdev]) -> tuple[VgpuTyp
 
 def _read_type(folder: Path, parent_count: int, present: Sequence[Mdev]) -> VgpuType:
     name = sysfs.read(folder / "name") or folder.name
-    described = dict(re.findall(r"(\w+)=(\d+)", sysfs.read(folder / "description") or ""))
+    described = dict(re.findall(r"\b(\w+)=([0-9]{1,10})", sysfs.read(folder / "description") or ""))
     available = sysfs.read_number(folder / "available_instances") or 0
     # available_instances is never summed over VFs: each empty one shows 1 until the card is full.
     capacity = int(described.get("max_instance", available + sum(mdev.type == folder.name for mdev in present)))

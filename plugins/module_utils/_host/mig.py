@@ -9,9 +9,10 @@ from .._model.errors import GpuError
 from .._model.mig import Mig, MigInstance, MigProfile, find_profile, place
 from .._model.wording import listing
 from .._system import Runner
-from .nvidia import read_modes, smi
+from .nvidia import answer_of, read_modes, smi, tidied
 
-_NAME = r"\|\s+\d+\s+MIG (\S+)"
+_NAME = r"\| \d+ MIG (\S+)"
+_SLICES = r"[0-9]{1,2}"
 
 
 class ResetNeededError(GpuError):
@@ -35,7 +36,7 @@ def _read_profiles(address: str, run: Runner) -> tuple[MigProfile, ...]:
     table, placements = (smi(run, "mig", "-i", address, option) for option in ("-lgip", "-lgipp"))
     profiles = parse_profiles(table.stdout, placements.stdout)
     if not profiles:
-        raise GpuError(f"nvidia-smi lists no MIG profiles for {address}: {table.complaint}")
+        raise GpuError(f"The MIG profiles of {address} are unknown: {answer_of(table)}")
     return profiles
 
 
@@ -44,7 +45,7 @@ def _read_instances(address: str, run: Runner) -> tuple[MigInstance, ...]:
     instances = parse_instances(listed.stdout)
     # An empty list is an error to nvidia-smi, so only its words tell that from a real one.
     if not instances and "No GPU instances found" not in listed.stdout + listed.stderr:
-        raise GpuError(f"nvidia-smi does not list the GPU instances of {address}: {listed.complaint}")
+        raise GpuError(f"The GPU instances of {address} are unknown: {answer_of(listed)}")
     return instances
 
 
@@ -52,10 +53,10 @@ def parse_profiles(table: str, placements: str) -> tuple[MigProfile, ...]:
     shapes = {
         number: (int(size), tuple(map(int, starts.split(","))))
         for number, starts, size in re.findall(
-            r"Profile ID\s+(\d+) Placements?\s*: \{(\d+(?:,\d+)*)\}:(\d+)", placements
+            rf"Profile ID (\d+) Placements? ?: \{{({_SLICES}(?:,{_SLICES})*)\}}:({_SLICES})\b", tidied(placements)
         )
     }
-    rows = re.findall(rf"{_NAME}\s+(\d+)\s+\d+/(\d+)", table)
+    rows = re.findall(rf"{_NAME} (\d+) \d+/({_SLICES})\b", tidied(table))
     return tuple(
         MigProfile(name, int(total), *shapes[number], id=int(number))
         for name, number, total in rows
@@ -64,18 +65,18 @@ def parse_profiles(table: str, placements: str) -> tuple[MigProfile, ...]:
 
 
 def parse_instances(table: str) -> tuple[MigInstance, ...]:
-    rows = re.findall(rf"{_NAME}\s+\d+\s+(\d+)\s+(\d+):(\d+)", table)
+    rows = re.findall(rf"{_NAME} \d+ (\d+) ({_SLICES}):({_SLICES})\b", tidied(table))
     return tuple(MigInstance(int(number), name, int(start), int(size)) for name, number, start, size in rows)
 
 
 def set_mode(address: str, enabled: bool, run: Runner) -> None:
     done = smi(run, "-i", address, "-mig", str(int(enabled)))
-    modes = read_modes(run, address).get(address)
-    if modes and modes.mig == enabled:
+    modes = read_modes(address, run)
+    if modes.mig == enabled:
         return
-    if modes and modes.mig_pending == enabled:
+    if modes.mig_pending == enabled:
         raise ResetNeededError(f"{reset_advice(address)}.")
-    raise GpuError(f"Could not turn MIG mode {'on' if enabled else 'off'} for {address}: {done.complaint}")
+    raise GpuError(f"Could not turn MIG mode {'on' if enabled else 'off'} for {address}: {answer_of(done)}")
 
 
 def create_instances(address: str, names: Sequence[str], run: Runner) -> None:
@@ -90,7 +91,7 @@ def create_instances(address: str, names: Sequence[str], run: Runner) -> None:
     done = smi(run, "mig", "-i", address, "-cgi", ",".join(f"{profile.id}:{start}" for profile, start in placed))
     present = {(instance.profile, instance.start) for instance in _read_instances(address, run)}
     if missing := [profile.name for profile, start in placed if (profile.name, start) not in present]:
-        raise GpuError(f"Could not create {listing(missing)} on {address}: {done.complaint}")
+        raise GpuError(f"Could not create {listing(missing)} on {address}: {answer_of(done)}")
 
 
 def destroy_instance(address: str, instance: MigInstance, run: Runner) -> None:
@@ -98,4 +99,4 @@ def destroy_instance(address: str, instance: MigInstance, run: Runner) -> None:
     smi(run, "mig", "-i", address, "-dci", "-gi", str(instance.id))
     done = smi(run, "mig", "-i", address, "-dgi", "-gi", str(instance.id))
     if instance in _read_instances(address, run):
-        raise GpuError(f"Could not destroy GPU instance {instance.id} of {address}: {done.complaint}")
+        raise GpuError(f"Could not destroy GPU instance {instance.id} of {address}: {answer_of(done)}")

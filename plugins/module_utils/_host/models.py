@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .._model.hardware import Function
-from . import sysfs
+from . import files
 
 _PCI_IDS = (Path("/usr/share/misc/pci.ids"), Path("/usr/share/hwdata/pci.ids"))
 
@@ -60,6 +60,9 @@ def model_name(card: Function) -> str:
 
 @cache
 def _vendor_section(vendor_id: str) -> str:
-    database = "\n".join(sysfs.read(path) or "" for path in _PCI_IDS)
-    section = re.search(rf"^{vendor_id}  .*\n(?:[\t#].*\n?)*", database, re.MULTILINE)
-    return section[0] if section else ""
+    database = b"\n" + next(filter(None, map(files.read, _PCI_IDS)), b"")
+    start = database.find(f"\n{vendor_id}  ".encode())
+    if start < 0:
+        return ""
+    end = re.compile(rb"\n[^\t#]").search(database, start + 1)
+    return database[start : end.start() if end else None].decode(errors="replace")

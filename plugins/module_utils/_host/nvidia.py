@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from .._model.address import parse_address
 from .._model.errors import GpuError
 from .._model.hardware import VgpuType
 from .._model.mig import instance_profile
-from .._system import Completed, Runner, find_tool
+from .._system import MIB, Completed, OverdueError, Runner, StuckError, find_tool
 from . import sysfs
 
 DRIVER = "nvidia"
@@ -18,6 +19,8 @@ VERSION = r"\d{3}\.\d{2,3}(?:\.\d{2,3})?"
 
 _GPUS = Path("/proc/driver/nvidia/gpus")
 _SRIOV_MANAGE_SECONDS = 180
+_LONGEST_OUTPUT = 8 * MIB
+_LONGEST_LINE = 200
 
 
 class Modes(NamedTuple):
@@ -56,13 +59,51 @@ def smi(run: Runner, *arguments: str) -> Completed:
     return run([tool, *arguments])
 
 
+def sparing_smi(run: Runner, hangs: int) -> Runner:
+    """A runner that stops asking nvidia-smi after so many hangs, since each costs a minute and may leave a process."""
+    errors: list[OverdueError] = []
+
+    def sparing(argv: Sequence[str], timeout: float = 60) -> Completed:
+        if Path(argv[0]).name != "nvidia-smi":
+            return run(argv, timeout)
+        if len(errors) >= hangs or any(isinstance(error, StuckError) for error in errors):
+            raise errors[-1]
+        try:
+            return run(argv, timeout)
+        except OverdueError as error:
+            errors.append(error)
+            raise
+
+    return sparing
+
+
+def answer_of(done: Completed) -> str:
+    """For a message. It is quoted, because a sick card makes nvidia-smi print anything."""
+    return f"nvidia-smi answered {' '.join(done.complaint.split())!r}."
+
+
+def tidied(output: str) -> str:
+    """Short lines with single spaces, and no empty ones, so that no pattern can take long."""
+    if len(output) > _LONGEST_OUTPUT:
+        raise GpuError(f"nvidia-smi printed more than {_LONGEST_OUTPUT // MIB} MiB.")
+    return "\n".join(" ".join(words) for line in output.splitlines() if (words := line[:_LONGEST_LINE].split()))
+
+
 def _by_card(output: str) -> dict[str, str]:
-    _, *parts = re.split(r"^GPU ([0-9A-Fa-f]+:[0-9A-Fa-f]{2}:[01][0-9A-Fa-f]\.[0-7])\s*$", output, flags=re.MULTILINE)
+    heading = r"^GPU ([0-9A-Fa-f]{1,8}:[0-9A-Fa-f]{2}:[01][0-9A-Fa-f]\.[0-7])$"
+    _, *parts = re.split(heading, tidied(output), flags=re.MULTILINE)
     return {parse_address(address): text for address, text in zip(parts[::2], parts[1::2])}
 
 
-def read_modes(run: Runner, address: str | None = None) -> dict[str, Modes]:
-    return parse_modes(smi(run, "-q", *(["-i", address] if address else [])).stdout)
+def read_all_modes(run: Runner) -> dict[str, Modes]:
+    return parse_modes(smi(run, "-q").stdout)
+
+
+def read_modes(address: str, run: Runner) -> Modes:
+    done = smi(run, "-q", "-i", address)
+    if modes := parse_modes(done.stdout).get(address):
+        return modes
+    raise GpuError(answer_of(done))
 
 
 def parse_modes(output: str) -> dict[str, Modes]:
@@ -80,9 +121,8 @@ def parse_modes(output: str) -> dict[str, Modes]:
 
 def set_mixed_sizes(address: str, enabled: bool, run: Runner) -> None:
     done = smi(run, "vgpu", "-i", address, "-shm", str(int(enabled)))
-    modes = read_modes(run, address).get(address)
-    if not modes or modes.mixed_sizes != enabled:
-        raise GpuError(f"Could not turn mixed vGPU sizes {'on' if enabled else 'off'} for {address}: {done.complaint}")
+    if read_modes(address, run).mixed_sizes != enabled:
+        raise GpuError(f"Could not turn mixed vGPU sizes {'on' if enabled else 'off'} for {address}: {answer_of(done)}")
 
 
 def supported_types(run: Runner) -> dict[str, tuple[VgpuType, ...]]:

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
+import itertools
 import platform
+import re
 from pathlib import Path
 
 from .._model.address import address_fields, is_address
 from .._model.hardware import Function, Iommu
+from .._system import MIB
 from . import sysfs
 from .sysfs import PCI_DEVICES
 
 _IORESOURCE_MEM = 0x200
 _BAR_COUNT = 6
+_INTERRUPTS_READ = 16 * MIB
+_RESOURCE = re.compile(r"0x[0-9a-f]{1,16}(?: 0x[0-9a-f]{1,16}){2}")
 
 
 def read_functions() -> tuple[Function, ...]:
@@ -21,7 +27,6 @@ def read_functions() -> tuple[Function, ...]:
 
 def _read_function(address: str) -> Function:
     device = PCI_DEVICES / address
-    group = sysfs.link_name(device / "iommu_group")
     physfn = sysfs.link_name(device / "physfn")
     return Function(
         address=address,
@@ -29,14 +34,15 @@ def _read_function(address: str) -> Function:
         product_id=read_hex(address, "device"),
         pci_class=read_hex(address, "class"),
         driver=driver_of(address),
-        iommu_group=None if group is None else int(group),
+        iommu_group=sysfs.number(sysfs.link_name(device / "iommu_group")),
         physfn=physfn,
         total_vfs=None if physfn else sysfs.read_number(device / "sriov_totalvfs"),
     )
 
 
 def read_hex(address: str, attribute: str) -> str:
-    return (sysfs.read(PCI_DEVICES / address / attribute) or "").removeprefix("0x")
+    digits = re.fullmatch(r"0x([0-9a-f]{1,8})", sysfs.read(PCI_DEVICES / address / attribute) or "")
+    return digits[1] if digits else ""
 
 
 def driver_of(address: str) -> str | None:
@@ -44,9 +50,9 @@ def driver_of(address: str) -> str | None:
 
 
 def vfs_of(address: str) -> tuple[str, ...]:
-    device = PCI_DEVICES / address
-    links = (device / f"virtfn{index}" for index in range(sysfs.read_number(device / "sriov_numvfs") or 0))
-    return tuple(filter(None, map(sysfs.link_name, links)))
+    """Not from sriov_numvfs: reading that waits for the device's lock, which a stuck write holds."""
+    links = (sysfs.link_name(PCI_DEVICES / address / f"virtfn{index}") for index in itertools.count())
+    return tuple(filter(None, itertools.takewhile(bool, links)))
 
 
 def numa_node(address: str) -> int | None:
@@ -65,7 +71,7 @@ def is_dead(address: str) -> bool:
 
 def bar_bytes(address: str) -> int:
     rows = (sysfs.read(PCI_DEVICES / address / "resource") or "").splitlines()[:_BAR_COUNT]
-    bars = ([int(field, 16) for field in row.split()] for row in rows)
+    bars = ([int(field, 16) for field in row.split()] for row in rows if _RESOURCE.fullmatch(row))
     return sum(end - start + 1 for start, end, flags in bars if flags & _IORESOURCE_MEM)
 
 
@@ -77,12 +83,19 @@ def holds_console(address: str) -> bool:
     return any(owner == address or not is_address(owner) for owner in owners)
 
 
+def _first_interrupts() -> str:
+    """The whole table runs to many megabytes on a large host."""
+    with contextlib.suppress(OSError), Path("/proc/interrupts").open(errors="replace") as table:
+        return table.read(_INTERRUPTS_READ)
+    return ""
+
+
 def read_iommu(functions: tuple[Function, ...]) -> Iommu:
     """Judged from the groups: the kernel's command line shows only intent."""
     on_x86 = platform.machine() == "x86_64"
     unsafe = sysfs.read(sysfs.MODULES / "vfio_iommu_type1/parameters/allow_unsafe_interrupts")
     return Iommu(
         enabled=any(function.iommu_group is not None for function in functions),
-        interrupts_isolated=" IR-" in (sysfs.read(Path("/proc/interrupts")) or "") if on_x86 else None,
+        interrupts_isolated=" IR-" in _first_interrupts() if on_x86 else None,
         allow_unsafe_interrupts=unsafe == "Y",
     )

@@ -22,10 +22,11 @@ _SIGNS = {
     Part.MIG_INSTANCES: r"mig-parted|\s-cgi\b|--create-gpu-instance|nvidia-vgpu-dm",
     Part.MIXED_SIZES: r"\s-shm\s+1|--set-heterogeneous-mode",
     Part.VGPU_TYPES: r"current_vgpu_type|nvidia-vgpu-dm",
-    Part.MDEVS: r"mdevctl\s+start\s|mdev_supported_types/\S+/create",
+    Part.MDEVS: r"mdevctl\s+start\s|mdev_supported_types/\S{1,255}/create",
 }
 _ADDRESS = r"(?<![0-9a-f:])(?:[0-9a-f]{4,8}:)?[0-9a-f]{2}:[01][0-9a-f]\.[0-7]\b"
 _LONGEST_SCRIPT = 256 * 1024
+_MOST_PROGRAMS = 100
 
 
 def read_persistence(uses_vgpu_driver: bool, root: Path = Path("/")) -> Persistence:
@@ -45,7 +46,9 @@ def _read_task(root: Path, path: Path) -> BootTask | None:
         text = "\n".join([text, *map(_text, _find(root, f"etc/systemd/system/{path.name}.d/*.conf"))])
     programs = dict.fromkeys(re.findall(r"""(?:^|[\s="'+-])/((?:usr|opt|etc|root|s?bin|srv)/[\w./-]+)""", text))
     # NVIDIA's own script mentions much that it does not do.
-    scripts = [_text(root / name, start="#!") for name in programs if not name.endswith("sriov-manage")]
+    scripts = [
+        _text(root / name, start="#!") for name in list(programs)[:_MOST_PROGRAMS] if not name.endswith("sriov-manage")
+    ]
     text = "\n".join([text, *scripts])
     parts = tuple(part for part, sign in _SIGNS.items() if re.search(sign, text))
     if not parts:
@@ -59,7 +62,7 @@ def _read_task(root: Path, path: Path) -> BootTask | None:
 def _udev_runs_mdevctl(root: Path) -> bool:
     """Debian 12's rule names a path where mdevctl is not, so nothing starts there."""
     rules = (_text(root / folder / "60-mdevctl.rules") for folder in _MDEVCTL_RULES)
-    programs = re.findall(r"/([\w/]+/mdevctl)\b", next(filter(None, rules), ""))
+    programs = re.findall(r"(?<![\w/])/([\w/]+/mdevctl)\b", next(filter(None, rules), ""))
     return any(os.access(root / program, os.X_OK) for program in programs)
 
 

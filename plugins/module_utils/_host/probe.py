@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import socket
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
@@ -12,12 +11,26 @@ from .._model.errors import GpuError
 from .._model.hardware import Card, Function, HostFacts, Libvirt, LibvirtState, Mechanism, VgpuType
 from .._model.layout import Mdev
 from .._system import Runner, find_tool
-from . import boot_unit, domains, kernel, mdevs, mig, models, nvidia, pci, persistence, processes, store, vendor_vfio
+from . import (
+    binding,
+    boot_unit,
+    domains,
+    kernel,
+    mdevs,
+    mig,
+    models,
+    nvidia,
+    pci,
+    persistence,
+    processes,
+    store,
+    vendor_vfio,
+)
 from .quarantine import load_quarantine
 
 
 def probe(libvirt_uri: str, run: Runner) -> HostFacts:
-    facts = probe_with(domains.read_libvirt(libvirt_uri, run), run)
+    facts = _with_layout(probe_with(domains.read_libvirt(libvirt_uri, run), run))
     return replace(
         facts,
         persistence=persistence.read_persistence(bool(facts.vgpu_driver)),
@@ -28,11 +41,16 @@ def probe(libvirt_uri: str, run: Runner) -> HostFacts:
 
 
 def probe_without_libvirt(run: Runner) -> HostFacts:
-    return probe_with(Libvirt(LibvirtState.UNREACHABLE, error="it was not asked"), run)
+    return _with_layout(probe_with(Libvirt(LibvirtState.UNREACHABLE, error="it was not asked"), run))
+
+
+def _with_layout(facts: HostFacts) -> HostFacts:
+    return replace(facts, saved_layout=store.load_layout())
 
 
 def probe_with(libvirt: Libvirt, run: Runner) -> HostFacts:
     """The cards and their users, for a caller that knows the domains."""
+    run = nvidia.sparing_smi(run, hangs=1)
     functions = pci.read_functions()
     all_mdevs = mdevs.read_mdevs()
     vgpu_driver = nvidia.vgpu_driver_version()
@@ -52,7 +70,7 @@ def probe_with(libvirt: Libvirt, run: Runner) -> HostFacts:
         processes=processes.read_processes(cards),
         vgpu_driver=vgpu_driver,
         tools=tuple(name for name, path in tools.items() if path),
-        saved_layout=store.load_layout(),
+        stranded=binding.read_stranded(functions),
     )
 
 
@@ -63,7 +81,9 @@ def probe_users_again(facts: HostFacts, libvirt_uri: str, run: Runner) -> HostFa
 
 
 def _read_card(pf: Function, functions: Sequence[Function], all_mdevs: Sequence[Mdev]) -> Card:
-    address, vfs = pf.address, pci.vfs_of(pf.address)
+    # Another run may have turned VFs on since the functions were read.
+    address, known = pf.address, {function.address for function in functions}
+    vfs = tuple(vf for vf in pci.vfs_of(address) if vf in known)
     others = [function for function in functions if function is not pf]
     same_slot = [other for other in others if other.address[:-1] == address[:-1] and not other.physfn]
     grouped = [other for other in others if pf.iommu_group is not None and other.iommu_group == pf.iommu_group]
@@ -106,15 +126,21 @@ def _supported_types(run: Runner) -> dict[str, tuple[VgpuType, ...]]:
 
 def _with_modes(cards: list[Card], run: Runner) -> list[Card]:
     """What nvidia-smi does not answer stays unknown."""
-    by_address = {card.address: card for card in cards}
     sliced = [card for card in cards if card.mechanism not in (Mechanism.NONE, Mechanism.PF_MDEV) and not card.dead]
-    try:
-        all_modes = nvidia.read_modes(run) if sliced else {}
-    except GpuError:
+    if not sliced or not find_tool("nvidia-smi"):
         return cards
-    for card in (card for card in sliced if card.address in all_modes):
-        enabled, pending, mixed_sizes = all_modes[card.address]
-        with contextlib.suppress(GpuError):
-            state = None if enabled is None else mig.read_mig(card.address, enabled, bool(pending), run)
-            by_address[card.address] = replace(card, mig=state, mixed_sizes=mixed_sizes)
-    return list(by_address.values())
+    try:
+        all_modes = nvidia.read_all_modes(run)
+    except GpuError:
+        all_modes = {}
+    return [_with_own_modes(card, all_modes.get(card.address), run) if card in sliced else card for card in cards]
+
+
+def _with_own_modes(card: Card, modes: nvidia.Modes | None, run: Runner) -> Card:
+    try:
+        # One sick card can spoil the answer for all, so each is then asked by itself.
+        enabled, pending, mixed_sizes = modes or nvidia.read_modes(card.address, run)
+        state = None if enabled is None else mig.read_mig(card.address, enabled, bool(pending), run)
+    except GpuError as error:
+        return replace(card, smi_error=str(error))
+    return replace(card, mig=state, mixed_sizes=mixed_sizes)

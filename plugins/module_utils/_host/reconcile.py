@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain, islice
 
 from .._model.address import address_fields
 from .._model.errors import GpuError
@@ -12,8 +13,9 @@ from .._model.layout import CardLayout, Layout, Mdev, Use, stable_mdev_uuid
 from .._model.wording import listing
 from .guard import check_steps, objection_to_taking
 from .mig import reset_advice
+from .nvidia import DRIVER as NVIDIA_DRIVER
 from .sriov_steps import sriov_steps
-from .steps import VFIO_PCI, Bind, RemoveVgpu, SetVfs, Step
+from .steps import VFIO_PCI, Bind, CreateVgpu, RemoveVgpu, SetVfs, Step
 from .vgpu_steps import vgpu_steps
 
 
@@ -59,8 +61,18 @@ def work_for_layout(facts: HostFacts, cards: Sequence[CardLayout]) -> Work:
         elif card:
             steps = steps_for(facts, card, wanted)
             check_steps(facts, card, steps)
+            _check_modes_are_known(facts, card, wanted, steps)
             work.add(card, steps)
     return work
+
+
+def work_to_rescue(facts: HostFacts, work: Work) -> Work:
+    """The first steps of stranded cards, up to NVIDIA's driver. Only there do they show their modes."""
+    rescue = Work()
+    for address, steps in work.steps.items():
+        if address in facts.stranded and (back := Bind(address, NVIDIA_DRIVER)) in steps:
+            rescue.steps[address] = steps[: steps.index(back) + 1]
+    return rescue
 
 
 def layout_after(saved: Layout | None, cards: Iterable[CardLayout]) -> Layout:
@@ -88,7 +100,8 @@ def mdevs_for(facts: HostFacts, card: Card, parent: str, mdev_type: str, count: 
     adopted = [mdev for mdev in known if (mdev.parent, mdev.type) == (parent, mdev_type)]
     taken = {mdev.uuid for mdev in known}
     uuids = (stable_mdev_uuid(facts.hostname, parent, mdev_type, index) for index in range(count + len(known)))
-    return [*adopted, *(Mdev(uuid, mdev_type, parent) for uuid in uuids if uuid not in taken)][:count]
+    new = (Mdev(uuid, mdev_type, parent) for uuid in uuids if uuid not in taken)
+    return list(islice(chain(adopted, new), count))
 
 
 def steps_to_vfio(facts: HostFacts, card: Card) -> list[Step]:
@@ -106,8 +119,11 @@ def steps_to_vfio(facts: HostFacts, card: Card) -> list[Step]:
 
 
 def steps_to_host(facts: HostFacts, card: Card) -> list[Step]:
-    bound = [address for address in (card.address, *card.siblings) if is_vfio_driver(facts.driver_of(address))]
-    return [Bind(address, None) for address in bound]
+    return [
+        Bind(address, None)
+        for address in (card.address, *card.siblings)
+        if is_vfio_driver(facts.driver_of(address)) or address in facts.stranded
+    ]
 
 
 def _steps_to_empty(card: Card) -> list[Step]:
@@ -122,6 +138,16 @@ def steps_for(facts: HostFacts, card: Card, wanted: CardLayout) -> list[Step]:
     if wanted.use is Use.SRIOV:
         return sriov_steps(facts, card, wanted)
     return [*map(RemoveVgpu, card.vgpus), *steps_to_host(facts, card)]
+
+
+def _check_modes_are_known(facts: HostFacts, card: Card, wanted: CardLayout, steps: Sequence[Step]) -> None:
+    """Without them, a vGPU could be removed for one that cannot be made, or a mode be saved that is not set."""
+    if not card.smi_error or wanted.use is not Use.VGPU:
+        return
+    saved = facts.saved(card.address) or CardLayout(card.address, Use.VGPU)
+    keeps_modes = (saved.mig_instances, saved.mixed_sizes) == (wanted.mig_instances, wanted.mixed_sizes)
+    if not keeps_modes or not all(isinstance(step, (CreateVgpu, SetVfs)) for step in steps):
+        raise GpuError(f"Cannot change {card.address} while its modes are unknown: {card.smi_error}")
 
 
 def _check_forgotten(facts: HostFacts, wanted: CardLayout) -> None:

@@ -5,17 +5,18 @@ from __future__ import annotations
 import argparse
 import contextlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from .._model.boot import RestoreFailure
 from .._model.errors import GpuError
 from .._model.hardware import Card, HostFacts, Libvirt, LibvirtState
 from .._model.layout import CardLayout, Mdev
 from .._model.wording import listing
-from .._system import Runner, run_command, wait_until
-from . import definitions, domains, kernel, mdevs, store, sysfs
+from .._system import Runner, StuckError, wait_until
+from . import definitions, domains, kernel, locks, mdevs, nvidia, store, sysfs
 from .apply import take_step
-from .guard import check_steps
+from .guard import check_steps, takes_away
 from .probe import probe_with
 from .restore_steps import BeyondRestoreError, restore_steps
 from .steps import CreateVgpu, RemoveVgpu, Step
@@ -23,6 +24,7 @@ from .steps import CreateVgpu, RemoveVgpu, Step
 _PATIENCE_VARIABLE = "GPUFLEET_RESTORE_SECONDS"
 _PATIENCE_SECONDS = 120
 _RETRY_SECONDS = 1
+_SMI_HANGS = 3  # libvirt waits for this unit, and each probe would wait a minute for nvidia-smi
 _ROUNDS = 5  # VFs off, the driver, the layout, what a failed vGPU held up, and the probe that confirms it
 
 
@@ -91,12 +93,16 @@ class Restore:
             if self._failures[saved.address] != str(error):
                 _say(f"{saved.address}: {error}")
             self._failures[saved.address] = str(error)
-            if isinstance(error, BeyondRestoreError):
+            if isinstance(error, (BeyondRestoreError, StuckError)):
                 self._open.remove(saved)
         return self._steps_taken > steps_before
 
     def _advance(self, facts: HostFacts, saved: CardLayout) -> None:
         card, steps = facts.card(saved.address), restore_steps(facts, saved, self._definitions)
+        if card and any(takes_away(facts, card, step) for step in steps):
+            # The unit can be restarted under guests, and one may have started while earlier cards took their time.
+            facts = probe_with(self._libvirt, self._run)
+            card, steps = facts.card(saved.address), restore_steps(facts, saved, self._definitions)
         if card and steps:
             self._take_all(card, steps)
         else:
@@ -114,6 +120,8 @@ class Restore:
             elif step.vgpu.type not in awaited:
                 try:
                     self._take(step)
+                except StuckError:
+                    raise
                 except GpuError as error:
                     errors.append(error)
                     if step.vgpu.type not in offered:  # each further one would wait for it just as long
@@ -133,21 +141,42 @@ class Restore:
                 sysfs.write(sysfs.MDEV_DEVICES / step.vgpu.uuid / name, value)
 
 
-def restore(seconds: float, run: Runner) -> list[RestoreFailure]:
-    with store.locked():
-        layout, libvirt = store.load_layout(), domains.read_stored_domains()
+class Outcome(NamedTuple):
+    failures: list[RestoreFailure]
+    other_errors: list[str]
+
+
+def restore(seconds: float, run: Runner) -> Outcome:
+    """A file that is damaged or cannot be written keeps no guest from what can be restored without it."""
+    errors: list[str] = []
+    with locks.CARDS.held():
+        layout, libvirt = None, domains.read_stored_domains()
+        with _going_on(errors):
+            layout = store.load_layout()
         if libvirt.state is LibvirtState.UNREACHABLE:
             _say(f"libvirt's guests are unknown: {libvirt.error}. Every recorded mdev that fits is restored.")
-        job = Restore(layout.cards if layout else (), libvirt, run)
-        store.save_restore_failures(job.failures)  # in case systemd ends this process
+        with _going_on(errors):  # first, since a card may use up the unit's time
+            if kernel.load_settings().unsafe_interrupts:
+                kernel.set_unsafe_interrupts(True, run, check_mode=False)
+        job = Restore(layout.cards if layout else (), libvirt, nvidia.sparing_smi(run, _SMI_HANGS))
+        with _going_on(errors):
+            store.save_restore_failures(job.failures)  # in case systemd ends this process
         job.restore_cards(seconds)
         job.restore_other_mdevs()
         failures = [*job.failures, *job.missing_mdevs()]
-        store.save_restore_failures(failures)
-        _settle_records(libvirt)
-    if kernel.load_settings().unsafe_interrupts:
-        kernel.set_unsafe_interrupts(True, run, check_mode=False)
-    return failures
+        with _going_on(errors):
+            store.save_restore_failures(failures)
+        with _going_on(errors):
+            _settle_records(libvirt)
+    return Outcome(failures, list(dict.fromkeys(errors)))
+
+
+@contextlib.contextmanager
+def _going_on(errors: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except GpuError as error:
+        errors.append(str(error))
 
 
 def _settle_records(libvirt: Libvirt) -> None:
@@ -162,7 +191,7 @@ def _settle_records(libvirt: Libvirt) -> None:
 
 def _say(text: str) -> None:
     with contextlib.suppress(OSError):  # a journal that has gone must not stop the restore
-        print(text, flush=True)
+        os.write(1, f"{text}\n".encode(errors="backslashreplace"))  # the locale may lack a guest's letters
 
 
 def main() -> int:
@@ -179,10 +208,12 @@ def main() -> int:
         if options.record:
             definitions.record_mdevs()
             return 0
-        failures = restore(options.seconds, run_command)
+        failures, errors = restore(options.seconds, locks.CARDS.run)
     except GpuError as error:
         _say(str(error))
         return 1
     for failure in failures:
         _say(f"{failure.address} is not restored: {failure.reason}")
-    return int(bool(failures))
+    for text in errors:
+        _say(text)
+    return int(bool(failures or errors))

@@ -14,7 +14,7 @@ _GIM = "gim"
 
 def sriov_steps(facts: HostFacts, card: Card, wanted: CardLayout) -> list[Step]:
     """VFs that are on already are used as they are, also where there are more than wanted."""
-    if is_vfio_driver(card.driver):
+    if is_vfio_driver(card.driver) or card.address in facts.stranded:
         return [Bind(card.address, None)]
     if card.driver is None:
         raise GpuError(f"{card.address} has no driver that could make VFs. Load its vendor's SR-IOV driver.")

@@ -29,8 +29,11 @@ def read_vgpus(vfs: Sequence[str]) -> tuple[VendorVgpu, ...]:
 
 def parse_creatable(text: str) -> dict[str, str]:
     """Names by type. The driver prints the id first, and NVIDIA's guide shows it last."""
-    id_first = re.findall(r"^\s*(\d+)\s*:\s*(\S.*?)\s*$", text, re.MULTILINE)
-    id_last = [(number, name) for name, number in re.findall(r"^\s*(\D.*?)[\s:]+(\d+)\s*$", text, re.MULTILINE)]
+    text = nvidia.tidied(text)
+    id_first = re.findall(r"^([0-9]{1,10}) ?: ?(\S.*)", text, re.MULTILINE)
+    id_last = [
+        (number, name) for name, number in re.findall(r"^([^\d\n].*?)[ :]{1,3}([0-9]{1,10})$", text, re.MULTILINE)
+    ]
     return {f"nvidia-{number}": name for number, name in id_first or id_last}
 
 

@@ -96,6 +96,7 @@ class Card(Function):
     vendor_vgpus: tuple[VendorVgpu, ...] = ()
     mig: Optional[Mig] = None  # None where it has no MIG, or nvidia-smi does not say
     mixed_sizes: Optional[bool] = None  # NVIDIA's heterogeneous mode; None likewise
+    smi_error: Optional[str] = None  # why nvidia-smi, which is installed, does not say
 
     @property
     def vgpus(self) -> tuple[Vgpu, ...]:
@@ -173,6 +174,7 @@ class HostFacts:
     boot_unit: Optional[BootUnit] = None
     quarantine: tuple[Quarantined, ...] = ()
     kernel: Optional[Kernel] = None
+    stranded: tuple[str, ...] = ()  # functions that a run left between two drivers
 
     def card(self, address: str) -> Card | None:
         return next((card for card in self.cards if card.address == address), None)

@@ -13,6 +13,7 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._host import (
     definitions,
     domains,
     kernel,
+    locks,
     mdevs,
     restore,
     store,
@@ -75,7 +76,7 @@ class Machine(Host):
         self.take(step)
 
     def restore(self):
-        return {failure.address: failure.reason for failure in restore.restore(120, None)}
+        return {failure.address: failure.reason for failure in restore.restore(120, None).failures}
 
     @property
     def vgpus(self):
@@ -88,12 +89,12 @@ def host(tmp_path, monkeypatch):
     for module, name in (
         (definitions, "_MDEVCTL"),
         (definitions, "_RECORDS"),
-        (store, "LOCK_FILE"),
         (store, "_RESTORE_STATUS"),
         (kernel, "_SETTINGS"),
         (sysfs, "MDEV_DEVICES"),
     ):
         monkeypatch.setattr(module, name, tmp_path / name)
+    monkeypatch.setattr(locks, "CARDS", locks.Lock("cards", tmp_path))
     monkeypatch.setattr(_system, "time", SimpleNamespace(monotonic=lambda: host.now, sleep=host.sleep))
     monkeypatch.setattr(store, "load_layout", lambda: host.saved)
     monkeypatch.setattr(domains, "read_stored_domains", lambda: host.facts.libvirt)
@@ -237,7 +238,7 @@ def test_a_guests_mdev_comes_back_on_a_card_outside_the_layout_or_is_reported(ho
     assert [each.mdev for each in definitions.read_definitions()] == [named, homeless]
 
 
-def test_while_the_guests_are_unknown_all_records_stay_and_those_that_fit_come_back(host, capsys):
+def test_while_the_guests_are_unknown_all_records_stay_and_those_that_fit_come_back(host, capfd):
     [saved, _] = host.provision_and_reboot([Gpu("a100", A), Gpu("v100", B)], TEN | {"per_card": 3})
     fits, surplus = (Mdev(f"{n}{LATER[1:]}", saved[0].type, f"0000:41:02.{n}") for n in (1, 2))
     outside = Mdev(LATER, "nvidia-108", B)
@@ -246,7 +247,7 @@ def test_while_the_guests_are_unknown_all_records_stay_and_those_that_fit_come_b
 
     assert (host.restore(), host.vgpus) == ({}, [[*saved, fits], [outside]])
     assert all(record.exists() for record in records)
-    assert "guests are unknown" in capsys.readouterr().out
+    assert "guests are unknown" in capfd.readouterr().out
 
 
 def test_domains_are_found_under_dockers_data_root(tmp_path, monkeypatch):

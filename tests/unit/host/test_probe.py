@@ -11,7 +11,11 @@ def test_a_card_that_does_not_answer_hides_only_its_own_modes(monkeypatch):
         raise GpuError("Unknown Error")
 
     modes = {A: nvidia.Modes(True, True, None), B: nvidia.Modes(None, None, True)}
-    monkeypatch.setattr(nvidia, "read_modes", lambda _: modes)
+    monkeypatch.setattr(nvidia, "read_all_modes", lambda _: modes)
+    monkeypatch.setattr(probe, "find_tool", lambda name: name)
     monkeypatch.setattr(mig, "read_mig", fail)
     cards = probe._with_modes([Gpu("a100", A).card(False), Gpu("a40", B).card(False)], fail)
-    assert [(card.mig, card.mixed_sizes) for card in cards] == [(None, None), (None, True)]
+    assert [(card.mig, card.mixed_sizes, card.smi_error) for card in cards] == [
+        (None, None, "Unknown Error"),
+        (None, True, None),
+    ]

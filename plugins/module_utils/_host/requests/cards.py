@@ -12,6 +12,7 @@ from ..._model.layout import CardLayout, Use
 from ..._model.mig import instance_profile
 from ..reconcile import Work, steps_to_host, steps_to_vfio, trouble_with
 from ..sriov_steps import steps_to_vf_count, vf_count
+from ..steps import Bind
 from ..vgpu_steps import vgpu_steps
 from .entries import Entry, add_steps, card_at, instance_named, refuse_repeats
 
@@ -28,7 +29,8 @@ def vfs_work(facts: HostFacts, entries: Sequence[Entry]) -> Work:
     work = Work()
     for entry in entries:
         card = card_at(facts, entry["address"])
-        add_steps(work, facts, card, steps_to_vf_count(card, vf_count(card, entry["count"])))
+        back = [Bind(card.address, None)] * (card.address in facts.stranded)
+        add_steps(work, facts, card, [*back, *steps_to_vf_count(card, vf_count(card, entry["count"]))])
     return work
 
 
@@ -40,6 +42,8 @@ def mig_work(facts: HostFacts, entries: Sequence[Entry]) -> Work:
         layout = _with_instances(card, tuple(map(instance_named, entry["instances"])))
         if trouble := trouble_with(facts, layout):
             work.warnings.append(f"{trouble}. It is left out.")
+        elif card.smi_error:
+            raise GpuError(f"Cannot change {card.address} while its modes are unknown: {card.smi_error}")
         elif card.mig:
             add_steps(work, facts, card, vgpu_steps(card, layout))
         else:

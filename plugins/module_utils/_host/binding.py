@@ -1,0 +1,81 @@
+"""Moving a PCI function between drivers. That takes several writes, so a note tells the next run if it broke off."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from .._model.errors import GpuError
+from .._model.hardware import Function, is_vfio_driver
+from .._system import Runner, find_tool, remove_file, wait_until, write_atomically
+from . import nvidia, pci, sysfs
+from .steps import VFIO_PCI, Bind
+from .sysfs import PCI_BUS, PCI_DEVICES
+
+# A file for each function that has left its host driver in this boot, with that driver's name if it is known.
+_LEFT = Path("/run/gpufleet/left")
+_BETWEEN_DRIVERS = (None, "pci-pf-stub")  # sriov-manage parks a card on the second
+_BIND_SECONDS = 10
+
+
+def read_stranded(functions: Sequence[Function]) -> tuple[str, ...]:
+    noted = sysfs.names_in(_LEFT)
+    return tuple(each.address for each in functions if each.address in noted and each.driver in _BETWEEN_DRIVERS)
+
+
+@contextlib.contextmanager
+def leaving_driver(address: str, *, returns: bool) -> Iterator[None]:
+    driver = pci.driver_of(address)
+    is_host_driver = driver not in _BETWEEN_DRIVERS and not is_vfio_driver(driver)
+    if is_host_driver or not (_LEFT / address).exists():
+        with contextlib.suppress(GpuError):  # a full /run must not keep guests from their cards at boot
+            write_atomically(_LEFT / address, str(driver).encode() if is_host_driver else b"")
+    yield
+    if returns:
+        remove_file(_LEFT / address)
+
+
+def bind(step: Bind, run: Runner) -> None:
+    address, current, to_vfio = step.address, pci.driver_of(step.address), step.driver == VFIO_PCI
+    if to_vfio:
+        _load_vfio(run)
+    if current == nvidia.DRIVER:
+        nvidia.lock_for_unbind(address)
+    with leaving_driver(address, returns=not to_vfio):
+        _override(address, VFIO_PCI if to_vfio else "")
+        if current:
+            sysfs.write(PCI_BUS / "drivers" / current / "unbind", address)
+        if step.driver == nvidia.DRIVER:
+            sysfs.write(PCI_BUS / "drivers" / step.driver / "bind", address)
+        else:
+            sysfs.write(PCI_BUS / "drivers_probe", address)
+        if not wait_until(lambda: _has_arrived(step), _BIND_SECONDS):
+            driver = pci.driver_of(address) or "no driver"
+            raise GpuError(f"Could not {step}: it is on {driver}. See the kernel's log.")
+
+
+def _override(address: str, driver: str) -> None:
+    """An override binds by address, so that identical cards can go to different drivers."""
+    path = PCI_DEVICES / address / "driver_override"
+    sysfs.write(path, driver)
+    if (sysfs.read(path) or "").replace("(null)", "") != driver:
+        raise GpuError(f"{path} does not read as it was written.")
+
+
+def _has_arrived(step: Bind) -> bool:
+    driver = pci.driver_of(step.address)
+    if step.driver:
+        return driver == step.driver
+    if driver:
+        return driver not in _BETWEEN_DRIVERS and not is_vfio_driver(driver)
+    # It may have no host driver, unless the one that it came from is still loaded.
+    return sysfs.read(_LEFT / step.address) not in sysfs.names_in(PCI_BUS / "drivers")
+
+
+def _load_vfio(run: Runner) -> None:
+    driver = PCI_BUS / "drivers" / VFIO_PCI
+    if not driver.is_dir():
+        done = run([find_tool("modprobe") or "modprobe", VFIO_PCI])
+        if not driver.is_dir():
+            raise GpuError(f"Could not load the {VFIO_PCI} module: {done.complaint}")
