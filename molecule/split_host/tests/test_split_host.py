@@ -1,9 +1,14 @@
+import json
 import re
+import signal
 import sys
+from collections import Counter
+from pathlib import Path
 
 import pytest
 
 WHOLE, SPLIT = "0000:3b:00.0", "0000:d8:00.0"
+KILLED = Path(__file__).parent.parent / "killed/provision.yml"
 
 
 def test_the_audit_is_clean(findings):
@@ -65,6 +70,25 @@ def test_the_free_part_of_a_quarantined_card_takes_no_guest(site, pools, provisi
 
     assert run.rc == 0, run.output
     assert [len(site.gpus(each)) for each in (guest, site.boot("t4.quarter"))] == [1, 1]
+
+
+def test_a_change_that_is_killed_after_each_write_harms_nobody_and_ends(site, pools, findings, tmp_path, monkeypatch):
+    guest = site.boot("t4.whole")
+    pools[1]["profile"] = "T4-8Q"
+    (tmp_path / "writes").touch()
+    monkeypatch.setenv("KILLED_AFTER", str(tmp_path / "writes"))
+
+    while (run := site.playbook(KILLED, variables={"gpu_pools": pools})).rc == -signal.SIGKILL:
+        arrival = site.boot("t4.quarter")
+        assert len(site.gpus(arrival)) == 1 or "No valid host was found" in arrival.fault, run.output
+        site.delete(arrival)
+
+    assert run.rc == 0, run.output
+    modules = Counter(json.loads(line)[0] for line in (tmp_path / "writes").read_text().splitlines())
+    assert modules >= Counter(placement_provider=2, nova_service_pause=2, nova_gpu_config=2, gpu_layout=1), modules
+    assert findings("error", "warning") == {}
+    assert [gpu.name for gpu in site.gpus(site.boot("t4.quarter"))] == ["GRID T4-8Q"]
+    assert [gpu.address for gpu in site.gpus(guest)] == [WHOLE]
 
 
 def test_a_removed_pool_leaves_nothing_behind_and_its_card_moves_on(site, pools, provision, offered):
