@@ -5,10 +5,13 @@ AS_ROOT := $(if $(filter 0,$(shell id -u)),env,sudo env) PATH="$(PATH)" \
 # Each of these starts its own sites, so several run at once. The virtual machine is too slow for `make test`.
 SCENARIOS := $(filter-out molecule/vm,$(patsubst %/molecule.yml,%,$(wildcard molecule/*/molecule.yml)))
 INTEGRATION := $(wildcard tests/integration/test_*.py)
-JOBS ?= $(shell echo $$(( $$(nproc) < 6 ? $$(nproc) + 1 : 6 )))
+# These go first, so that no core idles at the end.
+LONGEST := molecule/split_host molecule/default molecule/fleet molecule/passthrough tests/integration/test_cloud_faults.py
+JOBS ?= $(shell echo $$(( $$(nproc) < 5 ? $$(nproc) + 2 : 6 )))
+SIDE_BY_SIDE = --no-print-directory --jobs=$(JOBS) --output-sync --keep-going
 
 .PHONY: $(SCENARIOS) $(INTEGRATION)
-.PHONY: help install demo check test test-vm test-releases test-package bench lint lock
+.PHONY: help install demo check test test-tools test-vm test-releases test-package bench lint lock
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
@@ -25,10 +28,13 @@ check: install ## The inner loop: ruff, mypy and the unit tests
 	mypy
 	pytest --numprocesses=auto --dist=loadfile tests/unit
 
-test: check lint ## Everything: also ansible-lint, the integration tests and Molecule
+test: install ## Everything: also ansible-lint, the integration tests and Molecule
+	@$(MAKE) $(SIDE_BY_SIDE) check lint test-tools
+	@$(AS_ROOT) $(MAKE) $(SIDE_BY_SIDE) $(LONGEST) $(SCENARIOS) $(INTEGRATION)
+
+test-tools:
 	@tools/install-browser.sh
 	@tests/package/environments.sh install tools
-	@$(AS_ROOT) $(MAKE) --no-print-directory --jobs=$(JOBS) --output-sync --keep-going $(SCENARIOS) $(INTEGRATION)
 
 lint: install
 	ansible-lint
