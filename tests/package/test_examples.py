@@ -198,13 +198,14 @@ def test_gpu_audit(site, examples, guest):
     assert [(each["deliverable"], each["used"]) for each in report(site, "audit.json")["capacity"]] == [(4, 1)]
 
 
-def test_gpu_repair(site, examples):
-    gpu1 = site.host("gpu1")
-    held = {gpu.uuid for domain in gpu1.domains() for gpu in domain.gpus}
-    idle = min(set(gpu1.run("ls /sys/bus/mdev/devices").stdout.split()) - held)
-    gpu1.run(f"echo 1 >/sys/bus/mdev/devices/{idle}/remove")
+def test_gpu_repair(site, examples, guest):
+    (server,) = site.servers()
+    (vgpu,) = site.gpus(server)
+    site.stop(server)
+    site.host("gpu1").run(f"echo 1 >/sys/bus/mdev/devices/{vgpu.uuid}/remove")
     examples.play_role("gpu_repair")
-    assert len(mdev_types(gpu1, "0000:41:00.0")) == 4
+    assert vgpu.uuid in site.host("gpu1").run("mdevctl list").stdout
+    site.start(server)
 
 
 def test_gpu_adopt(site, examples):

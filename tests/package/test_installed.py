@@ -63,14 +63,16 @@ def test_every_playbook_works(name, source, python, request, tmp_path):
         assert f"ExecStart={python['ansible_python_interpreter']} " in unit
         gpu1.wait_for_nova()
 
-        (vgpu,), (whole,) = (site.gpus(site.boot(flavor)) for flavor in ("vgpu", "whole"))
+        servers = [site.boot(flavor) for flavor in ("vgpu", "whole")]
+        (vgpu,), (whole,) = map(site.gpus, servers)
         assert (vgpu.name, whole.address) == ("GRID A100-20C", "0000:04:00.0")
         play("audit", "-e", "gpu_audit_fail_on=warning")
 
-        (idle,) = set(created) - {vgpu.uuid}
-        gpu1.run(f"echo 1 >/sys/bus/mdev/devices/{idle}/remove")
+        site.stop(servers[0])
+        gpu1.run(f"echo 1 >/sys/bus/mdev/devices/{vgpu.uuid}/remove")
         play("repair")
         assert mdevs(gpu1) == created
+        site.start(servers[0])
 
         play("verify")
         assert [each["verdict"] for each in json.loads((report / "verify.json").read_text())["guests"]] == ["ok"] * 2
