@@ -10,7 +10,7 @@ short_description: Private to the gpu_nova role
 description:
   - Makes nova-compute read its providers from Placement anew. It does not restart, and keeps its GPU settings.
   - It is no part of the collection's interface, and changes without notice.
-author: The gpufleet.compute contributors
+author: The gpufleet.compute contributors (!UNKNOWN)
 options:
   nova_version:
     description: The version of Nova. By default it is detected.
