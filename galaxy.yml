@@ -1,7 +1,7 @@
 ---
 namespace: gpufleet
 name: compute
-version: 0.1.0
+version: 0.2.0
 readme: README.md
 description: Turn GPU servers into working OpenStack capacity from one declaration.
 authors:

@@ -160,7 +160,7 @@ def test_a_run_that_is_killed_at_any_change(recorded):
     sweep(recorded, kill, kinds=("/", "nvidia-smi", "file"))
 
 
-@pytest.mark.parametrize("turn", range(3 if os.environ.get("GPULAB_EVERY_FAULT") else 1))
+@pytest.mark.parametrize("turn", range(3 if os.environ.get("FAULT_SWEEP") == "all" else 1))
 def test_any_write_that_fails_does_nothing_or_cannot_be_interrupted(recorded, turn):
     """Each write meets one of the three in each turn. A change through nvidia-smi fails."""
 
