@@ -20,6 +20,8 @@ KERNEL_SPELLING = re.compile(r"[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
 
 _ANY = ".*"
 _LONGEST_PATTERN, _MOST_GROUPS = 200, 3
+_CHARACTERS = r"(?:[\w.]|\[[\w-]+\])+"
+_PLAIN_GROUP = re.compile(rf"(?<!\\)\((?:\?:)?{_CHARACTERS}(?:\|{_CHARACTERS})*\)")  # such as (3b|8[89])
 _TRUE, _FALSE = ("1", "t", "true", "on", "y", "yes"), ("0", "f", "false", "off", "n", "no")
 _FIELDS = {"domain": (LARGEST_DOMAIN, 4), "bus": (0xFF, 2), "slot": (0x1F, 2), "function": (7, 1)}  # maximum, width
 
@@ -126,16 +128,23 @@ def _address_patterns(address: object) -> tuple[str, ...]:
 
 
 def _expression(typed: Any) -> str:
-    # Even against four digits, a long row of groups or a counted one can backtrack for years.
-    if isinstance(typed, str) and (len(typed) > _LONGEST_PATTERN or typed.count("(") > _MOST_GROUPS or "){" in typed):
+    if isinstance(typed, str) and _is_too_intricate(typed):
         raise GpuError(
             "its address holds a regular expression that is too intricate to check. "
-            f"Keep to {_LONGEST_PATTERN} characters and {_MOST_GROUPS} groups, none with a count"
+            f"Keep to {_LONGEST_PATTERN} characters, and to plain groups such as (3b|8[89])"
         )
     try:
         return str(re.compile(typed).pattern)
     except (re.error, OverflowError, TypeError, ValueError):
         raise GpuError("its address holds something that is no regular expression") from None
+
+
+def _is_too_intricate(pattern: str) -> bool:
+    """Even against four digits, groups that can match nothing can backtrack for years. A plain one uses up a digit."""
+    if len(pattern) > _LONGEST_PATTERN:
+        return True
+    rest = _PLAIN_GROUP.sub(".", pattern)
+    return rest.count("(") > _MOST_GROUPS or "){" in rest
 
 
 def _hex(name: str, text: Any, maximum: int, width: int) -> str | None:

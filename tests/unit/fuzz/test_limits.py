@@ -27,6 +27,8 @@ REFUSED = [
     ("device_spec", "[" * LONG, "not strict JSON"),
     ("device_spec", json.dumps({"address": {"bus": "(|){60}x"}}), "too intricate"),
     ("device_spec", json.dumps({"address": {"bus": "(|)" * 60 + "x"}}), "too intricate"),
+    ("device_spec", json.dumps({"address": {"bus": "((a)|b?|c?)" * 18 + "x"}}), "too intricate"),
+    ("device_spec", json.dumps({"address": {"bus": r"(||\(a){60}x"}}), "too intricate"),
     ("device_spec", json.dumps({"address": {"bus": "a{99999999999}"}}), "no regular expression"),
     ("state file", "[" * LONG, "damaged"),
     ("kolla", "#" * (2**21 + 1), "larger than 2 MiB"),

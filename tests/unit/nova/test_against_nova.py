@@ -13,7 +13,13 @@ from nova import objects
 from nova.compute import pci_placement_translator as translator
 from nova.pci import request, stats, whitelist
 
-from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import Function
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import (
+    Function,
+    HostFacts,
+    Iommu,
+    Libvirt,
+    LibvirtState,
+)
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import Settings
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.release import Release
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova import bugs
@@ -39,6 +45,7 @@ FUNCTIONS = [
     Function("0000:04:00.0", "10de", "1db4", "030200"),
     Function("0004:04:00.0", "8086", "1db4", "020000"),
 ]
+FACTS = HostFacts("gpu1", Iommu(True), Libvirt(LibvirtState.ABSENT), functions=tuple(FUNCTIONS))
 seeded = settings(max_examples=300, derandomize=True, database=None, deadline=None)
 
 
@@ -121,6 +128,17 @@ def test_a_device_spec_is_refused_and_matched_as_in_nova(value, reports):
         device = {"vendor_id": function.vendor_id, "product_id": function.product_id}
         device |= {"address": function.address, "parent_addr": function.physfn}
         assert [spec.matches(function) for spec in parse_line(line)] == [spec.match(device) for spec in theirs.specs]
+    for spec in parse_line(line) if theirs else ():
+        assert spec.matched_in(FACTS) == list(filter(spec.matches, FUNCTIONS))
+
+
+@pytest.mark.parametrize(
+    "bus", ["(1a)|(3b)|(4f)|(88)|(b1)", "^((1[ab])|(?:3.)|(4f)|(88|89))$", "([3-9a-f]){2}", "(4|5)(e|f)"]
+)
+def test_an_address_may_have_any_number_of_plain_groups(bus):
+    line = json.dumps({"address": {"bus": bus}})
+    assert whitelist.Whitelist([line]).specs
+    assert parse_line(line)[0].matched_in(FACTS) == FUNCTIONS[:3]
 
 
 @seeded
