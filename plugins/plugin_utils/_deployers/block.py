@@ -15,7 +15,7 @@ from .record import NOTHING
 
 _RECORD = re.compile(r"(?m)^# Record of (\w+): (.*)$")
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
-ANY_BLOCK = re.compile(r"(?ms)^# BEGIN gpufleet\.compute .*?(?:^# END gpufleet\.compute [^\n]*\n?|\Z)")
+_ANY_BLOCK = re.compile(r"(?ms)^# BEGIN gpufleet\.compute .*?(?:(^# END gpufleet\.compute [^\n]*\n?)|\Z)")
 
 Span = tuple[int, int]
 
@@ -27,6 +27,11 @@ def inert_json(value: object) -> str:
         return re.sub(r"\{(?=[{%#])|;", lambda character: f"\\u{ord(character[0]):04x}", string[0])
 
     return _JSON_STRING.sub(escape, json.dumps(value))
+
+
+def without_blocks(text: str) -> str:
+    """With spaces in their place, so that spans hold. One that has lost its end may run into the operator's lines."""
+    return _ANY_BLOCK.sub(lambda block: re.sub(r"[^\n]", " ", block[0]) if block[1] else block[0], text)
 
 
 @dataclass(frozen=True)

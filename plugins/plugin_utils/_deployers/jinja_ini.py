@@ -13,7 +13,7 @@ from ...module_utils._model.nova import Service
 from ...module_utils._nova_conf import options
 from ...module_utils._nova_conf.ini import Document, Entry, require_few_lines, require_short_value
 from ...module_utils._nova_conf.reader import Reader
-from .block import ANY_BLOCK, Span
+from .block import Span, without_blocks
 
 _TAG = re.compile(r"\{#.*?#\}|\{%.*?%\}|\{\{.*?\}\}", re.DOTALL)
 _TAG_ENDS = {"{#": "#}", "{%": "%}", "{{": "}}"}
@@ -106,7 +106,7 @@ class Line:
 
 def scan(path: str, text: str) -> list[Line]:
     """The operator's options. The collection's blocks are passed over."""
-    return scan_all(path, ANY_BLOCK.sub(lambda block: re.sub(r"[^\n]", " ", block[0]), text))
+    return scan_all(path, without_blocks(text))
 
 
 def scan_all(path: str, text: str) -> list[Line]:

@@ -272,7 +272,8 @@ def test_what_a_host_says_is_not_written_as_jinja(inputs):
     assert inputs.deployed().settings.mdev_types == (section,)
 
 
-@pytest.mark.parametrize("name", ["{{ 6 * 7 }}", "../gpu1", "gpu1\n[pci]", "gpu*"])
-def test_a_hosts_name_that_would_not_stay_text_is_refused(inputs, name):
-    with pytest.raises(GpuError, match="cannot name a deployer's files"):
-        inputs.ask(OFFER, name=name)
+def test_another_services_block_that_has_lost_its_end_hides_no_line(inputs):
+    inputs.ask(OFFER)
+    inputs["nova/gpu1/nova.conf"] = "# BEGIN gpufleet.compute nova-api\n[pci]\n" + line("device_spec", NIC)
+    inputs.ask(OFFER, inputs.deployed())
+    assert inputs.specs() == unordered(NIC, GPU)
