@@ -6,6 +6,7 @@ import contextlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from ...module_utils._model.bounds import check_bounds, load_json, walk
@@ -89,6 +90,7 @@ class HostVariables:
         return Source(path, owner, shared, load(path, shared.text))
 
 
+@lru_cache(maxsize=1)  # every host reads the same one
 def _load_inventory(text: str) -> tuple[dict[str, Any], dict[str, Any]]:
     """The groups, and each host's variables."""
     with contextlib.suppress(AttributeError, LookupError, TypeError, ValueError):

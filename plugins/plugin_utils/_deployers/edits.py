@@ -6,7 +6,6 @@ import re
 from dataclasses import dataclass
 from typing import Protocol
 
-from ...module_utils._model.errors import GpuError
 from ...module_utils._model.wording import listing
 from . import edpm, kolla, openstack_ansible
 from .edpm_node_set import superseded_places
@@ -37,12 +36,6 @@ class Edit:
 
 
 def edits_for(order: Order, inputs: Inputs, warn: Warn = lambda _: None) -> list[Edit]:
-    # It goes into paths, and into comments that Jinja reads.
-    if not re.fullmatch(r"\w[\w.:-]{0,199}", order.target.name):
-        raise GpuError(
-            f"{order.target.name!r} cannot name a deployer's files. Use letters, digits, dots and dashes in "
-            "gpu_nova_deployer_host or gpu_nova_node_set."
-        )
     files = DEPLOYERS[order.target.deployer].render(order, inputs, warn)
     edits = (Edit(path, inputs.read(path) or "", text) for path, text in files.items())
     changed = [edit for edit in edits if edit.before != edit.after]

@@ -10,10 +10,10 @@ from ...module_utils._model.address import address_fields
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.hardware import Card, HostFacts, is_vfio_driver
 from ...module_utils._model.layout import CardLayout
-from ...module_utils._model.wording import listing, suggest
+from ...module_utils._model.wording import listing
 from .._nova.device_spec import is_visible_to_nova
 from .fit import misfit
-from .matching import can_serve, is_selected, refuse_unknown_profile, type_for
+from .matching import can_serve, is_selected, no_such_card, refuse_unknown_profile, type_for
 from .pools import Pool
 
 
@@ -61,9 +61,7 @@ def assign(facts: HostFacts, pools: Sequence[Pool], quarantined: Collection[str]
 def _refuse_unknown_addresses(facts: HostFacts, pool: Pool) -> None:
     for address in pool.addresses:
         if not facts.card(address) and not facts.saved(address):
-            whole = facts.card_of(address)
-            advice = suggest(address, [card.address for card in ([whole] if whole else facts.cards)])
-            raise GpuError(f"pool {pool.name} names {address}, which is no GPU here. {advice}")
+            raise no_such_card(facts, f"pool {pool.name}", address)
 
 
 def _keep_saved(

@@ -35,14 +35,13 @@ class DeviceLines:
         """The change that offers the pools' functions, or `only` those of them."""
         shares = [share for card in self.cards for share in card.shares]
         offers = [(share, offer) for share in shares for offer in share.offers if only is None or offer in only]
-        replaced = self._replaced
         specs = [self._spec(share, offer) for share, offer in offers if offer.route is Route.PCI]
-        specs += [entry for spec in replaced for entry in self._remainder(spec)]
+        specs += [entry for spec in self._replaced for entry in self._remainder(spec)]
         specs += [former.device_spec for former in self.returning if former.device_spec]
         sections, dropped = self._sections([offer for _, offer in offers if offer.route is Route.MDEV])
         return NovaChange(
             device_specs=tuple(specs),
-            remove_device_specs=tuple(spec.entry for spec in replaced if spec.entry not in specs),
+            remove_device_specs=tuple(spec.entry for spec in self._replaced if spec.entry not in specs),
             mdev_types=tuple(sections),
             remove_mdev_types=tuple(dropped),
         )
@@ -116,9 +115,9 @@ class DeviceLines:
         # With the ids, another device that turns up at this address is not handed out.
         entry = {"address": offer.address, "vendor_id": vendor_id, "product_id": product_id}
         if features.PCI_IN_PLACEMENT.is_in(release):
-            entry |= {"resource_class": share.resource_class} | (
-                {"traits": ",".join(pool.traits)} if pool.traits else {}
-            )
+            entry["resource_class"] = share.resource_class
+            if pool.traits:
+                entry["traits"] = ",".join(pool.traits)
         if pool.one_time_use is None and self.now.is_one_time_use(offer.address):
             raise GpuError(f"{offer.address} has one_time_use now. Set it to true or false in pool {pool.name}.")
         # libvirt would move a vGPU's VF to vfio-pci, which breaks it.

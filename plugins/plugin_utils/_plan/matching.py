@@ -78,7 +78,10 @@ def refuse_unknown_profile(facts: HostFacts, pool: Pool, unclaimed: list[Card]) 
             continue
         same_family = any(_family(short_name(kind)) == family for kind in types)
         if same_family or card.address in pool.addresses or (pool.names_cards and card in unclaimed):
-            raise GpuError(f"pool {pool.name} asks for {pool.profile}, which {describe_offers(card, types)}")
+            offered = listing(f"{short_name(kind)} ({kind.capacity} fit)" for kind in types)
+            raise GpuError(
+                f"pool {pool.name} asks for {pool.profile}, which {card.address} does not offer. It offers {offered}."
+            )
 
 
 def refuse_misspelling(facts: HostFacts, pool: Pool) -> None:
@@ -97,9 +100,10 @@ def refuse_misspelling(facts: HostFacts, pool: Pool) -> None:
             raise GpuError(f"pool {pool.name} asks for {pool.profile}, which no card offers. Did you mean {meant}?")
 
 
-def describe_offers(card: Card, types: tuple[VgpuType, ...]) -> str:
-    offered = listing(f"{short_name(kind)} ({kind.capacity} fit)" for kind in types)
-    return f"{card.address} does not offer. It offers {offered}."
+def no_such_card(facts: HostFacts, named_by: str, address: str) -> GpuError:
+    whole = facts.card_of(address)
+    advice = suggest(address, [card.address for card in ([whole] if whole else facts.cards)])
+    return GpuError(f"{named_by} names {address}, which is no GPU here. {advice}")
 
 
 def _family(profile: str) -> str:

@@ -25,20 +25,46 @@ from .host import HostPlan
 from .survey import CONTROLLER_SERVICES, Survey
 from .table import host_table
 
-_NOTHING: dict[str, Any] = dict.fromkeys(
-    ("table", "identity", "fence", "withdraw", "retire", "layout", "boot_unit", "compute", "placement", "controller")
-) | {"interim_inputs": None, "inputs": None, "controller_inputs": None, "changes_cards": False, "pending": []}
-_NOTHING |= {"prepares": False, "kernel": None, "driver": None, "reboot": False}
-_NOTHING |= {"quarantine": None, "reinstate": None, "resume": False, "held": [], "flavors": [], "refusal": None}
-
 
 def no_orders() -> dict[str, Any]:
-    return dict(_NOTHING)
+    """Every key that the roles read."""
+    return {
+        "refusal": None,
+        "table": None,
+        "identity": None,
+        "pending": [],
+        "held": [],
+        # Preparing the host
+        "prepares": False,
+        "kernel": None,
+        "driver": None,
+        "reboot": False,
+        # Changing its cards
+        "changes_cards": False,
+        "fence": None,
+        "quarantine": None,
+        "withdraw": None,
+        "retire": None,
+        "layout": None,
+        "boot_unit": None,
+        # Offering them
+        "compute": None,
+        "resume": False,
+        "placement": None,
+        "reinstate": None,
+        "controller": None,
+        "flavors": [],
+        # A deployer's inputs
+        "interim_inputs": None,
+        "inputs": None,
+        "inputs_wait": False,
+        "controller_inputs": None,
+    }
 
 
 def orders_by_host(plan: FleetPlan, boot_code: str = "") -> dict[str, dict[str, Any]]:
     """`boot_code` is the digest of the archive that the boot unit should run."""
-    orders = {host.survey.name: _NOTHING | _compute_orders(plan, host) for host in plan.view.hosts}
+    orders = {host.survey.name: no_orders() | _compute_orders(plan, host) for host in plan.view.hosts}
     for host in plan.view.hosts:
         orders[host.survey.name] |= compute_inputs(plan, host, orders)
         orders[host.survey.name]["boot_unit"] = _boot_unit_differs(host, boot_code, orders[host.survey.name]) or None
@@ -48,7 +74,7 @@ def orders_by_host(plan: FleetPlan, boot_code: str = "") -> dict[str, dict[str, 
     }
     controllers_wait = False
     for survey in plan.view.controllers:
-        own, change = orders.get(survey.name, _NOTHING), plan.controller_changes[survey.name]
+        own, change = orders.get(survey.name, no_orders()), plan.controller_changes[survey.name]
         lacking = needs(survey, change, CONTROLLER_SERVICES)
         waits = lacking and (not survey.writes_nova or bool(computes_to_await(plan)))
         controllers_wait |= waits
@@ -60,7 +86,7 @@ def orders_by_host(plan: FleetPlan, boot_code: str = "") -> dict[str, dict[str, 
     existing = {flavor.name: flavor for flavor in plan.view.cloud.flavors} if plan.view.cloud else {}
     ready = _ready_flavors(plan, waiting_computes, controllers_wait) if plan.view.cloud else []
     flavors = [entry for entry in ready if not is_settled(entry, existing.get(entry["name"]))]
-    orders |= {name: _NOTHING | {"refusal": reason} for name, reason in plan.refusals.items()}
+    orders |= {name: no_orders() | {"refusal": reason} for name, reason in plan.refusals.items()}
     return {name: each | {"flavors": flavors} for name, each in orders.items()}
 
 

@@ -11,8 +11,9 @@ from ...module_utils._model.errors import GpuError
 from ...module_utils._model.hardware import HostFacts
 from ...module_utils._model.layout import CardLayout, Use
 from ...module_utils._model.quarantine import FormerOffer, FormerProvider, Quarantined
-from ...module_utils._model.wording import listing, suggest
+from ...module_utils._model.wording import listing
 from .._nova.names import Route, is_custom, provider_device
+from .matching import no_such_card
 from .shares import CardPlan, Standstill
 from .standing import Standing
 from .survey import Survey
@@ -84,9 +85,7 @@ def cards_named(facts: HostFacts, typed: object, variable: str) -> list[str]:
         raise GpuError(f"{variable} has a bad entry. {error}") from None
     for address in addresses:
         if not (facts.card(address) or facts.saved(address) or any(q.address == address for q in facts.quarantine)):
-            whole = facts.card_of(address)
-            advice = suggest(address, [card.address for card in ([whole] if whole else facts.cards)])
-            raise GpuError(f"{variable} names {address}, which is no GPU here. {advice}")
+            raise no_such_card(facts, variable, address)
     return addresses
 
 

@@ -13,6 +13,8 @@ from .pools import Pool
 from .shares import Share
 from .standing import Standing
 
+_NOT_VENDOR_VFIO = "mechanism != 'vendor-vfio'"
+
 
 def refuse_reused_class(now: Standing, share: Share, flavors: Sequence[Flavor]) -> None:
     """A flavor that asks for the class of an mdev would get a VF allocated, and boot with no GPU."""
@@ -51,9 +53,6 @@ def proposal(pool: Pool, flavors: Sequence[Flavor]) -> str:
         f"- {json.dumps(_without_blanks(successor))}"
         + (f"\nIts flavors take the place of {listing(old_names)}." if old_names else "")
     )
-
-
-_NOT_VENDOR_VFIO = "mechanism != 'vendor-vfio'"
 
 
 def _was_made_of_mdevs(now: Standing, share: Share) -> bool:

@@ -74,7 +74,8 @@ class Survey:
         variable, name = "gpu_nova_deployer_host", self.deployer_host or self.name
         if self.named_deployer == EDPM and self.facts:
             variable, name = "gpu_nova_node_set", self.node_set
-        if not re.fullmatch(r"\w[\w.-]*", name):
+        # It goes into paths, and into comments that Jinja reads.
+        if not re.fullmatch(r"\w[\w.-]{0,199}", name):
             raise GpuError(f"{variable} is {name!r}. Set it to the name that {self.named_deployer} uses.")
         return Target(self.named_deployer, self.deployer_dir, name, self.deployer_args)
 

@@ -119,6 +119,13 @@ def test_no_inputs_are_written_for_a_nova_whose_container_cannot_tell_its_versio
     assert completed([replace(survey, nova=replace(nova, services=()))], ["gpu1"], {})[0].target
 
 
+@pytest.mark.parametrize("name", ["{{ 6 * 7 }}", "../gpu1", "gpu1\n[pci]", "gpu*", "g" * 201])
+def test_a_hosts_name_that_would_not_stay_text_is_refused(tmp_path, name):
+    survey = Survey("gpu1", deployer="kolla", deployer_dir=str(tmp_path), deployer_host=name)
+    with pytest.raises(GpuError, match=r"gpu1: gpu_nova_deployer_host is .* the name that kolla uses"):
+        completed([survey], ["gpu1"], {})
+
+
 def test_a_node_sets_config_map_waits_for_the_cards_of_all_its_hosts(orders):
     world = fleet("titan", gpu1="0000:41:00.0", gpu2="0000:41:00.0")
     world.gpu1.follow(orders(world, TITAN, "edpm")["gpu1"])
