@@ -95,12 +95,14 @@ class Restore:
             self._failures[saved.address] = str(error)
             if isinstance(error, (BeyondRestoreError, StuckError)):
                 self._open.remove(saved)
+                return False
         return self._steps_taken > steps_before
 
     def _advance(self, facts: HostFacts, saved: CardLayout) -> None:
         card, steps = facts.card(saved.address), restore_steps(facts, saved, self._definitions)
         if card and any(takes_away(facts, card, step) for step in steps):
-            # The unit can be restarted under guests, and one may have started while earlier cards took their time.
+            # The unit can be restarted under guests, and one may have come while earlier cards took their time.
+            self._libvirt = domains.read_stored_domains()
             facts = probe_with(self._libvirt, self._run)
             card, steps = facts.card(saved.address), restore_steps(facts, saved, self._definitions)
         if card and steps:

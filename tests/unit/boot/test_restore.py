@@ -20,6 +20,7 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._host import (
     sysfs,
 )
 from ansible_collections.gpufleet.compute.plugins.module_utils._host.steps import CreateVgpu, RemoveVgpu, SetVfs
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.boot import RestoreFailure
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import (
     Libvirt,
@@ -42,6 +43,9 @@ class Machine(Host):
     now = 0
     driver_ready_at = 0
 
+    def before_step(self, step):
+        """For a test to replace."""
+
     def provision_and_reboot(self, gpus, *pools):
         self.gpus = gpus
         World(gpu1=self).provision(list(pools))
@@ -58,6 +62,7 @@ class Machine(Host):
         address = getattr(step, "address", None) or step.vgpu.parent
         gpu = next(gpu for gpu in self.gpus if gpu.address[:-4] == address[:-4])
         self.steps.append(step)
+        self.before_step(step)
         if isinstance(step, CreateVgpu) and gpu.changes:
             self.sleep(10)
             raise GpuError("no such type")
@@ -100,7 +105,7 @@ def host(tmp_path, monkeypatch):
     monkeypatch.setattr(domains, "read_stored_domains", lambda: host.facts.libvirt)
     monkeypatch.setattr(mdevs, "read_mdevs", list)
     monkeypatch.setattr(mdevs, "remove", lambda mdev: host.take(RemoveVgpu(mdev)))
-    monkeypatch.setattr(restore, "probe_with", lambda libvirt, run: host.facts)
+    monkeypatch.setattr(restore, "probe_with", lambda libvirt, run: replace(host.facts, libvirt=libvirt))
     monkeypatch.setattr(restore, "take_step", host.take_and_undefine)
     return host
 
@@ -168,6 +173,41 @@ def test_a_card_that_someone_may_have_stays_on_vfio_pci(host, holder):
 
     assert holder in host.restore()[A]
     assert not host.steps
+
+
+@pytest.mark.parametrize("holder", ["stopped guest", "process"])
+def test_a_card_stays_with_one_who_comes_while_an_earlier_card_is_restored(host, holder):
+    [saved, _] = host.provision_and_reboot([Gpu("a100", A), Gpu("a100", B)], TEN)
+    host.gpus[1].driver = "vfio-pci"
+
+    def come(step):
+        if holder == "process":
+            host.changes = {"processes": (Process(7, "qemu", (B,)),)}
+        elif not host.domains:
+            host.boot("tenant", B, running=False)
+
+    host.before_step = come
+
+    assert holder in host.restore()[B]
+    assert (host.vgpus, host.gpus[1].driver) == ([saved, []], "vfio-pci")
+
+
+@pytest.mark.parametrize("steps_before", [0, 1, 2])
+def test_a_card_with_a_stuck_write_gets_no_further_one_and_the_others_come_back(host, steps_before):
+    [_, saved] = host.provision_and_reboot([Gpu("a100", A), Gpu("a100", B)], TEN)
+
+    def steps_on_first_card():
+        return [step for step in host.steps if A[:-4] in str(step)]
+
+    def stick(step):
+        if step in steps_on_first_card()[steps_before:]:
+            raise _system.StuckError("stuck")
+
+    host.before_step = stick
+
+    assert (host.restore(), host.vgpus[1], host.now) == ({A: "stuck"}, saved, 0)
+    assert len(steps_on_first_card()) == steps_before + 1
+    assert store.load_restore_failures() == (RestoreFailure(A, "stuck"),)
 
 
 @pytest.fixture
