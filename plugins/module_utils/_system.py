@@ -90,13 +90,24 @@ def run_command(argv: Sequence[str], timeout: float = 60, pass_fds: Sequence[int
         def is_too_long() -> bool:
             return len(stdout) + len(stderr) > _MOST_OUTPUT
 
+        def has_died() -> bool:
+            """A script dies at once, but its child may be stuck. That one stays in the group and keeps the pipes."""
+            return has_ended() or (process.poll() is not None and not _signal_group(process.pid, 0))
+
         if not wait_until(lambda: has_ended() or is_too_long(), timeout, interval=0) or is_too_long():
-            with contextlib.suppress(OSError):
-                os.killpg(process.pid, signal.SIGKILL)
+            _signal_group(process.pid, signal.SIGKILL)
             if is_too_long():
                 raise GpuError(f"{what} printed more than {_MOST_OUTPUT // MIB} MiB, and was ended.")
-            raise overdue(what, timeout, lambda: process.poll() is not None)
+            raise overdue(what, timeout, has_died)
     return Completed(process.returncode, _decoded(stdout), _decoded(stderr))
+
+
+def _signal_group(group: int, number: int) -> bool:
+    try:
+        os.killpg(group, number)
+    except OSError:
+        return False
+    return True
 
 
 def _drain(pipes: selectors.BaseSelector) -> None:
@@ -207,9 +218,8 @@ def _drafted(path: Path, content: bytes, mode: int) -> Iterator[Path]:
 def _remove_abandoned_drafts(folder: Path) -> None:
     """Those of runs that were killed."""
     for draft in filter(None, map(_DRAFT.fullmatch, os.listdir(folder))):  # noqa: PTH208 - a Path for each is slow
-        try:
-            os.kill(int(draft[1]), 0)
-        except ProcessLookupError:
-            (folder / draft[0]).unlink(missing_ok=True)
-        except PermissionError:  # another user's, which still runs
-            continue
+        with contextlib.suppress(OSError):  # such as for another user's
+            try:
+                os.kill(int(draft[1]), 0)
+            except ProcessLookupError:
+                (folder / draft[0]).unlink()
