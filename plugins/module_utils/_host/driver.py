@@ -47,8 +47,7 @@ def install(facts: HostFacts, source: Path, version: str, run: Runner, *, check_
     step = f"install NVIDIA's vGPU host driver {version}"
     if check_mode:
         return [*files.described(blocking), step]
-    # /tmp may be small.
-    with _noting_reboot(run), tempfile.TemporaryDirectory(prefix="gpufleet-", dir="/var/tmp") as folder:
+    with _scratch_folder() as folder, _noting_reboot(run):
         package = driver_package.unpack(source, Path(folder))
         waits = driver_package.loads_modules(package, version) and not _unload_nouveau(run)
         if blocking or not waits:
@@ -58,6 +57,13 @@ def install(facts: HostFacts, source: Path, version: str, run: Runner, *, check_
                     driver_package.install(package, version, run)
                     _read_back(version, run)
     return files.described(blocking) + [step] * (not waits)
+
+
+def _scratch_folder() -> tempfile.TemporaryDirectory[str]:
+    try:
+        return tempfile.TemporaryDirectory(prefix="gpufleet-", dir="/var/tmp")  # /tmp may be small
+    except OSError as error:
+        raise GpuError(f"Could not make a folder in /var/tmp: {error.strerror}.") from error
 
 
 @contextlib.contextmanager

@@ -6,6 +6,7 @@ import platform
 import re
 import shutil
 import zipfile
+import zlib
 from collections.abc import Sequence
 from enum import Enum
 from pathlib import Path, PurePosixPath
@@ -46,7 +47,7 @@ def unpack(source: Path, folder: Path) -> Path:
         if kind not in (native, Format.RUN):
             raise GpuError(f"The driver is a {kind.value} package, which this host does not take. Use the .run file.")
         return Path(shutil.copyfile(source, folder / f"driver{kind.value}"))
-    except (OSError, zipfile.BadZipFile) as error:
+    except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
         raise GpuError(f"Could not unpack the driver: {error}.") from error
 
 

@@ -1,5 +1,9 @@
 """What a failed installation of the driver leaves behind."""
 
+import errno
+import tempfile
+import zipfile
+
 import pytest
 from unit.plan.world import Host
 
@@ -29,3 +33,32 @@ def test_it_asks_for_a_reboot_only_if_something_has_changed(tmp_path, monkeypatc
         driver.install(Host([]).facts, tmp_path / "driver.deb", "550.90.05", None, check_mode=False)
 
     assert note.exists() == stays
+
+
+@pytest.mark.parametrize("damage", ["data", "password", "method"])
+def test_an_archive_that_cannot_be_unpacked_gives_a_message(tmp_path, damage):
+    source, name = tmp_path / "driver.zip", "NVIDIA-Linux-x86_64-550.90.05-vgpu-kvm.run"
+    with zipfile.ZipFile(source, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(name, "#!/bin/sh\n" * 100)
+    content = bytearray(source.read_bytes())
+    entry = content.index(b"PK\x01\x02")
+    at, value = {"data": (30 + len(name), 0xFF), "password": (entry + 8, 1), "method": (entry + 10, 9)}[damage]
+    content[at] = value
+    source.write_bytes(content)
+
+    with pytest.raises(GpuError, match="Could not unpack the driver"):
+        driver_package.unpack(source, tmp_path)
+
+
+def test_a_full_disk_gives_a_message_and_asks_for_no_reboot(tmp_path, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(kernel, "_CHANGED_SINCE_BOOT", tmp_path / "reboot-needed")
+    monkeypatch.setattr(nvidia, "installed_vgpu_driver", lambda run: None)
+    monkeypatch.setattr(tempfile, "mkdtemp", fail)
+
+    with pytest.raises(GpuError, match="/var/tmp: No space left on device"):
+        driver.install(Host([]).facts, tmp_path / "driver.deb", "550.90.05", None, check_mode=False)
+
+    assert not (tmp_path / "reboot-needed").exists()
