@@ -1,4 +1,4 @@
-"""libvirt's domains and the devices that they name. Their XML is the only record of who owns an mdev."""
+"""Finding libvirt's domains: through its binding, through virsh, or in its files."""
 
 from __future__ import annotations
 
@@ -8,17 +8,15 @@ import json
 import queue
 import re
 import threading
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Optional
-from xml.etree import ElementTree
 
-from .._model.address import format_address, parse_address
 from .._model.errors import GpuError
 from .._model.hardware import Domain, Libvirt, LibvirtState
-from .._system import MIB, Container, Runner, find_container, find_tool, run_command
+from .._system import Container, Runner, find_container, find_tool, run_command
 from . import files
+from .domain_xml import MOST_XML, parse_domains
 
 DEFAULT_URI = "qemu:///system"
 
@@ -33,7 +31,6 @@ _STORES = (
 _DOCKER_SETTINGS = Path("/etc/docker/daemon.json")
 _ANSWER_SECONDS = 60
 _VIRSH_ATTEMPTS = 3
-_MOST_XML = 64 * MIB
 
 _Answer = tuple[str, str, Optional[str]]  # libvirt's host name, the XML of all domains, and its version
 
@@ -67,7 +64,7 @@ def read_stored_domains() -> Libvirt:
 
 
 def _stored_domain(path: Path) -> tuple[Domain, ...]:
-    text = files.read_whole(path, _MOST_XML).decode(errors="replace")
+    text = files.read_whole(path, MOST_XML).decode(errors="replace")
     found = parse_domains(re.sub(r"\A\s*<\?xml[^>]*>", "", text))
     if not found:
         raise GpuError(f"{path} is empty.")
@@ -159,51 +156,3 @@ def _ask_virsh(virsh: Sequence[str], uri: str, run: Runner) -> _Answer:
         if dumped.stdout.count("\n</domain>") == 2 * len(uuids):
             return hostname, dumped.stdout, None
     raise GpuError(dumped.complaint)
-
-
-def parse_domains(documents: str) -> tuple[Domain, ...]:
-    if len(documents) > _MOST_XML:
-        raise GpuError(f"the XML of its domains is larger than {_MOST_XML // MIB} MiB")
-    definitions = defaultdict(list)
-    try:
-        for element in ElementTree.fromstring(f"<domains>{documents}</domains>"):
-            definitions[element.findtext("uuid", "")].append(element)
-        return tuple(sorted((_domain(*entry) for entry in definitions.items()), key=lambda domain: domain.name))
-    except (ElementTree.ParseError, ValueError) as error:
-        raise GpuError(f"libvirt's answer is no domain XML: {error!s:.200}") from error
-
-
-def _domain(uuid: str, definitions: list[ElementTree.Element]) -> Domain:
-    devices = dict.fromkeys(device for definition in definitions for device in _devices(definition))
-    return Domain(
-        name=definitions[0].findtext("name", ""),
-        uuid=uuid,
-        running=any(definition.get("id", "-1") != "-1" for definition in definitions),
-        server_name=definitions[0].findtext("metadata/{*}instance/{*}name"),
-        pci_devices=tuple(device for device in devices if ":" in device),
-        mdevs=tuple(device for device in devices if ":" not in device),
-    )
-
-
-def _devices(definition: ElementTree.Element) -> list[str]:
-    sources = [
-        *definition.iterfind("devices/hostdev[@type='pci']/source/address"),
-        *definition.iterfind("devices/hostdev[@type='mdev']/source/address"),
-        *definition.iterfind("devices/interface[@type='hostdev']/source/address[@type='pci']"),
-    ]
-    arguments = [argument.get("value", "") for argument in definition.iterfind("{*}commandline/{*}arg")]
-    return [*map(_source_device, sources), *filter(None, map(_argument_device, arguments))]
-
-
-def _source_device(source: ElementTree.Element) -> str:
-    fields = (int(source.get(field, "0"), 16) for field in ("domain", "bus", "slot", "function"))
-    return source.get("uuid", "").lower() or parse_address(format_address(*fields))
-
-
-def _argument_device(argument: str) -> str | None:
-    """A device that is given to QEMU behind libvirt's back, as `vfio-pci,host=…` or the same in JSON."""
-    named = re.search(r'\b(?:host|sysfsdev)"?\s*[=:]\s*"?([^,"\s]+)', argument) if "vfio-pci" in argument else None
-    if not named:
-        return None
-    device = Path(named[1]).name.lower()
-    return parse_address(device) if ":" in device else device

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from .._model.hardware import Card, HostFacts, is_vfio_driver
 from .._model.layout import Use
+from .._system import find_tool
 from . import files, locks
 from .steps import VFIO_PCI
 
@@ -28,6 +29,7 @@ _HOOK_TEXT = f"""\
 #!/bin/sh
 {files.HEADER}[ "$1" = prereqs ] || [ ! -e {_RULES} ] || install -D -m 644 {_RULES} "$DESTDIR{_RULES}"
 """
+_DRACUT_TEXT = f'install_optional_items+=" {_RULES} "\n'
 
 
 def initramfs_files(facts: HostFacts) -> files.Files:
@@ -37,9 +39,7 @@ def initramfs_files(facts: HostFacts) -> files.Files:
         _RULES: files.text(_RULES_TEXT.format(lock=locks.CARDS.path, rules=rules)) if rules else None,
         _INITRAMFS_TOOLS_HOOK: files.Content(_HOOK_TEXT.encode(), 0o755) if tool == "update-initramfs" else None,
         # Debian's dracut also goes by the name update-initramfs.
-        _DRACUT_SETTINGS: files.text(f'install_optional_items+=" {_RULES} "\n')
-        if tool and files.has_dracut()
-        else None,
+        _DRACUT_SETTINGS: files.text(_DRACUT_TEXT) if tool and find_tool("dracut") else None,
     }
 
 

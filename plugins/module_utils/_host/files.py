@@ -80,10 +80,6 @@ def initramfs_tool() -> str | None:
     return next(filter(find_tool, _INITRAMFS_TOOLS), None)
 
 
-def has_dracut() -> bool:
-    return find_tool("dracut") is not None
-
-
 def initramfs_is_stale() -> bool:
     return _INITRAMFS_STALE.exists()
 

@@ -25,7 +25,6 @@ from . import boot_loader, nvidia, store, sysfs
 _SETTINGS = Path("/etc/gpufleet/kernel.json")
 _CHANGED_SINCE_BOOT = Path("/run/gpufleet/reboot-needed")
 _ACPI_TABLES = Path("/sys/firmware/acpi/tables")
-_UNSAFE_INTERRUPTS = sysfs.MODULES / "vfio_iommu_type1/parameters/allow_unsafe_interrupts"
 
 
 def read_kernel(facts: HostFacts, run: Runner) -> Kernel:
@@ -86,14 +85,14 @@ def undo_arguments(run: Runner, *, check_mode: bool) -> list[str]:
 def set_unsafe_interrupts(allowed: bool, run: Runner, *, check_mode: bool) -> list[str]:
     """What someone else has allowed stays. The boot unit repeats it, which also serves a kernel with VFIO built in."""
     settings = load_settings()
-    if settings.unsafe_interrupts == allowed and (not allowed or sysfs.read(_UNSAFE_INTERRUPTS) == "Y"):
+    if settings.unsafe_interrupts == allowed and (not allowed or sysfs.read(sysfs.UNSAFE_INTERRUPTS) == "Y"):
         return []
     if not check_mode:
         run_tool(run, "modprobe", "vfio_iommu_type1")
         value = "Y" if allowed else "N"
-        sysfs.write(_UNSAFE_INTERRUPTS, value)
-        if sysfs.read(_UNSAFE_INTERRUPTS) != value:
-            raise GpuError(f"{_UNSAFE_INTERRUPTS} does not read as it was written.")
+        sysfs.write(sysfs.UNSAFE_INTERRUPTS, value)
+        if sysfs.read(sysfs.UNSAFE_INTERRUPTS) != value:
+            raise GpuError(f"{sysfs.UNSAFE_INTERRUPTS} does not read as it was written.")
         _save_settings(replace(settings, unsafe_interrupts=allowed))
     return [f"{'allow' if allowed else 'forbid'} unsafe interrupts"]
 

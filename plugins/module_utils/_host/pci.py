@@ -93,9 +93,8 @@ def _first_interrupts() -> str:
 def read_iommu(functions: tuple[Function, ...]) -> Iommu:
     """Judged from the groups: the kernel's command line shows only intent."""
     on_x86 = platform.machine() == "x86_64"
-    unsafe = sysfs.read(sysfs.MODULES / "vfio_iommu_type1/parameters/allow_unsafe_interrupts")
     return Iommu(
         enabled=any(function.iommu_group is not None for function in functions),
         interrupts_isolated=" IR-" in _first_interrupts() if on_x86 else None,
-        allow_unsafe_interrupts=unsafe == "Y",
+        allow_unsafe_interrupts=sysfs.read(sysfs.UNSAFE_INTERRUPTS) == "Y",
     )

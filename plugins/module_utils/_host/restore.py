@@ -8,6 +8,7 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from .._model.address import bus_of
 from .._model.boot import RestoreFailure
 from .._model.errors import GpuError
 from .._model.hardware import Card, HostFacts, Libvirt, LibvirtState
@@ -61,14 +62,14 @@ class Restore:
     def missing_mdevs(self) -> list[RestoreFailure]:
         """Those of guests, where no card's failure accounts for them."""
         facts = probe_with(self._libvirt, self._run)
-        failed_buses = {address[:-4] for address in self._failures}
+        failed_buses = set(map(bus_of, self._failures))
         return [
             RestoreFailure(
                 card.address if (card := facts.card_of(mdev.parent)) else mdev.parent,
                 f"The mdev {mdev.uuid} of {listing(users)} is not back on {mdev.parent}.",
             )
             for mdev in self._absent(facts)
-            if mdev.parent[:-4] not in failed_buses and (users := facts.users_of(mdev.uuid))
+            if bus_of(mdev.parent) not in failed_buses and (users := facts.users_of(mdev.uuid))
         ]
 
     def _absent(self, facts: HostFacts) -> list[Mdev]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 
+from .._model.address import bus_of
 from .._model.errors import GpuError
 from .._model.hardware import NVIDIA, Card, HostFacts, Libvirt, LibvirtState, Mechanism
 from .._model.layout import CardLayout, Mdev, Use
@@ -85,10 +86,9 @@ def _with_later_vgpus(facts: HostFacts, card: Card, saved: CardLayout, definitio
 
 
 def _is_on(facts: HostFacts, card: Card, parent: str) -> bool:
-    """A VF that is still off cannot be looked at, but it will be on the bus of its card."""
     if card.vfs or not card.total_vfs or facts.card(parent):
         return parent in card.addresses
-    return parent[:-4] == card.address[:-4]
+    return bus_of(parent) == bus_of(card.address)
 
 
 def _is_displaced(card: Card, idle: Mdev, others: Sequence[Mdev], saved: CardLayout) -> bool:

@@ -17,6 +17,7 @@ PCI_BUS = Path("/sys/bus/pci")
 PCI_DEVICES = PCI_BUS / "devices"
 MDEV_DEVICES = Path("/sys/bus/mdev/devices")
 MODULES = Path("/sys/module")
+UNSAFE_INTERRUPTS = MODULES / "vfio_iommu_type1/parameters/allow_unsafe_interrupts"
 
 _WRITE_SECONDS = 60
 _LONGEST_VALUE = 64 * 1024

@@ -34,6 +34,11 @@ def address_fields(address: str) -> tuple[int, ...]:
     return tuple(int(field, 16) for field in re.split("[:.]", address))
 
 
+def bus_of(address: str) -> str:
+    """With its domain. A card's VFs are on its bus, which is all that is known of them while they are off."""
+    return address.rpartition(":")[0]
+
+
 def _before_yaml(number: str) -> str:
     """YAML 1.1 reads digits between colons in base 60."""
     whole, function = number.split(".")

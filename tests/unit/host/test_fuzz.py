@@ -11,6 +11,7 @@ import pytest
 from ansible_collections.gpufleet.compute.plugins.module_utils._host import (
     boot_loader,
     definitions,
+    domain_xml,
     domains,
     kernel,
     mdevs,
@@ -167,7 +168,7 @@ PARSERS = {
         lambda _, text: (found := mig.parse_instances(text)) and (place([], found), found),
         "|   0  MIG 1g.5gb      19       13          6:1     |",
     ),
-    "domains": (lambda _, text: domains.parse_domains(text), DOMAIN),
+    "domains": (lambda _, text: domain_xml.parse_domains(text), DOMAIN),
     "stored-domain": (Files.stored_domain, f"<?xml version='1.0'?>\n{DOMAIN}"),
     "docker-settings": (Files.docker_settings, '{"data-root": "/nowhere"}'),
     "number": (Files.attributes, "16"),

@@ -1,6 +1,12 @@
 import pytest
 
-from ansible_collections.gpufleet.compute.plugins.module_utils._host import domains, mig, nvidia, vendor_vfio
+from ansible_collections.gpufleet.compute.plugins.module_utils._host import (
+    domain_xml,
+    domains,
+    mig,
+    nvidia,
+    vendor_vfio,
+)
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import Domain, LibvirtState, VgpuType
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.mig import MigInstance, MigProfile
 from ansible_collections.gpufleet.compute.plugins.module_utils._system import run_command
@@ -42,7 +48,7 @@ def test_devices_count_from_the_saved_definition_and_from_qemus_command_line():
     live = domain(
         f"<q:commandline>{values}</q:commandline>", "id='3' xmlns:q='http://libvirt.org/schemas/domain/qemu/1.0'"
     )
-    [found] = domains.parse_domains(live + domain(HOSTDEVS))
+    [found] = domain_xml.parse_domains(live + domain(HOSTDEVS))
     assert (found.running, found.pci_devices) == (True, ("0000:c1:00.0", "0000:c2:00.0", "0004:41:00.0"))
 
 

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 from unit.audit.builders import A, B, Site, a100, uuid_of, v100, vfs
 
-from ansible_collections.gpufleet.compute.plugins.module_utils._host.domains import parse_domains
+from ansible_collections.gpufleet.compute.plugins.module_utils._host.domain_xml import parse_domains
 from ansible_collections.gpufleet.compute.plugins.module_utils._host.holdings import holdings
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import Function, Mechanism
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import Settings

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..._model.address import parse_address
+from ..._model.address import bus_of, parse_address
 from ..._model.errors import GpuError
 from ..._model.hardware import Card, HostFacts
 from ..._model.layout import CardLayout, Mdev, Use, VendorVgpu
@@ -55,9 +55,8 @@ def _card_layout(facts: HostFacts, entry: Entry) -> CardLayout:
 
 
 def _refuse_stranger(facts: HostFacts, card: str, address: str) -> None:
-    """A VF that is still off cannot be looked at, but it will be on the bus of its card."""
-    function = next((function for function in facts.functions if function.address == address), None)
-    if (function.physfn or address) != card if function else address[:-4] != card[:-4]:
+    function = facts.functions_by_address.get(address)
+    if (function.physfn or address) != card if function else bus_of(address) != bus_of(card):
         raise GpuError(f"{address} is neither {card} nor one of its VFs.")
 
 
