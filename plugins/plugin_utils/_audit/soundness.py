@@ -33,19 +33,21 @@ def _faults(host: HostRecord) -> Iterator[str]:
     if facts := host.facts:
         if not facts.hostname.isprintable():
             yield f"has the hostname {facts.hostname!r:.60}"
-        yield from (f"has {each!r:.60} as a PCI address" for each in _addresses(facts) if not is_address(each))
+        yield from (
+            f"has {each!r:.60} as a PCI address" for each in _addresses(facts, bool(host.pools)) if not is_address(each)
+        )
         if not all(0 <= count <= _MOST_ON_A_CARD for card in facts.cards for count in _counts(card)):
             yield f"has a card that holds less than 0 or more than {_MOST_ON_A_CARD} of something"
 
 
-def _addresses(facts: HostFacts) -> set[str]:
-    layouts = facts.saved_layout.cards if facts.saved_layout else ()
-    found = {each.address for each in facts.functions} | {each.address for each in facts.quarantine}
+def _addresses(facts: HostFacts, is_planned: bool) -> set[str]:
+    """A probe passes on the host's own files as they are, so those count only where the planner sorts by them."""
+    found = {each.address for each in facts.functions} | facts.vfs_by_pf.keys()
     for card in facts.cards:
         found.update(card.addresses, card.group_members, (vgpu.parent for vgpu in card.vgpus))
-    for layout in layouts:
-        found.update([layout.address], (vgpu.parent for vgpu in layout.vgpus))
-    return found | facts.vfs_by_pf.keys()
+    if is_planned and facts.saved_layout:
+        found.update(layout.address for layout in facts.saved_layout.cards)
+    return found
 
 
 def _counts(card: Card) -> Iterator[int]:

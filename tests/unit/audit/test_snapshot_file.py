@@ -8,12 +8,14 @@ from datetime import date
 from pathlib import Path
 
 import pytest
-from unit.audit.builders import passthrough
+from unit.audit.builders import A, mdev, passthrough
 from unit.audit.cases import CASES, POOL
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.cloud import CloudFacts
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.data import from_data
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.layout import CardLayout, Layout, Mdev, Use
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.quarantine import Quarantined
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.context.fleet import Fleet
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.report import terminal
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.report.audit import audit_of
@@ -64,6 +66,19 @@ def test_what_is_too_large_or_has_no_end_is_refused_unread(tmp_path):
     for name, says in {"large": "larger than 1 GiB", "pipe": "no file", "missing": "No such file"}.items():
         with pytest.raises(GpuError, match=says):
             load_snapshot(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("pools", "facts"),
+    [
+        (POOLS, {"quarantine": (Quarantined("typo", "it was dead"),)}),
+        (POOLS, {"saved_layout": Layout((CardLayout(A, Use.VGPU, mdevs=(Mdev("1", "nvidia-471", "typo"),)),))}),
+        (None, {"saved_layout": Layout((CardLayout("typo", Use.VGPU),))}),
+    ],
+)
+def test_a_typo_in_a_hosts_own_files_does_not_cost_the_fleets_snapshot(tmp_path, pools, facts):
+    (tmp_path / "s.json").write_text(dump_snapshot(mdev(facts=facts, record={"pools": pools}).snapshot()))
+    assert audit_of(Fleet(load_snapshot(tmp_path / "s.json")), [], TODAY).capacity[0].deliverable == 4
 
 
 def places_in(data):
