@@ -21,6 +21,7 @@ from .context.fleet import SERVED_ELSEWHERE, Fleet
 from .context.host import Host
 from .context.wants import Want
 from .findings import ERROR, WARNING, Problem, Unknown
+from .outages import outage_fix
 from .phrases import main_file, place, restart, setting, some, typed
 from .rules import on_compute, on_fleet, on_host
 
@@ -105,7 +106,10 @@ def matches_nothing(fleet: Fleet) -> Iterator[Problem]:
             is_unsure = True
             continue
         flavors = fleet.flavors_by_alias.get(name) if fleet.cloud.knows("flavors") else None
-        cause, fix = _nearest_miss(fleet, aliases[0])
+        if fix := outage_fix(fleet, Want(Route.PCI, name, 1, aliases)):
+            cause = "The cards that it is for are out of service."
+        else:
+            cause, fix = _nearest_miss(fleet, aliases[0])
         effect = f" The flavor {some(flavors)} cannot boot." if flavors else ""
         yield Problem(name, cause + effect, fix, ERROR if flavors else WARNING)
     if is_unsure:

@@ -73,8 +73,7 @@ def _evidence(host: Compute) -> Persistence:
 
 
 def _saved(host: Compute, address: str) -> CardLayout | None:
-    cards = host.facts.saved_layout.cards if host.facts.saved_layout else ()
-    return next((card for card in cards if card.address == address), None)
+    return next((card for card in host.saved_cards if card.address == address), None)
 
 
 def _is_saved(card: Card, saved: CardLayout, part: Part) -> bool:

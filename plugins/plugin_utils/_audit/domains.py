@@ -45,8 +45,7 @@ def lost_mdevs(host: Compute, domain: Domain) -> list[Mdev]:
 
 def _parents_for(host: Compute, domain: Domain, lost: list[str]) -> list[Mdev]:
     """From the saved layout or the allocation. Where neither tells, capitals stand for what must be filled in."""
-    layout = host.facts.saved_layout
-    saved = {mdev.uuid: mdev for card in (layout.cards if layout else ()) for mdev in card.mdevs}
+    saved = {mdev.uuid: mdev for card in host.saved_cards for mdev in card.mdevs}
     allocation = host.allocations.get(domain.uuid, {}) if host.is_in_placement and host.has_settings else {}
     parents = [address for (route, address), count in allocation.items() if route is Route.MDEV for _ in range(count)]
     for mdev in filter(None, (host.mdevs.get(uuid) or saved.get(uuid) for uuid in domain.mdevs)):

@@ -58,6 +58,7 @@ CATALOGUE = {
     "guest-driver-missing": WARNING,
     "guest-unlicensed": WARNING,
 }
+INSIDE_GUESTS = {"guest-cannot-see-gpu", "guest-driver-missing", "guest-unlicensed"}  # only verify checks these
 
 
 @dataclass(frozen=True)

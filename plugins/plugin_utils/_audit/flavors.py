@@ -15,8 +15,8 @@ from .._nova.names import Route, pci_traits
 from .context.compute import Compute
 from .context.fleet import SERVED_ELSEWHERE, Fleet
 from .context.room import by_gpus, by_size, sources, unmet_traits
-from .context.wants import Want
 from .findings import Problem, Unknown
+from .outages import outage_fix
 from .phrases import command, restart, setting, some
 from .rules import on_fleet
 
@@ -156,22 +156,8 @@ def _shortage(fleet: Fleet, flavor: Flavor) -> tuple[str, str]:
         split = _flavor_command("set", flavor, [*groups, "group_policy=none"])
         fix = f"From Nova 33, unset its resources and run {split}."
         return f"It asks for {wants[0]} from one provider, and none has so many.", fix
-    for host in fleet.seen_computes:
-        if cards := _cards_that_it_lacks(host, wants[0]):
-            return cause, f"Mend or replace what is dead or quarantined on {host.name}: {some(cards)}."
     remedy = "Ask for fewer" if most else "Clear the findings on the hosts that should serve it"
-    return cause, f"{remedy}, or run {_flavor_command('delete', flavor, [])}."
-
-
-def _cards_that_it_lacks(host: Compute, want: Want) -> list[str]:
-    """Those out of service that are like the ones that serve the want, if they would make up its count."""
-    serving = {each.supply.card: each.deliverable for each in sources(host, want) if each.supply.card}
-    sizes = {card.pci_id: count for card, count in serving.items()}
-    quarantined = {record.address for record in host.facts.quarantine}
-    idle = (card for card in host.facts.cards if card.pci_id in sizes and card not in serving)
-    out = [card for card in idle if card.dead or card.address in quarantined]
-    now = sum(serving.values())
-    return [card.address for card in out] if now < want.count <= now + sum(sizes[card.pci_id] for card in out) else []
+    return cause, outage_fix(fleet, wants[0]) or f"{remedy}, or run {_flavor_command('delete', flavor, [])}."
 
 
 @on_fleet("flavor-address-space")

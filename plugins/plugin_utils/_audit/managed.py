@@ -22,7 +22,7 @@ class Managed:
         self._names: dict[str, set[str]] = {"alias": set(), "flavor": set()}
         self._short_of_cards: set[str] = set()  # flavors
         for host in (host for host in fleet.seen_computes if host.record.pools):
-            saved = host.facts.saved_layout.cards if host.facts.saved_layout else ()
+            saved = host.saved_cards
             living = [each for each in saved if (card := host.facts.card(each.address)) and not card.dead]
             self._cards |= {(host.name, each.address) for each in living}
             served = {name for each in living for name in each.pools}

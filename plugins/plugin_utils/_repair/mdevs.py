@@ -68,8 +68,7 @@ def _obstacle_to_creating(host: Compute, mdev: Mdev, orders: HostOrders) -> str 
 
 
 def _is_saved(host: Compute, mdev: Mdev) -> bool:
-    layout = host.facts.saved_layout
-    return layout is not None and any(mdev in card.mdevs for card in layout.cards)
+    return any(mdev in card.mdevs for card in host.saved_cards)
 
 
 def _named(mdev: Mdev) -> str:

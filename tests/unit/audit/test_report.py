@@ -6,13 +6,29 @@ from datetime import date
 from pathlib import Path
 
 import pytest
-from unit.audit.builders import ALIAS, V100_CLASS, A, B, flavor, mdev, passthrough, uuid_of, v100, verdict, vfs
+from unit.audit.builders import (
+    ALIAS,
+    V100_ALIAS,
+    V100_CLASS,
+    A,
+    B,
+    flavor,
+    found,
+    mdev,
+    passthrough,
+    uuid_of,
+    v100,
+    vendor_vfio,
+    verdict,
+    vfs,
+)
 from unit.audit.cases import CASES, empty_card, out_of_placement, with_audio
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.cloud import Hypervisor, Inventory
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import Libvirt, LibvirtState
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.layout import CardLayout, Layout, Use
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.quarantine import FormerOffer, Quarantined
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.context.fleet import Fleet
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.managed import Managed
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.policy import parse_acceptances, parse_fail_on
@@ -55,8 +71,9 @@ def test_every_case_survives_a_file_and_can_be_drawn(tmp_path):
         (tmp_path / "snapshot.json").write_text(dump_snapshot(snapshot))
         assert load_snapshot(tmp_path / "snapshot.json") == snapshot
         fleet = Fleet(snapshot)
-        assert any(case.id in line for line in terminal.lines(audit_of(fleet, [], TODAY)))
-    assert case.id in page(fleet, audit_of(fleet, [], TODAY))
+        result = audit_of(fleet, [], TODAY)
+        assert any(case.id in line for line in terminal.lines(result))
+        assert f"</span> {case.id} <" in page(fleet, result)
 
 
 def test_format_1_still_opens_and_audit_json_keeps_its_keys():
@@ -181,6 +198,66 @@ def test_a_flavor_is_not_blamed_for_a_dead_card(gpus, fix):
     site.flavors = [flavor("g", {ALIAS: f"v100:{gpus}"})]
     (finding,) = (each for each in audit(site).findings if each.id == "flavor-unschedulable")
     assert fix in finding.fix
+
+
+def with_every_card_dead(build):
+    site = build()
+    site.cards = [replace(card, dead=True) for card in site.cards]
+    return site
+
+
+def with_every_card_quarantined(build, pool=None, offers=(), specs=None):
+    """Nova has since dropped their providers."""
+    site = build(record={"pools": [pool]} if pool else {})
+    site.configure(device_specs=(), mdev_types=())
+    site.providers.clear()
+    site.facts["quarantine"] = tuple(Quarantined(card.address, "it was dead", offers) for card in site.cards)
+    site.flavors += [flavor("g", specs)] if specs else []
+    if pool:
+        site.facts["saved_layout"] = Layout((CardLayout(A, Use.VGPU, pools=(pool["name"],)),))
+    return site
+
+
+@pytest.mark.parametrize(
+    ("site", "subject", "cards"),
+    [
+        (with_every_card_dead(passthrough), "g1", f"{A} and {B}"),
+        (with_every_card_dead(mdev), "v1", A),
+        (with_every_card_dead(vendor_vfio), "20c", B),
+        (with_every_card_quarantined(passthrough), "g1", f"{A} and {B}"),
+        (with_every_card_quarantined(passthrough), "v100", f"{A} and {B}"),
+        (
+            with_every_card_quarantined(mdev, offers=(FormerOffer(vfs(A)[0], "VGPU"),), specs={"resources:VGPU": 1}),
+            "g",
+            A,
+        ),
+        (
+            with_every_card_quarantined(
+                vendor_vfio, {"name": "10c", "profile": "A100-10C", "resource_class": "CUSTOM_10C"}
+            ),
+            "10c",
+            A,
+        ),
+    ],
+)
+def test_no_flavor_or_alias_is_blamed_when_its_last_card_is_out(site, subject, cards):
+    fixes = {each.fix for each in audit(site).findings if each.subject == subject}
+    assert fixes == {f"Mend or replace what is dead or quarantined on gpu1: {cards}."}
+
+
+def test_a_dead_card_does_not_hide_a_wrong_alias():
+    site = with_dead_card()
+    site.define(V100_ALIAS | {"device_type": "type-PF"})
+    (finding,) = found(site, "alias-matches-nothing")
+    assert '"device_type": "type-PCI"' in finding.fix
+
+
+def test_a_healthy_audit_leaves_the_inside_of_guests_to_verify():
+    site = passthrough()
+    site.boot("a", site.flavors[0], [A])
+    result = audit(site)
+    assert terminal.summary(result) == "0 errors, 0 warnings, 1 check skipped and 3 checks left to verify"
+    assert [each.reason for each in result.skipped if "verify" not in each.reason] == ["gpu_pools is not set."]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from ....module_utils._model.cloud import Provider, Server
 from ....module_utils._model.hardware import Card, Domain, Function, HostFacts, LibvirtState, VgpuType
-from ....module_utils._model.layout import Mdev
+from ....module_utils._model.layout import CardLayout, Mdev
 from ....module_utils._model.nova import Service, ServiceConfig, Settings
 from ..._nova import features
 from ..._nova.aliases import alias_matches, alias_selects
@@ -38,6 +38,10 @@ class Compute(Host):
     @cached_property
     def mdevs(self) -> dict[str, Mdev]:
         return {mdev.uuid: mdev for card in self.facts.cards for mdev in card.mdevs}
+
+    @property
+    def saved_cards(self) -> tuple[CardLayout, ...]:
+        return self.facts.saved_layout.cards if self.facts.saved_layout else ()
 
     def card_at(self, address: str) -> Card | None:
         """The card that is this function or has it as a VF. A VF that is gone is known by its bus."""

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from ....module_utils._model.wording import listing
 from ..._text import columns
-from ..findings import ERROR, Finding
+from ..findings import ERROR, INSIDE_GUESTS, Finding
 from ..phrases import some
 from .audit import Audit, Capacity
 
@@ -26,7 +26,10 @@ def summary(audit: Audit) -> str:
     errors = sum(finding.severity is ERROR for finding in audit.findings)
     parts = [counted(errors, "error"), counted(len(audit.findings) - errors, "warning")]
     parts += [f"{len(audit.ignored)} ignored"] * bool(audit.ignored)
-    parts += [f"{counted(len({each.check for each in audit.skipped}), 'check')} skipped"] * bool(audit.skipped)
+    checks = {each.check for each in audit.skipped}
+    skipped, left = len(checks - INSIDE_GUESTS), len(checks & INSIDE_GUESTS)
+    parts += [f"{counted(skipped, 'check')} skipped"] * bool(skipped)
+    parts += [f"{counted(left, 'check')} left to verify"] * bool(left)
     return listing(parts)
 
 

@@ -1,0 +1,62 @@
+"""The dead and quarantined cards that a flavor or an alias is short of, so that neither is blamed for them."""
+
+from __future__ import annotations
+
+import contextlib
+
+from ...module_utils._model.errors import GpuError
+from ...module_utils._model.hardware import Card
+from .._nova.aliases import alias_class, alias_pci_id
+from .._plan.pools import parse_pools
+from .context.compute import Compute
+from .context.fleet import Fleet
+from .context.room import sources
+from .context.wants import Want
+from .phrases import some
+
+
+def outage_fix(fleet: Fleet, want: Want) -> str | None:
+    if any(_misses_a_working_card(host, want) for host in fleet.seen_computes):
+        return None
+    for host in fleet.seen_computes:
+        if cards := _cards_lacking(host, want):
+            return f"Mend or replace what is dead or quarantined on {host.name}: {some(cards)}."
+    return None
+
+
+def _misses_a_working_card(host: Compute, want: Want) -> bool:
+    """Then the want has a fault of its own, such as a wrong device_type."""
+    offered = (card for card in host.facts.cards if host.offers_on(card, want.route) and not _is_out(host, card))
+    return not sources(host, want) and any(_is_meant_for(host, card, want) for card in offered)
+
+
+def _cards_lacking(host: Compute, want: Want) -> list[str]:
+    """Where other cards still serve the want, only if these would make up its count."""
+    serving = {each.supply.card: each.deliverable for each in sources(host, want) if each.supply.card}
+    out = [card for card in host.facts.cards if _is_out(host, card) and card not in serving]
+    if not serving:
+        return [card.address for card in out if _is_meant_for(host, card, want)]
+    sizes = {card.pci_id: count for card, count in serving.items()}
+    alike = {card.address: sizes[card.pci_id] for card in out if card.pci_id in sizes}
+    return list(alike) if 0 < want.count - sum(serving.values()) <= sum(alike.values()) else []
+
+
+def _is_out(host: Compute, card: Card) -> bool:
+    return card.dead or any(record.address == card.address for record in host.facts.quarantine)
+
+
+def _is_meant_for(host: Compute, card: Card, want: Want) -> bool:
+    """By its ids, or by a class that it has, had before its quarantine, or gets from its pools."""
+    classes = {supply.resource_class for supply in host.supplies if supply.card is card}
+    pools = {name for saved in host.saved_cards if saved.address == card.address for name in saved.pools}
+    for record in host.facts.quarantine:
+        if record.address == card.address:
+            classes.update(offer.resource_class for offer in record.offers)
+    with contextlib.suppress(GpuError):  # layout-drift reports it
+        classes.update(pool.resource_class for pool in parse_pools(host.record.pools or []) if pool.name in pools)
+    if not want.aliases:
+        return want.name in classes
+    return any(
+        alias_class(alias) in classes if alias.get("resource_class") else alias_pci_id(alias) == card.pci_id
+        for alias in want.aliases
+    )
