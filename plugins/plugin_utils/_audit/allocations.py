@@ -10,6 +10,7 @@ from .._nova.names import Route
 from .context.compute import Compute
 from .context.guest import Guest
 from .findings import ERROR, WARNING, Problem
+from .phrases import reshelve
 from .rules import on_compute, on_guest
 
 Key = tuple[Route, str]
@@ -79,8 +80,7 @@ def mismatch(guest: Guest) -> Iterator[Problem]:
             server.name,
             f"Placement has it down for {_amounts(allocated)}, and its domain holds {_amounts(attached)}. "
             "The scheduler counts the wrong devices as free.",
-            f"Have Nova allocate afresh, which stops the guest: `openstack server shelve --offload --wait {server.id} "
-            f"&& openstack server unshelve {server.id}`.",
+            f"Have Nova allocate afresh, which stops the guest: {reshelve(server.id)}.",
             cards=_cards(host, attached | allocated),
         )
 

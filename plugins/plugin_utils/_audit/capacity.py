@@ -14,7 +14,7 @@ from .context.compute import Compute
 from .context.room import by_gpus, by_size
 from .context.supply import Supply, unclaimed
 from .findings import ERROR, WARNING, Problem
-from .phrases import command, parents_setting, restart, setting, some, type_name
+from .phrases import command, counted, parents_setting, restart, setting, some, type_name
 from .rules import on_compute
 
 
@@ -187,7 +187,7 @@ def provider_stale(host: Compute) -> Iterator[Problem]:
         fixes += [f"Move or delete the servers on {some(held)}, and then delete those too."] * bool(held)
         yield Problem(
             ", ".join(provider.name for provider in providers),
-            f"On {where}, Placement has {len(providers)} provider{'s' * (len(providers) > 1)} for what is gone or is "
+            f"On {where}, Placement has {counted(len(providers), 'provider')} for what is gone or is "
             f"no longer in Nova's settings.{' A boot that lands there fails or gets no GPU.' * hurts}",
             f"Make sure that the devices are not coming back. {' '.join(fixes)}",
             ERROR if hurts else WARNING,

@@ -11,7 +11,7 @@ from .._nova import features
 from .._nova.names import Route
 from .context.compute import Compute
 from .findings import Problem
-from .phrases import restart, some
+from .phrases import reshelve, restart, some
 from .rules import on_compute
 
 
@@ -118,7 +118,7 @@ def double_booked(host: Compute) -> Iterator[Problem]:
                 address,
                 f"{'It' if device == address else f'Its mdev {device}'} is named by {listing(domains)}, "
                 "and only one of them can run.",
-                f"Give one another device: `openstack server shelve --offload --wait {loser.uuid} && openstack server "
-                f"unshelve {loser.uuid}`. If Nova does not have it on this host, run `virsh undefine {loser.uuid}`.",
+                f"Give one another device: {reshelve(loser.uuid)}. "
+                f"If Nova does not have it on this host, run `virsh undefine {loser.uuid}`.",
                 cards=(card.address,),
             )

@@ -17,7 +17,7 @@ from .context.compute import Compute
 from .context.fit import gpu_wants, misfits
 from .context.guest import Guest, HeldGpu
 from .findings import Problem, Unknown
-from .phrases import PROVISION, command
+from .phrases import PROVISION, command, reshelve
 from .rules import on_compute, on_guest
 
 _CYBORG_SPEC = "accel:device_profile"
@@ -88,7 +88,7 @@ def _require_certain_count(guest: Guest, asked: int) -> None:
 def _fix_too_many(guest: Guest) -> str:
     return (
         f"Run `openstack server reboot --hard {guest.server.id}`, which rebuilds the domain from Nova's records. "
-        f"If the extra GPU comes back, Nova has booked it: {_claim_afresh(guest)}. Both stop the guest."
+        f"If the extra GPU comes back, Nova has booked it: run {reshelve(guest.server.id)}. Both stop the guest."
     )
 
 
@@ -100,12 +100,9 @@ def _fix_too_few(guest: Guest) -> str:
             f"Nova {release} attaches the mdevs of only one provider. Upgrade to Nova 33, or run "
             f"`openstack server resize --flavor NEW {guest.server.id}` with a flavor of one larger vGPU."
         )
-    return f"Clear what the audit finds on {guest.host.name}, then {_claim_afresh(guest)}. That stops the guest."
-
-
-def _claim_afresh(guest: Guest) -> str:
-    server = guest.server.id
-    return f"run `openstack server shelve --offload --wait {server} && openstack server unshelve {server}`"
+    return (
+        f"Clear what the audit finds on {guest.host.name}, then run {reshelve(guest.server.id)}. That stops the guest."
+    )
 
 
 @on_guest("guest-profile-mismatch")
@@ -126,7 +123,7 @@ def profile_mismatch(guest: Guest) -> Iterator[Problem]:
             guest,
             f"Its flavor {guest.server.flavor.name} asks for {listing(wants)}, and its domain {guest.domain.name} "
             f"holds {describe(wrong)}.",
-            f"{first}. Then {_claim_afresh(guest)}, which stops the guest.",
+            f"{first}. Then run {reshelve(guest.server.id)}, which stops the guest.",
             wrong,
         )
     elif typeless := [gpu for gpu in guest.gpus if _lacks_its_type(gpu)]:

@@ -19,8 +19,10 @@ from . import (  # noqa: F401 (importing a file of rules registers them)
     domains,
     flavors,
     guests,
+    hosts,
     ignored,
     layouts,
+    vfio,
 )
 from .context.compute import Compute
 from .context.fleet import Fleet
@@ -77,7 +79,7 @@ class _Run:
 
     def verdict(self) -> Verdict:
         findings = sorted(self._findings, key=lambda each: (each.severity is not ERROR, _RANK[each.id]))
-        skipped = [Skipped(*key, tuple(filter(None, hosts))) for key, hosts in self._skipped.items()]
+        skipped = [Skipped(*key, tuple(filter(None, names))) for key, names in self._skipped.items()]
         return Verdict(findings, sorted(skipped, key=lambda each: _RANK[each.check]))
 
     def _skip(self, ids: Iterable[str], reason: str, host: str | None) -> None:

@@ -29,6 +29,10 @@ def some(items: Iterable[object]) -> str:
     return listing(names if len(names) <= _SHOWN + 1 else [*names[:_SHOWN], f"{len(names) - _SHOWN} more"])
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
 def command(*words: str) -> str:
     """For bash, with names that may hold anything. It stays on one line, and between its own two backticks."""
     return f"`{' '.join(map(_quoted, words))}`"
@@ -92,6 +96,11 @@ def model_name(card: Card) -> str:
 
 def type_name(kind: VgpuType) -> str:
     return kind.id if kind.name == kind.id else f"{kind.id} ({short_name(kind)})"
+
+
+def reshelve(server_id: str) -> str:
+    """It makes Nova allocate afresh."""
+    return f"`openstack server shelve --offload --wait {server_id} && openstack server unshelve {server_id}`"
 
 
 def rebind(address: str, driver: str, bound: str | None) -> str:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from .._audit.report.terminal import counted
+from .._audit.phrases import counted
+from .._text import printable
 from .orders import Repair
 from .plan import Plan
 
@@ -48,4 +49,4 @@ def _left(repairs: Sequence[Repair]) -> Iterator[str]:
 
 
 def _text(lines: Iterable[str]) -> str:
-    return "\n".join("".join(each if each.isprintable() else "?" for each in line) for line in lines)
+    return "\n".join(map(printable, lines))

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from ...module_utils._model.data import to_data
 from ...module_utils._model.guest import GuestView
 from ...module_utils._model.wording import listing
-from .._text import columns
+from .._text import columns, printable
 from .outcome import Outcome, Verdict
 
 VERIFY_FORMAT = 1
@@ -49,8 +49,7 @@ class Report:
         table = columns(headings, map(_row, self._outcomes)) if self._outcomes else []
         details = [line for each in self._outcomes for line in _details(each)]
         details += [f"{host}: {reason}" for host, reason in self._unread_hosts.items()]
-        # Tenants choose the names of servers, and could put a terminal's escapes into them.
-        return ["".join(c if c.isprintable() else "?" for c in line) for line in (*table, *details, self.summary)]
+        return [printable(line) for line in (*table, *details, self.summary)]
 
 
 def _row(outcome: Outcome) -> list[str]:

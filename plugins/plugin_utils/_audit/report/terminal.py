@@ -7,19 +7,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from ....module_utils._model.wording import listing
-from ..._text import columns
+from ..._text import columns, printable
 from ..findings import ERROR, INSIDE_GUESTS, Finding
-from ..phrases import some
+from ..phrases import counted, some
 from .audit import Audit, Capacity
 
 _MOST_ROWS = 20
 _MOST_EXPLAINED = 5
 _MOST_REASONS = 8
 _WIDTH = 110
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
 
 
 def summary(audit: Audit) -> str:
@@ -36,8 +32,7 @@ def summary(audit: Audit) -> str:
 def lines(audit: Audit) -> list[str]:
     blocks = (_findings(audit.findings), _explanations(audit.findings), _capacity(audit.capacity), _flavors(audit))
     shown = [line for block in (*blocks, _skipped(audit)) if block for line in (*block, "")]
-    # Tenants name their servers, and could put a terminal's escapes there. The callback would escape each ".
-    return ["".join(c if c.isprintable() else "?" for c in line).replace('"', "'") for line in shown]
+    return [printable(line).replace('"', "'") for line in shown]  # the callback would escape each "
 
 
 def _table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
