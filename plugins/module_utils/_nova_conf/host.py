@@ -18,10 +18,10 @@ from .ini import Document, MalformedFile, read_text
 from .launch import text_or_nothing
 from .lines import gpu_lines
 from .merge import fingerprint
+from .processes import process_identity
 from .reader import Reader
 from .staleness import is_stale
 from .state import State
-from .systemd import process_identity
 from .version import detect_version, major_of
 
 SELECTION_ARGUMENTS = {

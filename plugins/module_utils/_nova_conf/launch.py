@@ -11,7 +11,8 @@ from pathlib import Path
 
 from .._model.nova import Service
 from .ini import LARGEST_FILE
-from .systemd import Unit, process_strings, variables
+from .processes import process_strings
+from .systemd import Unit, variables
 
 WSGI_API = "nova-api-os-compute"
 _WSGI_SERVER = re.compile(r"uwsgi|apache|httpd|gunicorn")

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from .._model.errors import GpuError
 from .._system import wait_until
-from .systemd import process_strings
+from .processes import process_ids, process_strings
 
 # Earlier releases never ask about a cached provider, and the oldest of them do not survive the signal.
 FIRST_AFFECTED_RELEASE = 26
@@ -23,7 +23,7 @@ _DELIVERY_SECONDS = 30
 
 def reloadable_processes() -> list[int]:
     """The main process of each nova-compute, in a container too. The signal would end any other."""
-    found = {pid for pid in (int(path.name) for path in Path("/proc").glob("[0-9]*")) if _is_nova_compute(pid)}
+    found = {pid for pid in process_ids() if _is_nova_compute(pid)}
     return [
         pid
         for pid in sorted(found)

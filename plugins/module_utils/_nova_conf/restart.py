@@ -15,8 +15,9 @@ from .._model.errors import GpuError
 from .._model.nova import Service
 from .._system import Runner, wait_until
 from .logs import Log
+from .processes import cpu_ticks
 from .state import LogMark
-from .systemd import Unit, cpu_ticks, show_units
+from .systemd import Unit, show_units
 
 _BEGUN = re.compile(r"Starting \w+ node")
 _FINISHED = "Join ServiceGroup membership"

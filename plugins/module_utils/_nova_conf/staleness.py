@@ -11,8 +11,8 @@ from .discovery import Installed
 from .ini import Document
 from .launch import Launch
 from .merge import fingerprint
+from .processes import process_ids, process_strings, start_time
 from .reader import Reader
-from .systemd import process_strings, start_time
 
 
 def is_stale(run: Runner, installed: Installed, reader: Reader) -> bool:
@@ -39,7 +39,7 @@ def _processes(installed: Installed) -> Iterator[int]:
     if installed.unit:
         yield installed.unit.pid
         return
-    for pid in (int(path.name) for path in Path("/proc").glob("[0-9]*")):
+    for pid in process_ids():
         argv = process_strings(pid, "cmdline")
         if installed.launch.program in (Path(argument).name for argument in argv[:2]) and _shares_root(pid):
             files = Launch(installed.service, tuple(argv)).files()

@@ -11,9 +11,9 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova impor
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.discovery import Installed
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.ini import Document
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.launch import Launch
+from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.processes import start_time
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.reader import Reader
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.staleness import is_stale
-from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.systemd import start_time
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.version import detect_version
 from ansible_collections.gpufleet.compute.plugins.module_utils._system import find_container, run_command, wait_until
 
