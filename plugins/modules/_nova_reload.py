@@ -27,6 +27,8 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._model.errors import GpuError
+from ..module_utils._model.nova import Service
 from ..module_utils._module import run_module
 from ..module_utils._nova_conf.host import Host, Selection
 from ..module_utils._nova_conf.reload import FIRST_AFFECTED_RELEASE, reload, reloadable_processes
@@ -37,9 +39,12 @@ ARGUMENTS = {"nova_version": {"type": "str"}}
 
 def work(module: AnsibleModule) -> dict[str, Any]:
     selection = Selection.from_arguments({"services": ["compute"], "config_files": None, **module.params})
-    if Host(run_command, selection).major < FIRST_AFFECTED_RELEASE:
+    host = Host(run_command, selection)
+    if host.major < FIRST_AFFECTED_RELEASE:
         return {"changed": False}
-    processes = reloadable_processes()
+    if Service.COMPUTE in host.malformed:  # it would read the file again, and exit
+        raise GpuError(f"{host.errors[Service.COMPUTE]} Then restart nova-compute, or its boots may fail for minutes.")
+    processes = reloadable_processes(host.major)
     for pid in processes:
         reload(pid)
     if not processes:

@@ -22,6 +22,7 @@ notes:
     the host then fails.
   - nova-compute caches its providers, for five minutes by default. While one of those is deleted, it can fail boots and
     deletions. Delete inside a M(gpufleet.compute.nova_service_pause), and send nova-compute a SIGHUP before you resume.
+    On native threads, the default from Nova 34, it survives that only with oslo.service 4.9 or later. Else restart it.
 author: The gpufleet.compute contributors (!UNKNOWN)
 version_added: 0.1.0
 extends_documentation_fragment:

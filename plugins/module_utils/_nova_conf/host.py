@@ -56,14 +56,14 @@ class Host:
         self.documents: dict[str, Document] = {}  # by real path, so that a link is the file it points to
         self.readers: dict[Service, Reader] = {}
         self.errors: dict[Service, str] = {}
-        self._malformed: dict[Service, str] = {}
+        self.malformed: dict[Service, str] = {}
         for service, installed in self.installed.items():
             try:
                 self.readers[service] = Reader(service, self._open(installed), self.major)
             except GpuError as error:
                 self.errors[service] = str(error)
                 if isinstance(error, MalformedFile):
-                    self._malformed[service] = error.place
+                    self.malformed[service] = error.place
 
     def document(self, path: str) -> Document:
         real = os.path.realpath(path)
@@ -113,7 +113,7 @@ class Host:
         installed = self.installed[service]
         files, name, running = installed.files, installed.unit.name if installed.unit else None, installed.running
         if not (reader := self.readers.get(service)):
-            error, malformed = self.errors[service], self._malformed.get(service)
+            error, malformed = self.errors[service], self.malformed.get(service)
             return ServiceConfig(service, files, unit=name, running=running, error=error, malformed=malformed)
         lines = gpu_lines(dict.fromkeys(reader.documents))
         config = ServiceConfig(service, files, reader.settings(), lines, name, running, restart_pending)

@@ -7,28 +7,31 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import signal
 from pathlib import Path
 
 from .._model.errors import GpuError
 from .._system import wait_until
+from .launch import files_in
 from .processes import process_ids, process_strings
 
 # Earlier releases never ask about a cached provider, and the oldest of them do not survive the signal.
 FIRST_AFFECTED_RELEASE = 26
+_FIRST_THREADED_RELEASE = 34
+_ASKS_FOR_THREADS = re.compile(r"OS_NOVA_DISABLE_EVENTLET_PATCHING=(1|true|yes)", re.IGNORECASE)
+_OSLO_SERVICE = "lib*/python*/*-packages/oslo?service-[0-9]*.[0-9]*-info"
+_RELOADS_THREADS = (4, 9)
 
 _HANGUP = 1 << (signal.SIGHUP - 1)
 _DELIVERY_SECONDS = 30
 
 
-def reloadable_processes() -> list[int]:
+def reloadable_processes(major: int) -> list[int]:
     """The main process of each nova-compute, in a container too. The signal would end any other."""
-    found = {pid for pid in process_ids() if _is_nova_compute(pid)}
-    return [
-        pid
-        for pid in sorted(found)
-        if int(_status(pid).get("PPid", 0)) not in found and _has_hangup(pid, "SigCgt") and not _has_terminal(pid)
-    ]
+    found = set(filter(_is_nova_compute, process_ids()))
+    main = [pid for pid in sorted(found) if int(_status(pid).get("PPid", 0)) not in found]
+    return [pid for pid in main if _has_hangup(pid, "SigCgt") and not _has_terminal(pid) and not _gives_up(pid, major)]
 
 
 def reload(pid: int) -> None:
@@ -49,6 +52,18 @@ def _has_terminal(pid: int) -> bool:
     with contextlib.suppress(OSError):
         return str(Path(f"/proc/{pid}/fd/1").readlink()).startswith(("/dev/pts/", "/dev/tty"))
     return False
+
+
+def _gives_up(pid: int, major: int) -> bool:
+    """On native threads, an older oslo.service catches the signal only to leave its main loop."""
+    if major < _FIRST_THREADED_RELEASE and not any(map(_ASKS_FOR_THREADS.fullmatch, process_strings(pid, "environ"))):
+        return False
+    prefixes = [f"/proc/{pid}/root/{Path(python).parent.parent}" for python in process_strings(pid, "cmdline")[:1]]
+    # What pip adds to the system's Python comes before the distribution's own.
+    found = [
+        path for prefix in prefixes for home in (f"{prefix}/local", prefix) for path in files_in(home, _OSLO_SERVICE)
+    ]
+    return bool(found) and tuple(map(int, re.findall(r"\d+", Path(found[0]).name))) < _RELOADS_THREADS
 
 
 def _has_hangup(pid: int, mask: str) -> bool:
