@@ -157,8 +157,15 @@ def _apply(nova: Api, change: _Change) -> None:
 
 
 def _create(nova: Api, flavor: _Flavor) -> None:
+    def exists() -> bool:
+        """A recreated flavor keeps its id, so the id alone does not tell the old from the new."""
+        found = nova.find(flavor.path)
+        return found is not None and all(
+            found["flavor"][key] == flavor.attributes[key] for key in (_PUBLIC, *_SMALLEST)
+        )
+
     try:
-        nova.insist("POST", "/flavors", {"flavor": flavor.attributes}, is_done=lambda: nova.find(flavor.path))
+        nova.insist("POST", "/flavors", {"flavor": flavor.attributes}, is_done=exists)
         _update(nova, _Flavor(flavor.attributes, {}, frozenset()), flavor)
     except GpuError as error:
         # Left without its extra specs, it would boot servers with no GPU.

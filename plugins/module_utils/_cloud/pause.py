@@ -5,7 +5,7 @@ from __future__ import annotations
 from .._model.cloud import PAUSE_REASON, Provider
 from .._model.errors import GpuError
 from .._model.wording import listing
-from .api import Json, poll
+from .api import Json, UnavailableError, poll
 from .connection import Cloud
 from .nova import read_hypervisors
 from .provider_record import ProviderRecord, edit
@@ -43,7 +43,10 @@ def pause(cloud: Cloud, host: Json, timeout: float, check_mode: bool) -> bool:
 
 def resume(cloud: Cloud, host: Json, check_mode: bool) -> bool:
     """Returns whether the service was paused."""
-    service = find_service(cloud, host)
+    try:
+        service = find_service(cloud, host)
+    except UnavailableError as error:
+        raise GpuError(f"{error} If the host is paused, it may take no new servers until the next run.") from error
     is_ours: bool = service["status"] == "disabled" and service.get("disabled_reason") == PAUSE_REASON
     if is_ours and not check_mode:
         try:

@@ -8,6 +8,7 @@ import pytest
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._cloud.connection import connect
 from ansible_collections.gpufleet.compute.plugins.module_utils._cloud.facts import PARTS, gather_facts
+from ansible_collections.gpufleet.compute.plugins.module_utils._cloud.pause import resume
 from ansible_collections.gpufleet.compute.plugins.module_utils._cloud.placement import list_providers
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
 
@@ -98,3 +99,10 @@ def test_the_option_is_hidden_yet_masks_nothing_in_the_result(placement):
 
     assert [provider["name"] for provider in json.loads(output)["providers"]] == ["admin-1"]
     assert SECRET not in output
+
+
+def test_an_outage_at_the_end_of_a_pause_says_that_the_host_may_stay_closed(placement, unserved_port):
+    cloud = connect({**placement.settings, "compute_endpoint_override": url_of(unserved_port)}, timeout=30)
+
+    with pytest.raises(GpuError, match=r"Could not reach Nova.* may take no new servers until the next run"):
+        resume(cloud, {"names": ["gpu1"]}, check_mode=False)
