@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -8,14 +9,16 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova impor
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf import host
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.discovery import Installed
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.host import Selection
-from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.ini import Document, read_text
+from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.ini import Document, to_bytes
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.launch import Launch
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.logs import log_of
+from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.processes import process_identity
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.reader import Reader
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.state import LogMark
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.writer import Writer
 
 ORIGINAL = b'# caf\xe9\n[DEFAULT]\ntransport_url = rabbit://nova:hunter2@mq/\n[pci]\nalias={"name": "old"}\n'
+UNNUMBERED = Path(__file__).parent / "samples/nova-config-unnumbered.json"
 
 
 def alias(name):
@@ -134,17 +137,27 @@ def test_rollback_keeps_reporting_on_once_nova_depends_on_it(writer, conf):
     assert conf.read_bytes() == ORIGINAL + b"report_in_placement = true\n"
 
 
-def test_the_state_file_holds_no_password_and_one_that_did_still_serves(writer, conf):
+def test_the_state_file_holds_no_password_and_restores_every_byte(writer, conf):
     writer = replace(writer, restart=False)
     writer.apply(alias("a"))
     assert "hunter2" not in writer.state_file.read_text()
-    earlier = json.loads(writer.state_file.read_text())
-    del earlier["format"]
-    whole = {"before": ORIGINAL.decode(errors="surrogateescape"), "after": read_text(str(conf))}
-    earlier["last_change"]["files"][0].update(whole)
-    writer.state_file.write_text(json.dumps(earlier))
     writer.roll_back()
     assert conf.read_bytes() == ORIGINAL
+
+
+def test_a_state_file_with_whole_files_and_no_format_still_serves(writer, systemd, conf):
+    process = process_identity(systemd.processes["nova-compute"].pid)
+    sample = UNNUMBERED.read_text().replace("FOLDER", str(conf.parent)).replace("PROCESS", process)
+    (change,) = json.loads(sample)["last_change"]["files"]
+    conf.write_bytes(to_bytes(change["after"]))
+    writer.state_file.parent.mkdir()
+    writer.state_file.write_text(sample)
+    writer = only(writer, Service.COMPUTE)
+
+    assert replace(writer, check_mode=True).apply(NovaChange())["restarted"] == [Service.COMPUTE]
+    assert writer.roll_back()["restarted"] == []  # it still runs with the settings that come back
+    assert conf.read_bytes() == to_bytes(change["before"])
+    assert "hunter2" not in writer.state_file.read_text()
 
 
 @pytest.mark.parametrize(
