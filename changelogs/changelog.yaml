@@ -24,11 +24,13 @@ releases:
         - nova_gpu_config - passwords are masked in errors that are quoted from Nova's log.
         - Text from a host's nova.conf can no longer reach Kolla's inputs as Jinja.
       bugfixes:
-        - Boots on a host no longer fail for minutes after one of its providers is deleted.
+        - nova-compute is reloaded after one of its providers is deleted, which used to fail its boots for minutes.
+        - An extra spec that is null, a list or a mapping is refused. It used to be sent as text.
         - A card that a killed run left between two drivers is bound again.
         - A write that is stuck in the kernel ends the task, and says that the host needs a reboot.
         - A lost answer, a passing conflict or a short outage of the cloud no longer fails the run.
         - The restore at boot carries on with a full disk or a damaged layout.
         - adopt - work on ansible-core 2.18.
-        - provision - refuse a slice of an AWX inventory, and an inventory without ``gpu_compute``.
+        - provision - refuse an inventory without ``gpu_compute``.
+        - provision - refuse a sliced AWX job, which is known by a workflow with the name of its job template.
     release_date: "2026-12-25"

@@ -8,13 +8,17 @@ DOCUMENTATION = r"""
 module: _nova_reload
 short_description: Private to the gpu_nova role
 description:
-  - Makes nova-compute read its providers from Placement anew. It does not restart, and keeps its GPU settings.
+  - Makes nova-compute read its providers from Placement anew. It restarts only if it cannot reload.
   - It is no part of the collection's interface, and changes without notice.
 author: The gpufleet.compute contributors (!UNKNOWN)
 options:
   nova_version:
     description: The version of Nova. By default it is detected.
     type: str
+  timeout:
+    description: The seconds that a restart may take.
+    type: int
+    default: 300
 """
 
 EXAMPLES = r"""
@@ -31,10 +35,10 @@ from ..module_utils._model.errors import GpuError
 from ..module_utils._model.nova import Service
 from ..module_utils._module import run_module
 from ..module_utils._nova_conf.host import Host, Selection
-from ..module_utils._nova_conf.reload import FIRST_AFFECTED_RELEASE, reload, reloadable_processes
+from ..module_utils._nova_conf.reload import FIRST_AFFECTED_RELEASE, reload, reloadable_processes, restart_unchanged
 from ..module_utils._system import run_command
 
-ARGUMENTS = {"nova_version": {"type": "str"}}
+ARGUMENTS = {"nova_version": {"type": "str"}, "timeout": {"type": "int", "default": 300}}
 
 
 def work(module: AnsibleModule) -> dict[str, Any]:
@@ -47,11 +51,10 @@ def work(module: AnsibleModule) -> dict[str, Any]:
     processes = reloadable_processes(host.major)
     for pid in processes:
         reload(pid)
-    if not processes:
-        module.warn(
-            "No nova-compute was found that can reload. If one runs, restart it, or boots may fail for minutes."
-        )
-    return {"changed": bool(processes)}
+    changed = bool(processes) or restart_unchanged(run_command, host, module.params["timeout"])
+    if not changed:
+        module.warn("No nova-compute could be reloaded. If one runs, restart it, or boots may fail for minutes.")
+    return {"changed": changed}
 
 
 def main() -> None:

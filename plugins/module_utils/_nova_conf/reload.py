@@ -12,9 +12,14 @@ import signal
 from pathlib import Path
 
 from .._model.errors import GpuError
-from .._system import wait_until
+from .._model.nova import Service
+from .._system import Runner, wait_until
+from .host import Host
 from .launch import files_in
+from .logs import log_of
 from .processes import process_ids, process_strings
+from .restart import restart
+from .state import STATE_FILE, load_state
 
 # Earlier releases never ask about a cached provider, and the oldest of them do not survive the signal.
 FIRST_AFFECTED_RELEASE = 26
@@ -39,6 +44,16 @@ def reload(pid: int) -> None:
         os.kill(pid, signal.SIGHUP)
     if not wait_until(lambda: not _has_hangup(pid, "ShdPnd"), _DELIVERY_SECONDS, 0.1):
         raise GpuError(f"nova-compute (process {pid}) takes no signal. Restart it, or its boots may fail for minutes.")
+
+
+def restart_unchanged(run: Runner, host: Host, timeout: float) -> bool:
+    """For one that cannot reload. Returns False where a restart is impossible, or would bring in someone's edits."""
+    config = host.describe(load_state(STATE_FILE)).config(Service.COMPUTE)
+    if not (config and config.unit and config.running) or config.error or config.stale or config.restart_pending:
+        return False
+    log = log_of(run, host.installed[Service.COMPUTE], host.readers[Service.COMPUTE])
+    restart(run, Service.COMPUTE, log, timeout)
+    return True
 
 
 def _is_nova_compute(pid: int) -> bool:

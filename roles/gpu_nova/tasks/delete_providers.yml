@@ -13,5 +13,6 @@
     - name: Make nova-compute forget them
       gpufleet.compute._nova_reload:
         nova_version: "{{ gpu_nova_version | default(omit) }}"
+        timeout: "{{ gpu_timeout | default(omit) }}"
       # A host that is lost would skip the end of its pause.
       ignore_unreachable: true

@@ -5,6 +5,7 @@ import os
 import pty
 import subprocess
 import sys
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -66,7 +67,9 @@ def run(start, systemd, conf, monkeypatch):
 
     def run(version="34.0.0"):
         warnings = []
-        result = _nova_reload.work(SimpleNamespace(params={"nova_version": version}, warn=warnings.append))
+        result = _nova_reload.work(
+            SimpleNamespace(params={"nova_version": version, "timeout": 5}, warn=warnings.append)
+        )
         return result["changed"], bool(warnings)
 
     return run
@@ -129,3 +132,12 @@ def test_a_signal_that_is_not_taken_is_an_error(start, run, monkeypatch):
     child = start("--blocked")
     with pytest.raises(GpuError, match=f"process {child.pid}. takes no signal"):
         run()
+
+
+def test_one_that_cannot_reload_restarts_unless_that_would_bring_in_an_edit(run, systemd, conf):
+    systemd.add("openstack-nova-compute", conf)
+    assert (run(), systemd.restarts) == ((True, False), ["openstack-nova-compute"])
+
+    time.sleep(0.05)  # a process's start is known to a hundredth of a second
+    conf.write_text("[DEFAULT]\ndebug = true\n")
+    assert (run(), len(systemd.restarts)) == ((False, True), 1)
