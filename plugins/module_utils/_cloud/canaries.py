@@ -14,8 +14,7 @@ from .._model.canary import CANARY_MARK, Canary
 from .._model.errors import GpuError
 from .._model.guest import Access, GuestView, plain
 from .._model.wording import listing
-from .._system import wait_until
-from .api import Api, Json, NotFoundError, dotted, in_parallel, poll
+from .api import Api, Json, NotFoundError, UnavailableError, dotted, in_parallel, poll
 from .connection import Cloud
 from .nova import to_server
 
@@ -94,7 +93,7 @@ def boot_canaries(nova: Api, orders: Sequence[Canary], image: str, seconds: floa
         canaries[:] = in_parallel(lambda canary: _look_again(nova, canary), canaries)
         return all(map(_has_ended, canaries))
 
-    wait_until(all_reported, seconds, _CONSOLE_POLL_SECONDS)
+    poll(all_reported, seconds, _CONSOLE_POLL_SECONDS)
     return [canary if _has_ended(canary) else _given_up(canary, seconds) for canary in canaries]
 
 
@@ -140,6 +139,8 @@ def _look_again(nova: Api, canary: Canary) -> Canary:
     server_id = canary.server.id
     try:
         canary = _refreshed(nova, canary, server_id)
+    except UnavailableError:
+        raise  # no fault of the canary's, and the wait goes on
     except GpuError as error:
         return replace(canary, fault=str(error))
     if not _is_active(canary):
