@@ -90,6 +90,11 @@ class Server:
     hypervisor_hostname: Optional[str] = None
     project_id: Optional[str] = None
     updated: Optional[str] = None
+    project_name: Optional[str] = None
+    created: Optional[str] = None
+
+    def __str__(self) -> str:
+        return f"server {self.name!r} ({self.id}, {self.status}, project {self.project_name or self.project_id})"
 
 
 @dataclass(frozen=True)
@@ -112,6 +117,7 @@ class CloudFacts:
     migrations: tuple[Migration, ...] = ()
     standard_traits: tuple[str, ...] = ()
     unread: dict[str, str] = field(default_factory=dict)  # the fields above that could not be read whole, and why
+    silent_hosts: tuple[str, ...] = ()  # the compute services whose cell does not answer; other hosts were read whole
 
     @cached_property
     def roots(self) -> dict[str, Provider]:

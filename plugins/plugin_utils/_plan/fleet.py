@@ -16,6 +16,7 @@ from . import pci_in_placement
 from .aliases import obsolete_aliases, plan_aliases
 from .consistency import check_pools
 from .earlier_flavors import orphaned_flavors
+from .fatal_settings import refuse_fatal_settings
 from .flavors import Flavors, plan_flavors
 from .host import HostPlan, plan_host
 from .pci_in_placement import Scheduling
@@ -86,6 +87,7 @@ def plan_fleet(request: Request) -> FleetPlan:
     )
     if request.configures_nova:
         plan.warnings.extend(_check_controllers(plan, bool(aliases), limits))
+        refuse_fatal_settings(view, plan.compute_changes, plan.controller_changes)
     return plan
 
 

@@ -44,7 +44,7 @@
     - name: Read the cloud
       gpufleet.compute.gpu_cloud_info:
         cloud: "{{ gpu_cloud }}"
-        gather: [providers, hypervisors, flavors, standard_traits]
+        gather: [providers, hypervisors, flavors, servers, migrations, standard_traits]
       delegate_to: localhost
       vars:
         ansible_become: false
