@@ -60,6 +60,7 @@ class Pool:
     live_migratable: bool | None = None
     one_time_use: bool | None = None
     absent: bool = False
+    names_class: bool = False  # whether the operator gave resource_class
 
     @property
     def is_vgpu(self) -> bool:
@@ -148,6 +149,7 @@ def _pool(typed: object, number: int) -> Pool:
         live_migratable=fields.flag("live_migratable"),
         one_time_use=fields.flag("one_time_use"),
         absent=absent,
+        names_class=bool(fields.text("resource_class")),
     )
     _check_sense(fields, pool)
     return pool
