@@ -5,12 +5,13 @@ from __future__ import annotations
 import subprocess
 import uuid
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from xml.sax.saxutils import escape
 
-from gpulab import control
+from gpulab import control, stalls
 from gpulab.address import Address
 from gpulab.errors import LabError
 from gpulab.folder import HostFolder
@@ -98,7 +99,16 @@ class Host:
     def reboot(self) -> None:
         """Return once the enabled units have been started. Domains stay stopped."""
         self._systemd("reboot")
-        wait_for(lambda: self._systemd("system-state") in ("running", "degraded"), f"{self.name} to boot", 600)
+        self._wait_for_boot()
+
+    def power_off(self) -> None:
+        """Stop the host's units and domains. Ansible cannot reach it until `power_on`, though `run` can."""
+        self._systemd("power-off")
+
+    def power_on(self) -> None:
+        """Boot a host that is off, as `reboot` does."""
+        self._systemd("power-on")
+        self._wait_for_boot()
 
     # Records
 
@@ -157,6 +167,10 @@ class Host:
         """Run the periodic resource update now, and wait for it."""
         self.wait_for_nova()
         control.call(self.folder.path / control.NOVA_COMPUTE, "update_resources")
+
+    def stall(self, step: str) -> AbstractContextManager[stalls.Stall]:
+        """Within this block, nova-compute hangs in a domain's `start`, a snapshot's `upload` or a live `migration`."""
+        return stalls.stalling(self.folder.path, step)
 
     # Faults
 
@@ -233,6 +247,9 @@ class Host:
     def clear_faults(self) -> None:
         """Let writes and NVIDIA's tools work again, the hanging ones included."""
         self._kernel("clear_faults")
+
+    def _wait_for_boot(self) -> None:
+        wait_for(lambda: self._systemd("system-state") in ("running", "degraded"), f"{self.name} to boot", 600)
 
     def _systemd(self, operation: str) -> Any:
         return control.call(self.folder.path / control.SYSTEMD, operation)

@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING, Self
 import yaml
 
 from gpulab import lifecycle, playbook, spec
-from gpulab.cloud import servers
-from gpulab.cloud.servers import Server
+from gpulab.cloud import actions, servers
+from gpulab.cloud.servers import MICROVERSION, Server
 from gpulab.errors import LabError
 from gpulab.folder import SiteFolder
 from gpulab.handle import Gpu, Host
+from gpulab.services.images import IMAGE_ID
 
 if TYPE_CHECKING:
     from openstack.connection import Connection
@@ -114,11 +115,90 @@ class Site:
     def start(self, server: Server) -> Server:
         return servers.act(self.cloud, server.id, "os-start")
 
+    def refresh(self, server: Server) -> Server:
+        return servers.show(self.cloud, server.id)
+
+    def wait(self, server: Server) -> Server:
+        """Wait for the end of the server's latest action. If it failed, raise LabError with Nova's reason."""
+        return actions.finish(self.cloud, self.folder, server.id)
+
+    def migrate(self, server: Server, host: str | None = None, confirm: bool = True, *, wait: bool = True) -> Server:
+        """Migrate a server cold. Without `confirm`, or without `wait`, it ends in VERIFY_RESIZE."""
+        moved = self._act(server, "migrate", {"host": self._nova_host(host)}, wait)
+        return self.confirm(moved) if confirm and wait else moved
+
+    def resize(self, server: Server, flavor: str, confirm: bool = True, *, wait: bool = True) -> Server:
+        """Give a server another flavor. Without `confirm`, or without `wait`, it ends in VERIFY_RESIZE."""
+        moved = self._act(server, "resize", {"flavorRef": servers.flavor_id(self.cloud, flavor)}, wait)
+        return self.confirm(moved) if confirm and wait else moved
+
+    def confirm(self, server: Server, *, wait: bool = True) -> Server:
+        return self._act(server, "confirmResize", None, wait)
+
+    def revert(self, server: Server, *, wait: bool = True) -> Server:
+        return self._act(server, "revertResize", None, wait)
+
+    def live_migrate(self, server: Server, host: str | None = None, *, wait: bool = True) -> Server:
+        return self._act(server, "os-migrateLive", {"host": self._nova_host(host), "block_migration": "auto"}, wait)
+
+    def shelve(self, server: Server, *, wait: bool = True) -> Server:
+        """Shelve a server. Nova offloads it too, unless its host sets `shelved_offload_time`."""
+        return self._act(server, "shelve", None, wait)
+
+    def unshelve(self, server: Server, host: str | None = None, *, wait: bool = True) -> Server:
+        """Unshelve a server. Naming the host takes Nova 26."""
+        if host is None:
+            return self._act(server, "unshelve", None, wait)
+        return self._act(server, "unshelve", {"host": self._nova_host(host)}, wait, microversion="2.91")
+
+    def evacuate(self, server: Server, host: str | None = None, *, wait: bool = True) -> Server:
+        """Rebuild a server on another host, after `fail_host` of its own."""
+        return self._act(server, "evacuate", {"host": self._nova_host(host)} if host else {}, wait)
+
+    def rebuild(self, server: Server, image: str = IMAGE_ID, *, wait: bool = True) -> Server:
+        return self._act(server, "rebuild", {"imageRef": image}, wait)
+
+    def snapshot(self, server: Server, name: str | None = None, *, wait: bool = True) -> Server:
+        """Save a server as an image, by default under the name SERVER-snapshot."""
+        return self._act(server, "createImage", {"name": name or f"{server.name}-snapshot"}, wait)
+
+    def fail_host(self, name: str) -> None:
+        """Power a host off and force its nova-compute down, so that its servers can be evacuated."""
+        self.host(name).power_off()
+        servers.force_down(self.cloud, self.spec.hosts[name].short_hostname, down=True)
+
+    def recover_host(self, name: str) -> None:
+        """Undo `fail_host`. As it starts, nova-compute removes what evacuated servers left behind."""
+        self.host(name).power_on()
+        self.host(name).wait_for_nova()
+        servers.force_down(self.cloud, self.spec.hosts[name].short_hostname, down=False)
+
     def delete(self, *doomed: Server) -> None:
         """Delete servers, and wait until they and their allocations are gone."""
         servers.delete(self.cloud, [server.id for server in doomed])
 
     def gpus(self, server: Server) -> list[Gpu]:
         """The devices in the server's libvirt domain, whatever Nova believes."""
-        domains = [domain for host in self.hosts.values() for domain in host.domains() if domain.uuid == server.id]
-        return [gpu for domain in domains for gpu in domain.gpus]
+        domains = {
+            self.spec.hosts[name].hostname: domain
+            for name, host in self.hosts.items()
+            for domain in host.domains()
+            if domain.uuid == server.id
+        }
+        if len(domains) > 1:  # An unconfirmed resize, or an evacuation, has left one behind.
+            return domains[str(self.refresh(server).hypervisor)].gpus
+        return [gpu for domain in domains.values() for gpu in domain.gpus]
+
+    def _act(
+        self,
+        server: Server,
+        action: str,
+        arguments: Mapping[str, object] | None,
+        wait: bool,
+        microversion: str = MICROVERSION,
+    ) -> Server:
+        servers.call(self.cloud, "POST", f"/servers/{server.id}/action", {action: arguments}, microversion)
+        return self.wait(server) if wait else self.refresh(server)
+
+    def _nova_host(self, name: str | None) -> str | None:
+        return self.spec.hosts[self.host(name).name].short_hostname if name else None

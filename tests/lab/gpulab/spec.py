@@ -6,7 +6,7 @@ import sys
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -16,9 +16,25 @@ from gpulab.errors import LabError
 from gpulab.kernel.startup import Startup
 
 _HOSTNAME = re.compile(r"[a-zA-Z0-9][a-zA-Z0-9.-]*")
+_VERSION = re.compile(r"[0-9]{1,3}(\.[0-9]{1,3}){1,2}")
+_VERSION_KEYS = ("libvirt_version", "qemu_version")
 _SRIOV_MECHANISMS = {"sriov-mdev": "sriov_mdev", "vendor-vfio": "vendor_vfio"}
 _IOMMU_ARGUMENTS = {("intel", True): " intel_iommu=on iommu=pt", ("amd", False): " amd_iommu=off"}
 _KINDS = {bool: "true or false", int: "a number", str: "text", list: "a list", dict: "a mapping"}
+
+
+class Version(NamedTuple):
+    major: int
+    minor: int
+    micro: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.major}.{self.minor}.{self.micro}"
+
+    @property
+    def number(self) -> int:
+        """The form in which libvirt's API gives it."""
+        return self.major * 1_000_000 + self.minor * 1000 + self.micro
 
 
 @dataclass(frozen=True)
@@ -58,6 +74,8 @@ class HostSpec:
     kernel_arguments: str
     vgpu_driver: bool
     nvidia_smi: bool
+    libvirt_version: Version | None
+    qemu_version: Version | None
     packaging: str
     nova_conf: str
     files: Mapping[str, str]
@@ -99,8 +117,8 @@ def read(path: Path) -> Any:
 
 
 def parse(document: object) -> SiteSpec:
-    site = _Section("site", document, {"cloud", "nova_python", "hosts"})
-    hosts = {str(name): _host(str(name), entry) for name, entry in site.get("hosts", dict, {}).items()}
+    site = _Section("site", document, {"cloud", "nova_python", "hosts", *_VERSION_KEYS})
+    hosts = {str(name): _host(str(name), entry, site) for name, entry in site.get("hosts", dict, {}).items()}
     spec = SiteSpec(
         cloud=site.get("cloud", bool, True),
         nova_python=Path(site.get("nova_python", str, sys.executable)),
@@ -115,9 +133,9 @@ def parse(document: object) -> SiteSpec:
     return spec
 
 
-def _host(name: str, entry: object) -> HostSpec:
+def _host(name: str, entry: object, site: "_Section") -> HostSpec:
     keys = {"hostname", "compute", "controller", "cards", "iommu", "interrupt_remapping", "vgpu_driver", "nvidia_smi"}
-    keys |= {"firmware_iommu", "distribution", "kernel_arguments"}
+    keys |= {"firmware_iommu", "distribution", "kernel_arguments", *_VERSION_KEYS}
     host = _Section(name, {} if entry is None else entry, keys | {"packaging", "nova_conf", "files", "vars"})
     hostname = host.get("hostname", str, f"{name}.lab.test")
     if not (_HOSTNAME.fullmatch(name) and _HOSTNAME.fullmatch(hostname)):
@@ -144,6 +162,8 @@ def _host(name: str, entry: object) -> HostSpec:
         kernel_arguments=arguments,
         vgpu_driver=vgpu_driver,
         nvidia_smi=vgpu_driver and host.get("nvidia_smi", bool, True),
+        libvirt_version=host.version("libvirt_version", site.version("libvirt_version")),
+        qemu_version=host.version("qemu_version", site.version("qemu_version")),
         packaging=host.choose("packaging", host.get("packaging", str, "debian"), {"debian", "rdo"}),
         nova_conf=host.get("nova_conf", str, ""),
         files=files,
@@ -261,6 +281,14 @@ class _Section:
             hint = "".join(f" Did you mean {near!r}?" for near in difflib.get_close_matches(value, choices, n=1))
             raise self.error(f"unknown {what} {value!r}.{hint} Choose from: {', '.join(sorted(choices)) or 'nothing'}")
         return value
+
+    def version(self, key: str, default: Version | None = None) -> Version | None:
+        if key not in self._entry:
+            return default
+        value = self._entry[key]
+        if not (isinstance(value, str) and _VERSION.fullmatch(value)):
+            raise self.error(f'`{key}` must be a version in quotes, such as "10.0.0", not {value!r}')
+        return Version(*map(int, value.split(".")))
 
     def address(self, value: object) -> Address:
         if not isinstance(value, str):

@@ -12,6 +12,9 @@ ENVIRONMENT = {
     "LANG": "C.UTF-8",
 }
 
+# While a file of this name is in a host's folder, ssh does not reach the host.
+POWERED_OFF = "powered-off"
+
 # The check is made from inside, so it also holds when the PID has since gone to another process.
 _ENTER = """#!/bin/sh
 # Runs its arguments in a simulated host. Like ssh, exits 255 if the host cannot be reached.
@@ -22,10 +25,11 @@ exec nsenter --target {pid} --mount --uts --ipc --pid --root --wd env -i {enviro
   cd && exec "$@"' sh "$@"
 """
 
-_SSH = """#!/bin/sh
+_SSH = f"""#!/bin/sh
 # Stands in for ssh under Ansible, whose last argument is the command. There is no master connection to control.
 for argument; do [ "$argument" != -O ] || exit 255; done
-exec "${0%/*}/enter" /bin/sh -c "$argument"
+[ ! -e "${{0%/*}}/{POWERED_OFF}" ] || {{ echo "This simulated host is powered off." >&2; exit 255; }}
+exec "${{0%/*}}/enter" /bin/sh -c "$argument"
 """
 
 

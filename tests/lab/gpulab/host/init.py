@@ -13,7 +13,7 @@ from gpulab.cloud import packages
 from gpulab.cloud.endpoints import Endpoints
 from gpulab.errors import LabError
 from gpulab.folder import CLOUD_INSIDE, SOURCE_ROOT, HostFolder, SiteFolder
-from gpulab.host import boot_files, entrance, files
+from gpulab.host import boot_files, entrance, files, libvirt_clients
 from gpulab.host.power import Power
 from gpulab.host.rootfs import RootFilesystem
 from gpulab.host.systemd import ServiceManager
@@ -58,6 +58,7 @@ def main(directory: str, name: str) -> None:
     rootfs.enter()
     if Path("/sys/kernel/gpulab").read_text().strip() != identity:
         raise LabError("/sys is not the imitation, so nothing may run here.")
+    libvirt_clients.install(host)
     files.install(contents)
     manager = ServiceManager(packages.warm_programs(site, services))
     control.serve(control.INSIDE / control.SYSTEMD, manager.operations() | Power(manager).operations())

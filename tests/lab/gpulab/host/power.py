@@ -1,4 +1,4 @@
-"""A host's reboot: its units stop, its kernel starts afresh from its files, and the enabled units start in order."""
+"""A host's power: its units stop, its kernel starts afresh from its files, and the enabled units start in order."""
 
 import dataclasses
 import graphlib
@@ -9,10 +9,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from gpulab import control
-from gpulab.host import boot_files, unit_file
+from gpulab.errors import LabError
+from gpulab.host import boot_files, entrance, unit_file
 from gpulab.host.systemd import ServiceManager
 
 _KERNEL = control.INSIDE / control.KERNEL
+_OFF = control.INSIDE / entrance.POWERED_OFF
 _DOMAINS = Path("/etc/libvirt/qemu")
 
 
@@ -23,7 +25,13 @@ class Power:
         self._reboots = 0
 
     def operations(self) -> dict[str, Callable[..., object]]:
-        return {"reboot": self.reboot, "reboots": lambda: self._reboots, "system-state": self.state}
+        return {
+            "reboot": self.reboot,
+            "power-off": self.power_off,
+            "power-on": self.power_on,
+            "reboots": lambda: self._reboots,
+            "system-state": self.state,
+        }
 
     def state(self) -> str:
         failed = any(self._manager.show(name)["ActiveState"] == "failed" for name in unit_file.names())
@@ -33,8 +41,21 @@ class Power:
         self._phase = "stopping"
         threading.Thread(target=self._cycle, daemon=True).start()
 
+    def power_off(self) -> None:
+        _OFF.touch()
+        self._phase = "offline"
+        self._manager.stop_all()
+        for domain in control.call(_KERNEL, "domains"):
+            control.call(_KERNEL, "stop_domain", name=domain["name"])
+
+    def power_on(self) -> None:
+        if not _OFF.exists():
+            raise LabError("This host is already on.")
+        self.reboot()
+
     def _cycle(self) -> None:
         try:
+            _OFF.unlink(missing_ok=True)
             self._manager.stop_all()
             _store_domains()
             _empty_run()

@@ -39,6 +39,7 @@ class Kernel:
         machine, hypervisor = self.machine, self._hypervisor
         queries: dict[str, Callable[..., object]] = {
             "hostname": lambda: machine.spec.hostname,
+            "versions": self._versions,
             "journal": lambda: list(self._writes.journal),
             "changes": lambda: list(self._writes.changes),
             "admit": self._writes.admit,
@@ -80,6 +81,10 @@ class Kernel:
             **{name: self._changing()(change) for name, change in changes.items()},
         }
         return {**operations, "nvidia-smi": partial(smi.answer, operations)}
+
+    def _versions(self) -> dict[str, int]:
+        chosen = {"libvirt": self.machine.spec.libvirt_version, "qemu": self.machine.spec.qemu_version}
+        return {name: version.number for name, version in chosen.items() if version}
 
     def _through_nvml(self, change: Callable[..., object], **arguments: object) -> object:
         if self._writes.admit(f"nvidia-smi {change.__name__} {arguments['address']}"):

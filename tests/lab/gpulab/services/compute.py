@@ -9,11 +9,19 @@ from typing import Any
 import fixtures
 from nova import conf, context, service
 
-from gpulab import control
+from gpulab import control, stalls
 from gpulab.services import guests, nova_fakes
 from gpulab.services.libvirt import Connection
 
 _DISK_GB = 4000
+
+
+class _EmptyDisk(io.BytesIO):
+    """Glance's client reads this when it uploads a snapshot."""
+
+    def read(self, size: int | None = -1) -> bytes:
+        stalls.wait_if_stalled("upload")
+        return super().read(size)
 
 
 def install() -> None:
@@ -23,6 +31,7 @@ def install() -> None:
         f"{host}.get_connection": connection,
         f"{host}.get_online_cpus": set(range(connection.host_info.cpus)),
         f"{driver}.LibvirtDriver._get_instance_disk_info_from_config": [],
+        f"{driver}.LibvirtDriver._live_snapshot": None,  # It copies the disk with qemu-img.
         f"{driver}.LibvirtDriver._get_local_gb_info": {"total": _DISK_GB, "used": 0, "free": _DISK_GB},
         "nova.compute.utils.get_machine_ips": ["127.0.0.1"],
         "nova.privsep.utils.supports_direct_io": True,
@@ -31,7 +40,7 @@ def install() -> None:
         *(make() for make in nova_fakes.FIXTURES),
         *(fixtures.MonkeyPatch(target, _returning(answer)) for target, answer in answers.items()),
         fixtures.MonkeyPatch(f"{driver}.LibvirtDriver._create_image", _create_folder_without_disks),
-        fixtures.MonkeyPatch(f"{driver}.libvirt_utils.file_open", lambda *arguments: io.BytesIO()),
+        fixtures.MonkeyPatch(f"{driver}.libvirt_utils.file_open", lambda *arguments: _EmptyDisk()),
     ):
         fixture.setUp()
     guests.install()

@@ -6,7 +6,7 @@ import re
 from typing import Any
 from xml.etree import ElementTree
 
-from gpulab import control
+from gpulab import control, stalls
 from gpulab.errors import LabError
 from gpulab.services.nova_fakes import libvirt as fake
 
@@ -47,6 +47,7 @@ class Domain(fake.Domain):
         self._set_running(running)
 
     def createWithFlags(self, flags: int) -> None:
+        stalls.wait_if_stalled("start")
         _ask("start_domain", name=self.name())
         self._set_running(True)
 
@@ -66,7 +67,14 @@ class Domain(fake.Domain):
 
 class Connection(fake.Connection):
     def __init__(self) -> None:
-        super().__init__("qemu:///system", hostname=_ask("hostname"), host_info=fake.HostInfo(**_HARDWARE))
+        versions = _ask("versions")
+        super().__init__(
+            "qemu:///system",
+            version=versions.get("libvirt", fake.FAKE_LIBVIRT_VERSION),
+            hv_version=versions.get("qemu", fake.FAKE_QEMU_VERSION),
+            hostname=_ask("hostname"),
+            host_info=fake.HostInfo(**_HARDWARE),
+        )
 
     def getInfo(self) -> list[Any]:
         architecture, kib, *processors = super().getInfo()

@@ -1,32 +1,16 @@
-"""As much of Glance and Neutron as a server without a network needs: one image, and nothing else."""
+"""Serves the imitated Glance, and as much of Neutron as a server without a network needs."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Callable
+from http import HTTPStatus
 from typing import Any
 
-from gpulab.services import web
+from gpulab.services import images, web
+from gpulab.services.images import IMAGE_ID
 
-IMAGE_ID = "6c0b1a52-7f3e-4d0a-9b1c-5e2f8a4d7c90"
-
-_IMAGE = {
-    "id": IMAGE_ID,
-    "name": "lab",
-    "status": "active",
-    "visibility": "public",
-    "protected": False,
-    "owner": "lab",
-    "tags": [],
-    "disk_format": "raw",
-    "container_format": "bare",
-    "size": 1024,
-    "checksum": "0" * 32,
-    "min_disk": 0,
-    "min_ram": 0,
-    "created_at": "2025-01-01T00:00:00Z",
-    "updated_at": "2025-01-01T00:00:00Z",
-}
+__all__ = ["IMAGE_ID", "main"]
 
 
 def main() -> None:
@@ -34,26 +18,37 @@ def main() -> None:
 
 
 def _application(environ: dict[str, Any], start_response: Callable[..., object]) -> list[bytes]:
-    body = _answer(f"http://{environ['HTTP_HOST']}", environ["PATH_INFO"].strip("/").split("/"))
-    found = body is not None and environ["REQUEST_METHOD"] == "GET"
-    start_response("200 OK" if found else "404 Not Found", [("Content-Type", "application/json")])
-    return [json.dumps(body if found else {"message": "The lab does not imitate this call."}).encode()]
+    status, body = _answer(environ)
+    content_type = "text/plain" if body is None else "application/json"
+    start_response(f"{status.value} {status.phrase}", [("Content-Type", content_type)])
+    return [] if body is None else [json.dumps(body).encode()]
 
 
-def _answer(base: str, path: list[str]) -> object:
+def _answer(environ: dict[str, Any]) -> tuple[HTTPStatus, object]:
+    method, path = environ["REQUEST_METHOD"], environ["PATH_INFO"].strip("/").split("/")
     service, resource = path[0], path[2:]
-    if not resource:
-        version, prefix = ("v2.9", "v2") if service == "image" else ("v2.0", "v2.0")
-        links = [{"rel": "self", "href": f"{base}/{service}/{prefix}/"}]
-        return {"versions": [{"id": version, "status": "CURRENT", "links": links}]}
-    if service == "network":
-        return {resource[0].replace("-", "_"): []} if len(resource) == 1 else None
-    return {
-        "images": {"images": [_IMAGE]},
-        f"images/{IMAGE_ID}": _IMAGE,
-        "schemas/image": {
-            "name": "image",
-            "properties": {name: {} for name in _IMAGE},
-            "additionalProperties": {"type": "string"},
-        },
-    }.get("/".join(resource))
+    if service == "image" and resource[:1] == ["images"]:
+        return images.answer(method, resource[1:], _body(environ))
+    if method == "GET":
+        if not resource:
+            version, prefix = ("v2.9", "v2") if service == "image" else ("v2.0", "v2.0")
+            links = [{"rel": "self", "href": f"http://{environ['HTTP_HOST']}/{service}/{prefix}/"}]
+            return HTTPStatus.OK, {"versions": [{"id": version, "status": "CURRENT", "links": links}]}
+        if service == "network" and len(resource) == 1:
+            return HTTPStatus.OK, {resource[0].replace("-", "_"): []}
+        if service == "image" and resource == ["schemas", "image"]:
+            return HTTPStatus.OK, images.SCHEMA
+    return HTTPStatus.NOT_FOUND, {"message": "The lab does not imitate this call."}
+
+
+def _body(environ: dict[str, Any]) -> bytes:
+    """Glance's client uploads in chunks, which wsgiref does not join."""
+    stream = environ["wsgi.input"]
+    if environ.get("HTTP_TRANSFER_ENCODING") != "chunked":
+        return bytes(stream.read(int(environ.get("CONTENT_LENGTH") or 0)))
+    body = b""
+    while size := int(stream.readline(), 16):
+        body += stream.read(size)
+        stream.readline()
+    stream.readline()
+    return body
