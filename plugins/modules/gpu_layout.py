@@ -45,6 +45,11 @@ options:
         type: list
         elements: str
         default: []
+      kept_classes:
+        description: For each of those pools that keeps an earlier resource class, that class. They are only saved.
+        type: dict
+        default: {}
+        version_added: 0.3.0
       sriov:
         description: For V(vgpu), whether to turn its VFs on.
         type: bool
@@ -154,6 +159,7 @@ CARD = {
     "use": {"type": "str", "required": True, "choices": ["passthrough", "vgpu", "sriov", "released"]},
     "pci_id": {"type": "str"},
     "pools": {"type": "list", "elements": "str", "default": []},
+    "kept_classes": {"type": "dict", "default": {}},
     "sriov": {"type": "bool", "default": False},
     "vendor_vgpus": {"type": "list", "elements": "dict", "default": [], "options": VENDOR_VGPU},
     "mig_instances": {"type": "list", "elements": "str", "default": []},

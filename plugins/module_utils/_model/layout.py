@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 from typing import Optional, Union
 
@@ -68,6 +68,7 @@ class CardLayout:
     mixed_sizes: bool = False  # NVIDIA's heterogeneous mode
     vf_count: Optional[int] = None  # for plain VFs, how many at least; by default all
     vfio_vfs: tuple[str, ...] = ()  # the plain VFs that are for guests
+    kept_classes: dict[str, str] = field(default_factory=dict)  # by pool, the earlier resource class that it keeps
 
     @property
     def vgpus(self) -> tuple[Vgpu, ...]:

@@ -6,10 +6,12 @@ from collections.abc import Collection, Iterable
 
 from ...module_utils._model.errors import GpuError
 from .._nova import features
-from .._nova.aliases import Alias, alias_class, alias_matches, alias_pci_id
+from .._nova.aliases import Alias, alias_class, alias_matches, alias_pci_id, aliases_by_name
 from .._nova.names import Route
+from .host import HostPlan
 from .pci_in_placement import Scheduling, foreign_offers
 from .pools import CLASS_PREFIX
+from .server_devices import fits_ids
 from .view import FleetPool, View
 
 
@@ -33,6 +35,40 @@ def plan_aliases(view: View, scheduling: Scheduling) -> dict[str, Alias]:
 
 def obsolete_aliases(view: View, defined: Iterable[Alias], classes_in_use: set[str]) -> tuple[str, ...]:
     """Of those defined, the ones of pools that were removed, renamed or turned into mdevs, unless still asked for."""
+    return tuple(name for name in _of_former_pools(view, defined, classes_in_use) if name not in view.aliases_in_use)
+
+
+def aliases_kept_for_servers(view: View) -> list[str]:
+    """The aliases of former pools that would go if no server asked for them."""
+    defined = [alias for definitions in view.servers.aliases.values() for alias in definitions]
+    classes = {entry.pool.resource_class for entry in view.pools if not entry.pool.absent}
+    classes |= {name for provider in view.other_providers for name in provider.inventories}
+    return [name for name in _of_former_pools(view, defined, classes) if name in view.aliases_of_servers]
+
+
+def aliases_for_arriving_servers(view: View, host: HostPlan) -> list[Alias]:
+    """The aliases of no pool by which servers could be sent to the cards that this host newly offers.
+
+    The scheduler does not look at a host's aliases, and a move to a host that lacks the server's alias fails.
+    """
+    declared = {entry.pool.alias for entry in view.pools if not entry.pool.absent}
+    functions = host.now.facts.functions_by_address
+    new = [
+        functions[address]
+        for share in host.shares
+        if share.route is Route.PCI
+        for address in share.functions
+        if not host.now.offers_at(address)
+    ]
+    needed: list[Alias] = []
+    for name in sorted(view.aliases_of_servers - declared - set(aliases_by_name(host.lines.settings.aliases))):
+        definitions = view.servers.aliases.get(name, ())
+        if any(fits_ids(alias, function) for alias in definitions for function in new):
+            needed += definitions
+    return needed
+
+
+def _of_former_pools(view: View, defined: Iterable[Alias], classes_in_use: set[str]) -> list[str]:
     declared = {entry.pool.alias for entry in view.pools}
     names = (
         alias["name"]
@@ -44,7 +80,7 @@ def obsolete_aliases(view: View, defined: Iterable[Alias], classes_in_use: set[s
             and alias_class(alias) not in classes_in_use
         )
     )
-    return tuple(name for name in dict.fromkeys(names) if name not in view.aliases_of_other_flavors)
+    return list(dict.fromkeys(names))
 
 
 def _refuse_strays(view: View, aliases: Collection[Alias], scheduling: Scheduling) -> None:

@@ -18,10 +18,14 @@ from .standing import Standing
 from .vgpus import plan_vgpus
 
 
+def use_of(pool: Pool) -> Use:
+    return {PASSTHROUGH: Use.PASSTHROUGH, SRIOV: Use.SRIOV}.get(pool.profile, Use.VGPU)
+
+
 def plan_card(now: Standing, address: str, pools: Sequence[Pool]) -> CardPlan:
     facts, pool = now.facts, pools[0]
     card, saved = facts.card(address), facts.saved(address)
-    use = {PASSTHROUGH: Use.PASSTHROUGH, SRIOV: Use.SRIOV}.get(pool.profile, Use.VGPU)
+    use = use_of(pool)
     layout = CardLayout(address, use, card.pci_id if card else None, tuple(each.name for each in pools))
     if card is None or card.dead:
         layout = replace(saved or layout, pools=layout.pools)

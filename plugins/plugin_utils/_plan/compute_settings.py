@@ -18,9 +18,9 @@ from .._nova import features
 from .._nova.device_spec import DeviceSpec, parse_line
 from .._nova.names import VGPU, Route
 from .._nova.offers import COMPANION, Offer, honoured_sections
+from .card_ownership import owner_of, owner_of_idle_spec, owner_of_offer
 from .shares import CardPlan, Share
 from .standing import Standing
-from .withdrawal import owner_of
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class DeviceLines:
 
     @cached_property
     def _staying(self) -> list[Offer]:
-        return [offer for offer in self.now.offers if offer in self.untouched or not self._is_ours(offer.address)]
+        return [offer for offer in self.now.offers if offer in self.untouched or not self._is_our_offer(offer)]
 
     @cached_property
     def _our_ids(self) -> set[str]:
@@ -75,6 +75,9 @@ class DeviceLines:
 
     def _is_ours(self, address: str) -> bool:
         return owner_of(self.now.facts, address, self.cards) is not None
+
+    def _is_our_offer(self, offer: Offer) -> bool:
+        return owner_of_offer(self.now.facts, offer, self.cards) is not None
 
     @cached_property
     def _replaced(self) -> list[DeviceSpec]:
@@ -90,7 +93,9 @@ class DeviceLines:
 
     def _covers_our_card(self, spec: DeviceSpec) -> bool:
         matched = [function.address for function in spec.matched_in(self.now.facts)]
-        ours = [address for address in matched or filter(None, [spec.address]) if self._is_ours(address)]
+        ours = [address for address in matched if self._is_ours(address)]
+        if not matched and spec.address and owner_of_idle_spec(self.now.facts, spec, self.cards):
+            ours = [spec.address]
         if ours and spec.is_neutrons:
             raise GpuError(f"the device_spec for {spec.entry['physical_network']} also catches {ours[0]}. Narrow it.")
         return bool(ours)
@@ -131,7 +136,7 @@ class DeviceLines:
 
     def _sections(self, offers: Sequence[Offer]) -> tuple[list[MdevSection], list[str]]:
         """The sections to set, and the types to drop."""
-        on_our_cards = [each for each in self.now.offers if each.route is Route.MDEV and self._is_ours(each.address)]
+        on_our_cards = [each for each in self.now.offers if each.route is Route.MDEV and self._is_our_offer(each)]
         back = [Offer(each.address, Route.MDEV, each.resource_class, each.mdev_type) for each in self.returning]
         back = [offer for offer in back if offer.mdev_type]
         our_types = {offer.mdev_type for offer in (*offers, *on_our_cards, *back)} | ({self._type_to_pin} - {None})

@@ -26,7 +26,7 @@ def other_devices(view: View, flavor: PoolFlavor, existing: Specs) -> list[tuple
     pools, kept = {entry.pool.alias for entry in view.pools}, []
     sees_aliases = any(survey.configs(Service.API) for survey in view.controllers)
     for name, count in alias_requests(existing.get(ALIAS_SPEC, "")):
-        verdicts = {_is_gpu(view, alias) for alias in view.api_aliases if alias["name"] == name}
+        verdicts = {is_gpu_alias(view, alias) for alias in view.api_aliases if alias["name"] == name}
         if name in pools or True in verdicts or (sees_aliases and not verdicts):
             continue
         if False not in verdicts:
@@ -38,7 +38,7 @@ def other_devices(view: View, flavor: PoolFlavor, existing: Specs) -> list[tuple
     return kept
 
 
-def _is_gpu(view: View, alias: Alias) -> bool | None:
+def is_gpu_alias(view: View, alias: Alias) -> bool | None:
     """None where no host in view has such a device."""
     if alias_class(alias).startswith(CLASS_PREFIX):
         return True
@@ -112,9 +112,12 @@ def _is_gpu_request(view: View, entry: FleetPool, key: str) -> bool:
     """Whether an extra spec asks for GPUs in a way that the pool's own replaces."""
     if trait := trait_in(key):
         return trait == entry.pool.own_name or (entry.shares[0].route is Route.PCI and trait in entry.pool.traits)
-    name = _class_in(key)
+    return key == ALIAS_SPEC or is_gpu_class(view, _class_in(key))
+
+
+def is_gpu_class(view: View, name: str) -> bool:
     if name.startswith("CUSTOM_") and not name.startswith(CLASS_PREFIX):
-        # A class that is no longer anywhere was that of the providers that this pool replaced.
+        # A class that is no longer anywhere was that of the providers that a pool replaced.
         providers = view.cloud.providers if view.cloud else ()
         return all(provider_device(provider) for provider in providers if name in provider.inventories)
-    return key == ALIAS_SPEC or name in STANDARD_GPU_CLASSES or name.startswith(CLASS_PREFIX)
+    return name in STANDARD_GPU_CLASSES or name.startswith(CLASS_PREFIX)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from ...module_utils._model.cloud import CloudFacts, find_root
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.nova import NovaChange, Service
 from ...module_utils._model.wording import listing
@@ -13,29 +12,25 @@ from ...module_utils._nova_conf.merge import apply_change, concerns
 from .._nova.aliases import Alias, alias_class, alias_pci_id, named_aliases
 from .._nova.names import Route
 from . import pci_in_placement
-from .aliases import obsolete_aliases, plan_aliases
+from .aliases import aliases_for_arriving_servers, obsolete_aliases, plan_aliases
 from .consistency import check_pools
 from .earlier_flavors import orphaned_flavors
 from .fatal_settings import refuse_fatal_settings
+from .flavor_ownership import refuse_foreign_flavors
 from .flavors import Flavors, plan_flavors
-from .host import HostPlan, plan_host
+from .host import HostPlan
+from .hosts import plan_hosts
 from .pci_in_placement import Scheduling
 from .pools import CLASS_PREFIX
+from .request import Request
+from .server_notes import server_notes
+from .stranding import refuse_stranding
 from .survey import CONTROL_SERVICES, CONTROLLER_SERVICES, Survey
 from .view import View, about
 
+__all__ = ["FleetPlan", "Request", "needs", "plan_fleet"]
+
 _ERRORS_SHOWN = 20
-
-
-@dataclass(frozen=True)
-class Request:
-    surveys: Sequence[Survey]
-    computes: Sequence[str]  # all that the inventory has
-    controllers: Sequence[str]
-    cloud: CloudFacts | None = None
-    pci_in_placement: object = "auto"
-    check_mode: bool = False
-    configures_nova: bool = True  # False where only the cards are set up, so that controllers cannot object
 
 
 @dataclass(frozen=True)
@@ -47,43 +42,55 @@ class FleetPlan:
     flavors: dict[str, Flavors]  # by pool
     warnings: list[str]
     refusals: dict[str, str] = field(default_factory=dict)  # by host, where one does not hold up the others
+    postponed: dict[str, str] = field(default_factory=dict)  # by host, why it is left as it is until a later run
 
 
 def plan_fleet(request: Request) -> FleetPlan:
     _refuse_wide_reinstatement(request)
-    hosts, refusals = _plan_hosts(request)
+    planned = plan_hosts(request)
+    hosts, refusals = planned.plans, planned.refusals
     if refusals and not all(survey.quarantine_only for survey in request.surveys if survey.facts):
         # All at once, so that one round of edits can mend them.
         errors = list(refusals.values())
         more = [f"And so on, for {len(errors) - _ERRORS_SHOWN} more hosts."] * (len(errors) > _ERRORS_SHOWN)
         raise GpuError("\n".join([*errors[:_ERRORS_SHOWN], *more]))
-    if (hosts or refusals) and all(host.survey.has_no_pools for host in hosts):
-        return replace(_plan_without_pools(request, hosts), refusals=refusals)
+    computes = [survey for survey in request.surveys if survey.facts]
+    if computes and all(survey.has_no_pools for survey in computes):
+        return replace(_plan_without_pools(request, hosts), refusals=refusals, postponed=planned.postponed)
     controllers = [survey for survey in request.surveys if survey.name in request.controllers]
     seen_computes, seen_controllers = {host.survey.name for host in hosts}, {survey.name for survey in controllers}
     view = View(
-        hosts,
-        controllers,
-        request.cloud,
-        [name for name in request.computes if name not in seen_computes],
-        [name for name in request.controllers if name not in seen_controllers],
+        hosts=hosts,
+        controllers=controllers,
+        cloud=request.cloud,
+        unseen_computes=[name for name in request.computes if name not in seen_computes],
+        unseen_controllers=[name for name in request.controllers if name not in seen_controllers],
+        servers=planned.servers,
     )
     warnings = [
         f"{host.survey.name}: {text}" for host in hosts for text in (*host.warnings, *_tool_notes(host, request))
     ]
-    warnings += ["gpu_cloud is not set, so Placement and the flavors are skipped."] * (request.cloud is None)
     warnings += [*check_pools(view), *orphaned_flavors(view)]
+    refuse_foreign_flavors(view)
     scheduling = pci_in_placement.decide(view, request.pci_in_placement)
+    turns_placement_on = scheduling.through_placement and not view.schedules_pci
     aliases = plan_aliases(view, scheduling)
+    refuse_stranding(view, aliases, turns_placement_on)
     flavors = plan_flavors(view, scheduling.through_placement)
     limits = any(each.need_placement_limits for each in flavors.values())
+    compute_changes = {host.survey.name: _compute_change(view, host, aliases, scheduling) for host in hosts}
+    warnings += server_notes(view, planned.kept_classes, compute_changes, turns_placement_on)
+    warnings += [*(text for each in flavors.values() for text in each.warnings), *_side_effects(view, scheduling)]
     plan = FleetPlan(
-        view,
-        scheduling,
-        {host.survey.name: _compute_change(view, host, aliases, scheduling) for host in hosts},
-        {survey.name: _controller_change(view, survey, aliases, scheduling, limits) for survey in controllers},
-        flavors,
-        [*warnings, *(text for each in flavors.values() for text in each.warnings), *_side_effects(view, scheduling)],
+        view=view,
+        scheduling=scheduling,
+        compute_changes=compute_changes,
+        controller_changes={
+            survey.name: _controller_change(view, survey, aliases, scheduling, limits) for survey in controllers
+        },
+        flavors=flavors,
+        warnings=warnings,
+        postponed=planned.postponed,
     )
     if request.configures_nova:
         plan.warnings.extend(_check_controllers(plan, bool(aliases), limits))
@@ -119,37 +126,6 @@ def _plan_without_pools(request: Request, hosts: Sequence[HostPlan]) -> FleetPla
     return FleetPlan(view, Scheduling(False), {host.survey.name: host.devices for host in concerned}, {}, {}, warnings)
 
 
-def _plan_hosts(request: Request) -> tuple[list[HostPlan], dict[str, str]]:
-    """The plans, and by host the reasons for those that have none."""
-    cloud = request.cloud or CloudFacts()
-    plans, refusals = [], {}
-    for survey in request.surveys:
-        if survey.facts is None:
-            continue
-        try:
-            with about(survey.name):
-                root = find_root(cloud, survey.nova.compute_id, survey.host_names)
-                plan = plan_host(survey, survey.facts, root, cloud.children[root.uuid] if root else (), cloud.flavors)
-                _check_cloud_access(plan, request)
-                plans.append(plan)
-        except GpuError as error:
-            refusals[survey.name] = str(error)
-    return plans, refusals
-
-
-def _check_cloud_access(host: HostPlan, request: Request) -> None:
-    """With its settings gone and its provider left, Nova boots a guest with no GPU."""
-    in_placement = [offer for offer in host.withdrawal.offers if offer.route is Route.MDEV or host.now.reports_pci]
-    if in_placement and request.cloud is None:
-        raise GpuError(f"{in_placement[0].address} must be withdrawn from Placement first. Set gpu_cloud.")
-    compute = host.survey.nova.config(Service.COMPUTE)
-    if request.cloud and not host.root and compute and compute.running:
-        raise GpuError(
-            f"nova-compute runs here, but Placement has no compute node {listing(host.survey.host_names, 'or')}. "
-            "Check that gpu_cloud is this host's cloud."
-        )
-
-
 def _tool_notes(host: HostPlan, request: Request) -> list[str]:
     notes = [f"{tool} is missing. It comes with NVIDIA's vGPU host driver." for tool in host.missing_tools()]
     if notes and not request.check_mode:
@@ -166,7 +142,7 @@ def _compute_change(view: View, host: HostPlan, aliases: dict[str, Alias], sched
     """A compute needs the aliases that it serves, for resizes. Giving it no others spares it their restarts."""
     defined = named_aliases(host.lines.settings.aliases)
     names = {share.pool.alias for share in host.shares} | {alias["name"] for alias in defined}
-    own = tuple(alias for name, alias in aliases.items() if name in names)
+    own = (*(alias for name, alias in aliases.items() if name in names), *aliases_for_arriving_servers(view, host))
     # On a controller, the API reads the same lines on behalf of all hosts.
     is_controller = any(survey.name == host.survey.name for survey in view.controllers)
     return replace(
@@ -175,7 +151,7 @@ def _compute_change(view: View, host: HostPlan, aliases: dict[str, Alias], sched
         remove_aliases=() if is_controller else obsolete_aliases(view, defined, _classes_in_use(host)),
         report_in_placement=True if scheduling.through_placement and pci_in_placement.reports(host) else None,
         # Without it, nova-compute refuses an alias that has no ids.
-        pci_in_placement=True if not all(map(alias_pci_id, own)) else None,
+        pci_in_placement=True if scheduling.through_placement and not all(map(alias_pci_id, own)) else None,
     )
 
 

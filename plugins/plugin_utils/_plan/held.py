@@ -55,7 +55,7 @@ def _why_it_cannot_wait(now: Standing, saved: CardLayout, pools: Sequence[Pool])
                 f"To change the idle cards first, give {pool.profile} a new pool, "
                 f"and list {pool.name} as it was, with `state: absent`."
             )
-    if saved.vendor_vgpus and not now.reports_pci:
+    if saved.vendor_vgpus and not now.schedules_pci:
         return "Without PCI in Placement, nothing could keep new guests off it meanwhile."
     return None
 

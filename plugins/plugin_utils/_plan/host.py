@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from ...module_utils._host.reconcile import Work, work_for_layout
 from ...module_utils._host.steps import CreateInstances, DestroyInstance, SetMigMode, SetMixedSizes, SetVfs
@@ -15,15 +15,15 @@ from ...module_utils._model.nova import NovaChange, Service
 from ...module_utils._model.quarantine import Quarantined
 from .._nova import features
 from .._nova.names import Route
-from .._nova.offers import offers_of
-from .assignment import Assignment, assign
+from .assigned_host import AssignedHost, assign_host, node_name
+from .assignment import Assignment
 from .cards import plan_card, release_card
 from .compute_settings import DeviceLines
 from .held import left_if_held
-from .host_options import parse_host_options
-from .pools import PASSTHROUGH, Pool, parse_pools
-from .preparation import Preparation, facts_to_assign, foreseen, plan_preparation
-from .quarantine import Quarantine, offered_cards, plan_quarantine, quarantined_card
+from .kept_classes import kept_classes, recording_classes, with_classes
+from .pools import PASSTHROUGH, Pool
+from .preparation import Preparation
+from .quarantine import Quarantine, quarantined_card
 from .shares import CardPlan, Share, Standstill
 from .standing import Standing
 from .succession import refuse_reused_class
@@ -51,6 +51,10 @@ class HostPlan:
     preparation: Preparation  # while that is needed, all else here is foreseen
     quarantine: Quarantine
     restored: tuple[Quarantined, ...]  # cards that return and are in no pool: they are offered as they were
+
+    @property
+    def node(self) -> str:
+        return node_name(self.survey, self.root)
 
     @property
     def shares(self) -> list[Share]:
@@ -87,16 +91,19 @@ def plan_host(
     providers: Sequence[Provider],
     flavors: Sequence[Flavor] = (),
 ) -> HostPlan:
-    settings = survey.settings(Service.COMPUTE)
-    offers = offers_of(settings, facts, survey.release)
-    caps = {section.type: section.max_instances for section in settings.mdev_types}
-    now = Standing(facts, survey.release, offers, settings.report_in_placement, providers, caps)
-    quarantine = plan_quarantine(survey, now)
-    pools, assignment, preparation = _assign(survey, facts, quarantine)
-    now = replace(now, facts=foreseen(facts, preparation), cleaned=quarantine.cleaned)
-    candidates = offered_cards(now, survey.dead_cards) if survey.has_no_pools else assignment.pools_by_card
-    quarantine = quarantine.with_dead(now, candidates)
+    """Plan one host without a look at other hosts or at the cloud's servers."""
+    assigned = assign_host(survey, facts, root, providers)
+    return plan_assigned_host(assigned, kept_classes([assigned]), flavors)
+
+
+def plan_assigned_host(assigned: AssignedHost, classes: Mapping[str, str], flavors: Sequence[Flavor]) -> HostPlan:
+    """`classes` has the resource class of each pool that keeps an earlier one."""
+    assigned = with_classes(assigned, classes)
+    survey, now, pools = assigned.survey, assigned.now, assigned.pools
+    assignment, quarantine = assigned.assignment, assigned.quarantine
+    facts, offers, settings = now.facts, now.offers, survey.settings(Service.COMPUTE)
     cards = _plan_cards(now, assignment, quarantine)
+    cards = tuple(recording_classes(card, classes) for card in cards)
     for share in (share for card in cards for share in card.shares):
         refuse_reused_class(now, share, flavors)
         _check_options(share, survey)
@@ -122,32 +129,21 @@ def plan_host(
         *_mdev_warnings(now, cards),
     )
     return HostPlan(
-        survey,
-        now,
-        root,
-        pools,
-        cards,
-        work,
-        withdrawal,
-        lines,
-        lines.change(),
-        interim,
-        warnings,
-        preparation,
-        quarantine,
-        restored,
+        survey=survey,
+        now=now,
+        root=assigned.root,
+        pools=pools,
+        cards=cards,
+        work=work,
+        withdrawal=withdrawal,
+        lines=lines,
+        devices=lines.change(),
+        interim=interim,
+        warnings=warnings,
+        preparation=assigned.preparation,
+        quarantine=quarantine,
+        restored=restored,
     )
-
-
-def _assign(
-    survey: Survey, facts: HostFacts, quarantine: Quarantine
-) -> tuple[tuple[Pool, ...], Assignment, Preparation]:
-    if survey.has_no_pools:
-        return (), Assignment(), Preparation()
-    pools, options = parse_pools(survey.pools), parse_host_options(survey.host_options or {})
-    assignment = assign(facts_to_assign(facts, options), pools, quarantine.addresses)
-    preparation = plan_preparation(facts, options, assignment.pools_by_card) if survey.host_options else Preparation()
-    return pools, assignment, preparation
 
 
 def _plan_cards(now: Standing, assignment: Assignment, quarantine: Quarantine) -> tuple[CardPlan, ...]:

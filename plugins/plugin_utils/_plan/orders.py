@@ -24,6 +24,7 @@ from .handover import (
 from .host import HostPlan
 from .survey import CONTROLLER_SERVICES, Survey
 from .table import host_table
+from .withdrawal import Withdrawal
 
 
 def no_orders() -> dict[str, Any]:
@@ -87,6 +88,9 @@ def orders_by_host(plan: FleetPlan, boot_code: str = "") -> dict[str, dict[str, 
     ready = _ready_flavors(plan, waiting_computes, controllers_wait) if plan.view.cloud else []
     flavors = [entry for entry in ready if not is_settled(entry, existing.get(entry["name"]))]
     orders |= {name: no_orders() | {"refusal": reason} for name, reason in plan.refusals.items()}
+    for name, reason in plan.postponed.items():
+        own = orders.get(name, no_orders())
+        orders[name] = own | {"pending": [reason, *own["pending"]]}
     return {name: each | {"flavors": flavors} for name, each in orders.items()}
 
 
@@ -127,13 +131,13 @@ def _compute_orders(plan: FleetPlan, host: HostPlan) -> dict[str, Any]:
         "identity": {"compute_id": survey.nova.compute_id, "names": survey.host_names} if host.root else None,
         "pending": pending + _waiting_cards(host),
         "held": [f"{card.layout.address} is left as it is. {card.trouble}" for card in host.held_cards],
-        "fence": [*_states(withdrawal.draining, "draining"), *_states(withdrawal.providers, "fenced")] or None,
+        "fence": _fence_states(withdrawal) or None,
         "quarantine": to_data(host.quarantine.new) or None,
         "resume": bool(node and node.paused),
     }
-    closes_cards = bool(withdrawal.draining or host.quarantine.new)
+    closes_cards = bool(withdrawal.draining or withdrawal.unfenced or host.quarantine.new)
     if waits_to_withdraw(host):
-        return orders | {"changes_cards": closes_cards or any(provider.is_open for provider in withdrawal.providers)}
+        return orders | {"changes_cards": closes_cards or any(provider.is_open for provider in withdrawal.fenced)}
     layouts, saved = [card.layout for card in host.cards if not card.standstill], facts.saved_layout or Layout()
     # After an edit without a restart, nova-compute may still offer what its files no longer do.
     withdraws = withdrawal.offers or (withdrawal.providers and compute and (compute.restart_pending or compute.stale))
@@ -147,6 +151,14 @@ def _compute_orders(plan: FleetPlan, host: HostPlan) -> dict[str, Any]:
         "reinstate": None if pending else [record.address for record in host.quarantine.returning] or None,
     }
     return orders | {"changes_cards": closes_cards or any(orders[step] for step in ("withdraw", "retire", "layout"))}
+
+
+def _fence_states(withdrawal: Withdrawal) -> list[dict[str, Any]]:
+    return [
+        *_states(withdrawal.draining, "draining"),
+        *_states(withdrawal.fenced, "fenced"),
+        *_states(withdrawal.unfenced, "unfenced"),
+    ]
 
 
 def _states(providers: Sequence[Provider], state: str) -> list[dict[str, Any]]:

@@ -18,6 +18,7 @@ from .._nova.names import Route
 from .._nova.offers import Offer
 from .host import HostPlan
 from .pools import CLASS_PREFIX
+from .stranding import strandings
 from .survey import CONTROL_SERVICES
 from .view import View, about
 
@@ -94,6 +95,10 @@ def _reasons_against(view: View) -> Iterator[str]:
         if not features.PCI_IN_PLACEMENT.is_in(survey.release):
             yield f"{survey.name} runs Nova {survey.release}"
     yield from _what_would_be_caught(view)
+    already_stranded = [stranding.owners for stranding in strandings(view, {}, turns_placement_on=False)]
+    for stranding in strandings(view, {}, turns_placement_on=True):
+        if stranding.owners not in already_stranded:
+            yield f"it would strand {stranding.servers}"
 
 
 def _what_would_be_caught(view: View) -> Iterator[str]:
@@ -103,7 +108,7 @@ def _what_would_be_caught(view: View) -> Iterator[str]:
     for alias in (*view.api_aliases, *on_computes):
         # That of a former pool goes in this run.
         is_left_over = alias_class(alias).startswith(CLASS_PREFIX) and alias_class(alias) not in classes
-        is_left_over &= alias["name"] not in view.aliases_of_other_flavors
+        is_left_over &= alias["name"] not in view.aliases_in_use
         if alias["name"] not in ours and not alias["name"].startswith(UNUSED_ALIAS) and not is_left_over:
             yield f"it would change what the alias {alias['name']}, which is no pool's, can get"
     for host in view.hosts:

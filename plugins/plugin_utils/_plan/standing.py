@@ -7,11 +7,12 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from ...module_utils._model.cloud import Provider
+from ...module_utils._model.cloud import NOVA_PCI_TRAIT, Provider
 from ...module_utils._model.hardware import HostFacts
 from ...module_utils._model.release import Release
 from .._nova.names import Route, provider_device
 from .._nova.offers import Offer
+from .servers import Servers
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,17 @@ class Standing:
     providers: Sequence[Provider]  # the children of its root
     max_instances: Mapping[str, int | None] = field(default_factory=dict)  # by mdev type
     cleaned: Collection[Provider] = ()  # of the one_time_use cards that this run releases
+    servers: Servers = field(default_factory=Servers)
+    pci_in_placement: bool | None = None  # on the controllers; None where none could be read
+
+    @property
+    def schedules_pci(self) -> bool:
+        """Whether the scheduler asks Placement for this host's PCI devices."""
+        return self.reports_pci and self.pci_in_placement is not False
+
+    def can_fence(self, provider: Provider) -> bool:
+        """A scheduler that does not ask Placement for PCI devices picks a fenced one, and that boot ends in ERROR."""
+        return NOVA_PCI_TRAIT not in provider.traits or self.pci_in_placement is not False
 
     def provider(self, route: Route, address: str) -> Provider | None:
         return self._providers_by_device.get((route, address))

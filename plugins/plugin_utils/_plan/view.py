@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from ...module_utils._model.cloud import CloudFacts, Flavor, Provider
@@ -14,8 +14,10 @@ from .._nova.aliases import ALIAS_SPEC, Alias, alias_requests, named_aliases
 from .._nova.names import Route, provider_device
 from .host import HostPlan
 from .pools import Pool
+from .server_devices import all_owners
+from .servers import Owners, Servers
 from .shares import Share
-from .survey import Survey
+from .survey import CONTROL_SERVICES, Survey
 
 
 @contextlib.contextmanager
@@ -26,6 +28,12 @@ def about(host: str) -> Iterator[None]:
     except GpuError as error:
         text = str(error)
         raise GpuError(f"{host}: {text[0].lower() + text[1:] if text.startswith('Cannot') else text}") from None
+
+
+def pci_in_placement_on(controllers: Sequence[Survey]) -> bool | None:
+    """None where no controller could be read."""
+    configs = [config for survey in controllers for config in survey.configs(*CONTROL_SERVICES) if not config.error]
+    return any(config.settings.pci_in_placement for config in configs) if configs else None
 
 
 @dataclass(frozen=True)
@@ -47,6 +55,7 @@ class View:
     cloud: CloudFacts | None
     unseen_computes: Sequence[str]  # outside --limit, or unreachable
     unseen_controllers: Sequence[str]
+    servers: Servers = field(default_factory=Servers)
 
     @property
     def is_whole(self) -> bool:
@@ -87,8 +96,26 @@ class View:
         return [flavor for flavor in (self.cloud.flavors if self.cloud else ()) if flavor.name not in declared]
 
     @cached_property
-    def aliases_of_other_flavors(self) -> set[str]:
-        return {name for each in self.other_flavors for name, _ in alias_requests(each.extra_specs.get(ALIAS_SPEC, ""))}
+    def owners(self) -> Owners:
+        return all_owners([(host.now, host.node) for host in self.hosts])
+
+    @cached_property
+    def aliases_of_servers(self) -> set[str]:
+        return {request.alias for request in self.owners if request.alias}
+
+    @cached_property
+    def aliases_in_use(self) -> set[str]:
+        """Those that a server or a flavor in no pool asks for. While some servers are unknown, any may be."""
+        if self.cloud and self.cloud.silent_hosts:
+            return set(self.servers.aliases)
+        specs = (flavor.extra_specs.get(ALIAS_SPEC, "") for flavor in self.other_flavors)
+        return self.aliases_of_servers | {name for spec in specs for name, _ in alias_requests(spec)}
+
+    @cached_property
+    def schedules_pci(self) -> bool:
+        """Whether PCI devices are scheduled through Placement now. With no controller, a reporting host implies it."""
+        setting = pci_in_placement_on(self.controllers)
+        return any(host.now.reports_pci for host in self.hosts) if setting is None else setting
 
     @cached_property
     def other_providers(self) -> list[Provider]:

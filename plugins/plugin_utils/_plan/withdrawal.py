@@ -13,6 +13,7 @@ from ...module_utils._model.hardware import HostFacts
 from ...module_utils._model.wording import listing
 from .._nova.names import Route, provider_device
 from .._nova.offers import Offer
+from .card_ownership import card_planned_at, owner_of, owner_of_offer
 from .shares import CardPlan, Standstill
 from .standing import Standing
 
@@ -20,9 +21,11 @@ from .standing import Standing
 @dataclass
 class Withdrawal:
     offers: list[Offer] = field(default_factory=list)  # to take out of Nova's settings
-    providers: list[Provider] = field(default_factory=list)  # to fence, and then to delete
+    providers: list[Provider] = field(default_factory=list)  # to delete
+    fenced: list[Provider] = field(default_factory=list)  # those of them to fence first
     untouched: list[Offer] = field(default_factory=list)  # not in the plan, and left as they are
     draining: list[Provider] = field(default_factory=list)  # to fence around their guests
+    unfenced: list[Provider] = field(default_factory=list)  # whose fence only makes boots fail, and is to be lifted
     warnings: list[str] = field(default_factory=list)
 
 
@@ -47,14 +50,6 @@ class _Unit:
         return next((share.resource_class for share in shares), None)
 
 
-def owner_of(facts: HostFacts, address: str, cards: Sequence[CardPlan]) -> CardPlan | None:
-    """The planned card that has this PF or VF. Its audio and USB functions are not the pool's to offer."""
-    function = facts.functions_by_address.get(address)
-    # VFs that are off would be on the bus of their PF.
-    candidates = [function.physfn or address] if function else [address, f"{address[:-4]}00.0"]
-    return next((card for each in candidates for card in cards if card.layout.address == each), None)
-
-
 def plan_withdrawal(now: Standing, cards: Sequence[CardPlan], work: Work) -> Withdrawal:
     facts, result = now.facts, Withdrawal()
     taken = {
@@ -66,7 +61,7 @@ def plan_withdrawal(now: Standing, cards: Sequence[CardPlan], work: Work) -> Wit
     for unit in _units(now, cards):
         disturbed = bool(taken) and any(taken.intersection(_devices(facts, unit, offer)) for offer in unit.offers)
         if unit.card.standstill is Standstill.HELD:
-            _drain(unit, result)
+            _drain(now, unit, result)
         elif not disturbed and _waits_for_probe(unit):
             result.untouched += unit.offers
         elif disturbed or not _carries_on(unit, now.reports_pci):
@@ -77,19 +72,25 @@ def plan_withdrawal(now: Standing, cards: Sequence[CardPlan], work: Work) -> Wit
 def _units(now: Standing, cards: Sequence[CardPlan]) -> list[_Unit]:
     units: dict[tuple[Route, str], _Unit] = {}
 
-    def unit_of(route: Route, address: str) -> _Unit | None:
-        if not (card := owner_of(now.facts, address, cards)):
-            return None
+    def unit_of(route: Route, address: str, card: CardPlan) -> _Unit:
         key = (route, card.layout.address if route is Route.PCI else address)
         return units.setdefault(key, _Unit(*key, card))
 
     for offer in now.offers:
-        if unit := unit_of(offer.route, offer.address):
-            unit.offers.append(offer)
+        if card := owner_of_offer(now.facts, offer, cards):
+            unit_of(offer.route, offer.address, card).offers.append(offer)
     for provider in now.providers:
-        if (device := provider_device(provider)) and (unit := unit_of(*device)):
-            unit.provider = provider
+        if (device := provider_device(provider)) and (card := _owner_of_provider(now, *device, cards)):
+            unit_of(*device, card).provider = provider
     return list(units.values())
+
+
+def _owner_of_provider(now: Standing, route: Route, address: str, cards: Sequence[CardPlan]) -> CardPlan | None:
+    """Nova leaves the providers of mdevs behind, also when another device takes their card's address."""
+    if route is Route.PCI:
+        return owner_of(now.facts, address, cards)
+    offers = [offer for offer in now.offers_at(address) if offer.route is Route.MDEV]
+    return owner_of_offer(now.facts, offers[0], cards) if offers else card_planned_at(now.facts, address, cards)
 
 
 def _waits_for_probe(unit: _Unit) -> bool:
@@ -113,20 +114,29 @@ def _withdraw(now: Standing, unit: _Unit, result: Withdrawal) -> None:
     objection = _objection(now, unit)
     if not objection:
         result.offers += unit.offers
-        result.providers += [unit.provider] if unit.provider else []
+        if unit.provider:
+            result.providers.append(unit.provider)
+            if now.can_fence(unit.provider):
+                result.fenced.append(unit.provider)
     elif unit.card.trouble:
-        _drain(unit, result)
-        state = "takes no new guest" if unit.provider else "is still offered"
+        _drain(now, unit, result)
+        state = "takes no new guest" if unit.provider and now.can_fence(unit.provider) else "is still offered"
         result.warnings.append(f"{unit.address} is out of service and {state}, but Nova must keep it: {objection}")
     else:
         renamed = unit.planned_class not in (None, unit.resource_class)
-        advice = f" If only the class differs, keep it with `resource_class: {unit.resource_class}`." * renamed
+        advice = f" If only the class differs, keep it with `resource_class: {unit.resource_class}`." if renamed else ""
         raise GpuError(f"cannot withdraw {unit.address} ({unit.resource_class}) from Nova: {objection}{advice}")
 
 
-def _drain(unit: _Unit, result: Withdrawal) -> None:
+def _drain(now: Standing, unit: _Unit, result: Withdrawal) -> None:
     result.untouched += unit.offers
-    result.draining += [unit.provider] if unit.provider and unit.provider.is_open else []
+    if unit.provider is None:
+        return
+    if now.can_fence(unit.provider):
+        if unit.provider.is_open:
+            result.draining.append(unit.provider)
+    elif unit.provider.fenced and unit.card.standstill is Standstill.HELD:
+        result.unfenced.append(unit.provider)
 
 
 def _devices(facts: HostFacts, unit: _Unit, offer: Offer) -> list[str]:
@@ -149,5 +159,5 @@ def _objection(now: Standing, unit: _Unit) -> str | None:
     if by_libvirt or not unit.provider or not unit.provider.consumers:
         return by_libvirt
     guests = {domain.uuid: str(domain) for domain in now.facts.libvirt.domains}
-    holders = listing(guests.get(consumer, f"server or migration {consumer}") for consumer in unit.provider.consumers)
+    holders = listing(guests.get(each) or now.servers.describe(each) for each in unit.provider.consumers)
     return f"Placement has allocated it to {holders}. Delete or move that first."

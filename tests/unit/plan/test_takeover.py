@@ -61,7 +61,7 @@ def test_a_profile_does_not_change_on_some_hosts_only():
 
 
 def test_an_alias_that_may_be_a_gpu_is_neither_added_nor_dropped_unasked():
-    world = t4(aliases=[{"name": "other", "vendor_id": "144d", "product_id": "a808"}], f={ALIAS: "other:2"})
+    world = t4(aliases=[{"name": "other", "vendor_id": "144d", "product_id": "a808"}], f={ALIAS: "p:1,other:2"})
     with pytest.raises(GpuError, match="cannot tell whether that is a GPU"):
         world.plan([WHOLE])
 
@@ -116,5 +116,5 @@ def test_only_the_flavors_that_may_differ_are_sent_to_nova():
     world, pool = t4(), QUARTER | {"flavors": [flavor("f"), flavor("g"), flavor("h", projects=["x"]), flavor("i")]}
     world.provision([pool])
     world.flavors["g"] = replace(world.flavors["g"], ram=1)
-    world.specs("i").clear()
+    world.specs("i").update({"resources:CUSTOM_GPU_P": "2"})
     assert [entry["name"] for entry in world.orders([pool])["ctl1"]["flavors"]] == ["g", "h", "i"]

@@ -45,6 +45,7 @@ def _card_layout(facts: HostFacts, entry: Entry) -> CardLayout:
         mixed_sizes=entry["mixed_sizes"],
         vf_count=entry["vf_count"],
         vfio_vfs=tuple(map(parse_address, entry["vfio_vfs"])),
+        kept_classes={str(pool): str(name) for pool, name in entry["kept_classes"].items()},
     )
     layout = replace(layout, mdevs=tuple(mdev for each in entry["mdevs"] for mdev in _mdevs(facts, card, each)))
     for function in (*layout.vfio_vfs, *(vgpu.parent for vgpu in layout.vgpus)):

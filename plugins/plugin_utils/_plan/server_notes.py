@@ -1,0 +1,68 @@
+"""Warnings about what a plan means for existing servers, and about what could not be checked for them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+from ...module_utils._model.nova import NovaChange, Service
+from ...module_utils._model.wording import listing
+from .._nova.aliases import alias_class
+from .aliases import aliases_kept_for_servers
+from .pools import CLASS_PREFIX
+from .view import View
+
+
+def server_notes(
+    view: View, kept_classes: Mapping[str, str], changes: Mapping[str, NovaChange], turns_placement_on: bool
+) -> Iterator[str]:
+    """`changes` are those of the compute hosts, by host."""
+    if view.cloud is None:
+        yield _without_cloud(view, changes)
+    for entry in view.pools:
+        name = entry.pool.name
+        if name in kept_classes and not _is_saved(view, name):
+            yield (
+                f"Pool {name} keeps the resource class {kept_classes[name]}, because existing servers ask for it "
+                "whenever they move."
+            )
+    for name in aliases_kept_for_servers(view):
+        owner = next(owners[0] for request, owners in view.owners.items() if request.alias == name)
+        yield (
+            f"The alias {name} stays, because {owner.description} needs it in order to move. "
+            "A later run removes it when no server asks for it."
+        )
+    if turns_placement_on and (names := _aliases_that_may_have_changed(view)):
+        yield (
+            f"With PCI in Placement, a server that booted before a pool took over its alias ({listing(names, 'or')}) "
+            "can move only after a resize to another flavor. Nova does not show which servers those are."
+        )
+
+
+def _without_cloud(view: View, changes: Mapping[str, NovaChange]) -> str:
+    text = "gpu_cloud is not set, so Placement and the flavors are skipped."
+    hosts = [
+        host.survey.name
+        for host in view.hosts
+        if host.withdrawal.offers or (host.survey.configs(Service.COMPUTE) and changes[host.survey.name].remove_aliases)
+    ]
+    text += (
+        " The servers could not be checked either: only guests whose domain shows their GPU are protected, and not "
+        "those that are shelved, suspended, moving or without a domain."
+    )
+    if hosts:
+        text += f" This run takes devices or aliases away on {listing(hosts[:5])}, which may strand such a server."
+    return text
+
+
+def _is_saved(view: View, pool: str) -> bool:
+    layouts = (host.now.facts.saved_layout for host in view.hosts)
+    return any(pool in card.kept_classes for layout in layouts if layout for card in layout.cards)
+
+
+def _aliases_that_may_have_changed(view: View) -> list[str]:
+    """A pool's own class in an alias may have come after its servers, which then hold an earlier copy."""
+    return sorted(
+        name
+        for name in view.aliases_of_servers
+        if any(alias_class(alias).startswith(CLASS_PREFIX) for alias in view.servers.aliases.get(name, ()))
+    )
