@@ -67,7 +67,8 @@ cloud_facts:
       elements: dict
     servers:
       description:
-        - Each has C(id), C(name), C(status), C(task_state), C(hypervisor_hostname), C(project_id) and C(updated).
+        - Each has C(id), C(name), C(status), C(task_state), C(hypervisor_hostname), C(project_id), C(created) and
+          C(updated). C(project_name) is null where Keystone does not list the projects.
         - Those that were deleted and can still be restored are among them, as C(SOFT_DELETED).
         - Its C(flavor) is the copy that the server was built with, not the flavor as it is today.
       type: list

@@ -16,7 +16,7 @@ _READERS: dict[str, Callable[[Cloud], Iterable[object]]] = {
     "providers": lambda cloud: read_providers(cloud.placement),
     "hypervisors": lambda cloud: nova.read_hypervisors(cloud.nova),
     "flavors": lambda cloud: map(nova.to_flavor, nova.list_flavors(cloud.nova)),
-    "servers": lambda cloud: nova.read_servers(cloud.nova),
+    "servers": nova.read_servers,
     "migrations": lambda cloud: nova.read_migrations(cloud.nova),
     "standard_traits": lambda cloud: sorted(
         trait for trait in cloud.placement.get("/traits")["traits"] if not trait.startswith("CUSTOM_")

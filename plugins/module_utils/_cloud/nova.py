@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Collection, Iterator
-from urllib.parse import quote
+from collections.abc import Collection, Iterator, Mapping
+from functools import cache
+from urllib.parse import parse_qsl, quote, urlsplit
 
 from .._model.cloud import PAUSE_REASON, Flavor, Hypervisor, Migration, Server
 from .._model.errors import GpuError
@@ -52,12 +53,12 @@ def to_flavor(row: Json) -> Flavor:
     return Flavor(row["name"], row["vcpus"], row["ram"], row["disk"], row["extra_specs"], is_public, row["id"])
 
 
-def read_servers(nova: Api) -> Iterator[Server]:
+def read_servers(cloud: Cloud) -> Iterator[Server]:
     """Yields those that can be read, and then fails if a cell did not answer."""
-    silent = 0
+    nova, project_names, silent = cloud.nova, cache(lambda: _project_names(cloud)), 0
     for row in nova.pages("/servers/detail", "servers", all_tenants="1"):
         if "name" in row:
-            yield to_server(row)
+            yield to_server(row, project_names())
         else:
             silent += 1
     # Nova lists stubs for such a cell only while the first page has room, but always marks the cell's services.
@@ -66,7 +67,22 @@ def read_servers(nova: Api) -> Iterator[Server]:
         missing = f"the servers on {listing(hosts)}" if hosts else f"at least {silent} servers"
         raise GpuError(f"A cell of Nova does not answer, so {missing} are unknown. Check that cell's database.")
     # A server that can still be restored keeps its GPUs, and is listed only among the deleted.
-    yield from map(to_server, nova.pages("/servers/detail", "servers", **_RESTORABLE))
+    yield from (to_server(row, project_names()) for row in nova.pages("/servers/detail", "servers", **_RESTORABLE))
+
+
+def _project_names(cloud: Cloud) -> dict[str, str]:
+    """By id. They only make messages easier to read, so any that Keystone does not give are left out."""
+    names: dict[str, str] = {}
+    query: dict[str, str] = {}
+    with contextlib.suppress(GpuError, LookupError):
+        while True:
+            page, known = cloud.keystone.get("/projects", **query), len(names)
+            names.update((row["id"], row["name"]) for row in page["projects"])
+            if len(names) == known or not page["links"]["next"]:
+                break
+            # Only the query is taken: behind a proxy the link names a host that the client cannot reach.
+            query = dict(parse_qsl(urlsplit(page["links"]["next"]).query))
+    return names
 
 
 def read_migrations(nova: Api) -> Iterator[Migration]:
@@ -97,7 +113,7 @@ def _name_server(nova: Api, server_id: str) -> str | None:
     return f"server {found['server'].get('name', 'without a name')} ({server_id})" if found else None
 
 
-def to_server(row: Json) -> Server:
+def to_server(row: Json, project_names: Mapping[str, str] | None = None) -> Server:
     flavor = row["flavor"]
     return Server(
         row["id"],
@@ -108,4 +124,6 @@ def to_server(row: Json) -> Server:
         hypervisor_hostname=row.get("OS-EXT-SRV-ATTR:hypervisor_hostname"),
         project_id=row.get("tenant_id"),
         updated=row.get("updated"),
+        project_name=(project_names or {}).get(row.get("tenant_id", "")),
+        created=row.get("created"),
     )

@@ -49,7 +49,7 @@ def _owned(cloud: Cloud, consumers: Sequence[str]) -> dict[str, str]:
     owners = {move.uuid: f"it is a migration of {move.server_id}" for move in read_migrations(cloud.nova)}
     # A soft-deleted server is in no listing, and needs its allocation to be restored.
     servers = [consumer for consumer in consumers if cloud.nova.find(f"/servers/{consumer}")]
-    servers += [server.id for server in read_servers(cloud.nova)]
+    servers += [server.id for server in read_servers(cloud)]
     owners.update(dict.fromkeys(servers, "Nova has a server of that id"))
     return {consumer: owners[consumer] for consumer in consumers if consumer in owners}
 

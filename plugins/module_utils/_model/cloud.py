@@ -90,7 +90,7 @@ class Server:
     hypervisor_hostname: Optional[str] = None
     project_id: Optional[str] = None
     updated: Optional[str] = None
-    project_name: Optional[str] = None
+    project_name: Optional[str] = field(default=None, compare=False)  # where Keystone tells it
     created: Optional[str] = None
 
     def __str__(self) -> str:
