@@ -10,6 +10,7 @@ short_description: Manage Nova flavors and their extra specs
 description:
   - Creates flavors, sets extra specs and grants projects access, keeping the specs and access that are not named.
   - What can be known to fail is refused before the first write.
+  - In check mode it asks Nova to validate the extra specs, with a request for a flavor that does not exist.
   - A new flavor whose extra specs Nova rejects is deleted again, so that it cannot boot servers without a GPU.
 author: The gpufleet.compute contributors (!UNKNOWN)
 version_added: 0.1.0

@@ -7,7 +7,7 @@ import dataclasses
 import re
 import uuid
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from urllib.parse import quote
 
@@ -24,6 +24,11 @@ _SPEC_KEY = re.compile(r"[a-zA-Z0-9_:. -]{1,255}")
 _PUBLIC = "os-flavor-access:is_public"
 _KEPT_ATTRIBUTES = ("OS-FLV-EXT-DATA:ephemeral", "swap", "rxtx_factor", "description")
 _BEFORE_SPEC_VALIDATION = (2, 85)
+# nova-compute reads these, but Nova's API has no validator for them, and so refuses them wherever it validates.
+_UNKNOWN_TO_THE_API = {
+    "hw:maxphysaddr_mode": (r"emulate|passthrough", "emulate or passthrough"),
+    "hw:maxphysaddr_bits": (r"[1-9][0-9]*", "a whole number"),
+}
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,13 @@ class _Change:
             return "updated" if self.before.attributes == self.after.attributes else "recreated"
         return "created" if self.after else "deleted"
 
+    @property
+    def new_specs(self) -> dict[str, str]:
+        """Those that are to be written."""
+        kept = self.before.extra_specs if self.before and self.outcome == "updated" else {}
+        wanted = self.after.extra_specs if self.after else {}
+        return {key: value for key, value in wanted.items() if kept.get(key) != value}
+
 
 def ensure_flavors(cloud: Cloud, entries: Sequence[Json], recreate: bool = False, check_mode: bool = False) -> Json:
     if repeated := [name for name, count in Counter(entry["name"] for entry in entries).items() if count > 1]:
@@ -63,10 +75,14 @@ def ensure_flavors(cloud: Cloud, entries: Sequence[Json], recreate: bool = False
         after = None if entry.get("state") == "absent" else _wanted(entry, before, project_ids)
         if before and after and not recreate:
             _refuse_recreation(before, after)
+        if after and not before:
+            _refuse_namesake(entry["name"], rows, entries)
         if before != after:
             changes.append(_Change(entry["name"], before, after))
 
-    if not check_mode:
+    if check_mode:
+        _refuse_invalid_specs(cloud.nova, changes)
+    else:
         for change in changes:
             _apply(cloud.nova, change)
     return {
@@ -128,6 +144,10 @@ def _spec_text(flavor: str, key: str, value: object) -> str:
         raise GpuError(f"Flavor {flavor}: {key!r} is no extra spec. Use letters, digits, spaces and any of _:.-")
     if not isinstance(value, (str, int, float)) or len(str(value)) > _LONGEST_TEXT:
         raise GpuError(f"Flavor {flavor}: {key} must be a number, a boolean or text of up to 255 characters.")
+    if key in _UNKNOWN_TO_THE_API:
+        pattern, valid = _UNKNOWN_TO_THE_API[key]
+        if not re.fullmatch(pattern, str(value)):
+            raise GpuError(f"Flavor {flavor}: {key} is {value}. Use {valid}.")
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
@@ -139,8 +159,28 @@ def _refuse_recreation(before: _Flavor, after: _Flavor) -> None:
     if differences:
         raise GpuError(
             f"Flavor {before.attributes['name']} has {listing(differences)}, which Nova cannot change. "
-            "Use another name, or set recreate to delete the flavor and make it anew."
+            "Use another name, or set recreate (in the playbooks, gpu_flavors_recreate) to delete it and make it anew."
         )
+
+
+def _refuse_namesake(name: str, existing: Iterable[str], entries: Sequence[Json]) -> None:
+    """MySQL compares names in any case, so Nova would answer that the flavor exists."""
+    for other in (each for each in existing if each.lower() == name.lower()):
+        if not any(entry["name"] == other and entry.get("state") == "absent" for entry in entries):
+            raise GpuError(f"Flavor {name} differs only in case from the flavor {other}. Use another name.")
+
+
+def _refuse_invalid_specs(nova: Api, changes: Sequence[_Change]) -> None:
+    """Nova validates extra specs before it looks for the flavor, so it is asked about one that does not exist."""
+    nowhere = flavor_path(str(uuid.uuid4()))
+    askers = {spec: change.name for change in changes for spec in change.new_specs.items()}
+    for (key, value), name in askers.items():
+        try:
+            _set_specs(nova, nowhere, {key: value})
+        except NotFoundError:
+            continue
+        except GpuError as error:
+            raise GpuError(f"Flavor {name} cannot get the extra spec {key}: {value}. {error}") from error
 
 
 def _apply(nova: Api, change: _Change) -> None:
@@ -185,9 +225,8 @@ def _recreate(nova: Api, before: _Flavor, after: _Flavor) -> None:
         _create(nova, after)
     except GpuError as error:
         # Its extra specs may date from before Nova validated them.
-        lenient = dataclasses.replace(nova, version=min(nova.version or (2, 1), _BEFORE_SPEC_VALIDATION))
         try:
-            _create(lenient, before)
+            _create(_lenient(nova), before)
         except GpuError:
             raise GpuError(f"{error} The old flavor could not be put back. It was {_view(before)}.") from error
         raise GpuError(f"{error} The old flavor was put back.") from error
@@ -196,11 +235,23 @@ def _recreate(nova: Api, before: _Flavor, after: _Flavor) -> None:
 def _update(nova: Api, before: _Flavor, after: _Flavor) -> None:
     """Specs are set before any is removed, and before any project gains access, so that a GPU is always asked for."""
     if changed := dict(after.extra_specs.items() - before.extra_specs.items()):
-        nova.insist("POST", f"{after.path}/os-extra_specs", {"extra_specs": changed})
+        _set_specs(nova, after.path, changed)
     for key in sorted(before.extra_specs.keys() - after.extra_specs.keys()):
         _delete(nova, f"{after.path}/os-extra_specs/{quote(key, safe='')}")
     for project in sorted(after.projects - before.projects):
         _admit(nova, after, project)
+
+
+def _set_specs(nova: Api, path: str, specs: dict[str, str]) -> None:
+    unknown = {key: value for key, value in specs.items() if key in _UNKNOWN_TO_THE_API}
+    if known := {key: value for key, value in specs.items() if key not in unknown}:
+        nova.insist("POST", f"{path}/os-extra_specs", {"extra_specs": known})
+    if unknown:
+        _lenient(nova).insist("POST", f"{path}/os-extra_specs", {"extra_specs": unknown})
+
+
+def _lenient(nova: Api) -> Api:
+    return dataclasses.replace(nova, version=min(nova.version or (2, 1), _BEFORE_SPEC_VALIDATION))
 
 
 def _admit(nova: Api, flavor: _Flavor, project: str) -> None:
