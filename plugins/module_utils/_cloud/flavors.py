@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from .._model.errors import GpuError
+from .._model.flavor_ids import marked_flavor_id
 from .._model.wording import listing
 from .api import Api, Json, NotFoundError
 from .connection import Cloud
@@ -122,7 +123,8 @@ def _wanted(entry: Json, before: _Flavor | None, project_ids: dict[str, str]) ->
     name = entry["name"]
     if not (0 < len(name) <= _LONGEST_TEXT and name.isprintable() and name == name.strip()):
         raise GpuError(f"{name!r} is no flavor name. Use up to 255 printable characters, with no space at either end.")
-    base = before or _Flavor({"id": str(uuid.uuid4()), "name": name, "disk": 0}, {}, frozenset())
+    new_id = marked_flavor_id() if entry.get("extra_specs") else str(uuid.uuid4())
+    base = before or _Flavor({"id": new_id, "name": name, "disk": 0}, {}, frozenset())
     projects = {project_ids[project] for project in entry.get("projects") or ()}
     sizes = {key: entry[key] for key in _SMALLEST if entry.get(key) is not None}
     stays_private = entry.get("projects") is None and not base.attributes.get(_PUBLIC, True)

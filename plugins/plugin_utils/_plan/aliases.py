@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 
 from ...module_utils._model.errors import GpuError
-from .._nova import features
 from .._nova.aliases import Alias, alias_class, alias_matches, alias_pci_id, aliases_by_name
 from .._nova.names import Route
 from .host import HostPlan
@@ -96,6 +95,14 @@ def _refuse_strays(view: View, aliases: Collection[Alias], scheduling: Schedulin
                 )
 
 
+def _must_stay_without_class(view: View, entry: FleetPool) -> bool:
+    """The file is the only record that the alias's servers ask for the default class, and not for the pool's."""
+    stored = view.servers.aliases.get(entry.pool.alias, ())
+    return entry.pool.alias in view.aliases_of_servers and any(
+        "resource_class" not in alias and alias_class(alias) != entry.pool.resource_class for alias in stored
+    )
+
+
 def _alias(view: View, entry: FleetPool, scheduling: Scheduling) -> Alias:
     pool, share = entry.pool, entry.shares[0]
     pci_ids: set[str | None] = {each.pci_id for each in entry.shares}
@@ -109,10 +116,7 @@ def _alias(view: View, entry: FleetPool, scheduling: Scheduling) -> Alias:
         scheduling.require(f"Pool {pool.name} has cards of several ids, so it")
     alias["device_type"] = str(share.device_type)
     # Older releases refuse the key, and all services must have the same line.
-    if all(
-        features.PCI_IN_PLACEMENT.is_in(each.release)
-        for each in (*view.controllers, *(host.survey for host in view.hosts))
-    ):
+    if view.knows_pci_classes and not (_must_stay_without_class(view, entry) and not scheduling.through_placement):
         alias["resource_class"] = share.resource_class
     if pool.numa_policy:
         alias["numa_policy"] = pool.numa_policy

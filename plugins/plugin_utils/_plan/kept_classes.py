@@ -73,19 +73,24 @@ def _saved(hosts: Sequence[AssignedHost]) -> dict[str, str]:
 
 
 def _asked_by_servers(hosts: Sequence[AssignedHost]) -> dict[str, str]:
-    """Where servers ask for several classes, the pool's own wins, and then the one that most of them ask for."""
+    """The servers of a pool's own alias come first. Among others the pool's own class wins, and then the commonest."""
     owners = all_owners([(host.now, host.node) for host in hosts])
     if not owners:
         return {}
-    gpus: dict[tuple[str, str], set[OfferedGpu]] = defaultdict(set)
+    servers, asked_for = hosts[0].now.servers, {request.alias for request in owners}
+    pools: dict[str, Pool] = {}
+    gpus: dict[str, set[OfferedGpu]] = defaultdict(set)
     for host in hosts:
         for pool, gpu in _gpus_taken_over(host):
-            gpus[pool.name, pool.own_name].add(gpu)
+            pools[pool.name] = pool
+            gpus[pool.name].add(gpu)
     chosen = {}
-    for (name, own_class), offered in gpus.items():
-        votes = _classes_asked_of(offered, owners, hosts[0].now.servers)
-        if votes and own_class not in votes:
-            chosen[name] = max(sorted(votes), key=votes.__getitem__)
+    for pool in sorted(pools.values(), key=lambda pool: pool.alias not in asked_for):
+        of_its_alias = {request: each for request, each in owners.items() if request.alias == pool.alias}
+        votes = _classes_asked_of(gpus[pool.name], of_its_alias, servers)
+        votes = votes or _classes_asked_of(gpus[pool.name], owners, servers)
+        if votes and pool.own_name not in votes:
+            chosen[pool.name] = max(sorted(votes), key=votes.__getitem__)
     return chosen
 
 

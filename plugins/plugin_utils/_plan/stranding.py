@@ -34,7 +34,7 @@ class Stranding:
         first = "unshelve and then resize" if any(owner.node is None for owner in self.owners) else "resize"
         return (
             f"This change would strand {self.servers}: {self.cause}. {self.advice} "
-            f"Or first {first} each such server to a flavor that does not ask for that, or delete it."
+            f"Or first {first} each such server to a flavor of another pool, or delete it."
         )
 
 
@@ -75,13 +75,33 @@ class _Comparison:
         for gpu in self._serving(self._open_after, request, self._through_placement):
             if kinds and gpu.kind and gpu.kind not in kinds:
                 return _gets_another_kind(request, owners, gpu, kinds)
-        if most_on_one_node(self._before, before) < request.count or self._is_served_elsewhere(request, owners):
+        if most_on_one_node(self._before, before) < request.count:
             return None
+        if stranded := self._left_without(request, owners):
+            return self._gets_nothing(request, stranded, before)
+        return self._alias_outdated(request.alias, owners) if request.alias else None
+
+    def _left_without(self, request: GpuRequest, owners: Sequence[Owner]) -> Sequence[Owner]:
+        if self._is_served_elsewhere(request, owners) or self._fits(self._open_after, request):
+            return []
         # A card that its guests hold is closed to all others.
-        stranded = [] if self._fits(self._open_after, request) else [each for each in owners if each.node is None]
-        if not self._fits(self._after, request):
-            stranded = list(owners)
-        return self._gets_nothing(request, stranded, before) if stranded else None
+        return [owner for owner in owners if owner.node is None] if self._fits(self._after, request) else owners
+
+    def _alias_outdated(self, name: str, owners: Sequence[Owner]) -> Stranding | None:
+        """Later runs take the alias in the file for the servers' own copy, so both must ask Placement for the same."""
+        stored, planned = self._view.servers.aliases[name], self._planned_aliases.get(name)
+        if planned is None or not self._view.knows_pci_classes:
+            return None
+        if not _suits_placement(stored):
+            cause = f"the alias {name} would get a form that Placement accepts, but servers keep the present one"
+            advice = "Give its pool another `alias`."
+        elif alias_class(planned) != alias_class(stored[0]):
+            resource_class = alias_class(stored[0])
+            cause = f"the alias {name} would mean {alias_class(planned)}, but servers go on asking for {resource_class}"
+            advice = f"Give its pool `resource_class: {resource_class}`, or another `alias`."
+        else:
+            return None
+        return Stranding(owners=owners, cause=cause, advice=advice)
 
     def _serving(self, supply: Supply, request: GpuRequest, through_placement: bool) -> list[OfferedGpu]:
         if request.alias:
@@ -118,7 +138,7 @@ class _Comparison:
                 return Stranding(owners=owners, cause=f"{cause} as it is now", advice=advice)
         kind = listing(sorted(filter(None, kinds)) or ["its GPU"], "or")
         node = min(node for gpu in before for node in self._before[gpu])
-        advice = f"Keep {request.count} of {kind} on one host, such as {node}, in a pool that is not absent."
+        advice = f"Keep a pool that offers {kind}, at least {request.count} on one host, such as {node}."
         if self._view.unseen_computes:
             advice += " If a host outside this run has that, run on all hosts."
         return Stranding(owners=owners, cause=cause, advice=advice)
@@ -137,9 +157,13 @@ class _Comparison:
             return f"Set live_migratable in pool {gpu.pool} as the alias {request.alias} has it now."
         if not self._through_placement:
             return None
-        if len(stored) > 1 or not (alias_pci_id(stored[0]) or stored[0].get("resource_class")):
+        if not _suits_placement(stored):
             return "Placement cannot be asked for such an alias, so set gpu_nova_pci_in_placement to auto or false."
         return _advice_on_class(gpu, alias_class(stored[0]), pci_traits(stored[0].get("traits")))
+
+
+def _suits_placement(definitions: Sequence[Alias]) -> bool:
+    return len(definitions) == 1 and bool(alias_pci_id(definitions[0]) or definitions[0].get("resource_class"))
 
 
 def _advice_on_class(gpu: OfferedGpu, resource_class: str, traits: frozenset[str] | set[str]) -> str | None:

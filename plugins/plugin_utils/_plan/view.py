@@ -10,6 +10,7 @@ from functools import cached_property
 from ...module_utils._model.cloud import CloudFacts, Flavor, Provider
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.nova import Service
+from .._nova import features
 from .._nova.aliases import ALIAS_SPEC, Alias, alias_requests, named_aliases
 from .._nova.names import Route, provider_device
 from .host import HostPlan
@@ -110,6 +111,12 @@ class View:
             return set(self.servers.aliases)
         specs = (flavor.extra_specs.get(ALIAS_SPEC, "") for flavor in self.other_flavors)
         return self.aliases_of_servers | {name for spec in specs for name, _ in alias_requests(spec)}
+
+    @cached_property
+    def knows_pci_classes(self) -> bool:
+        """Whether every Nova in view accepts a resource class in an alias."""
+        surveys = (*self.controllers, *(host.survey for host in self.hosts))
+        return all(features.PCI_IN_PLACEMENT.is_in(survey.release) for survey in surveys)
 
     @cached_property
     def schedules_pci(self) -> bool:

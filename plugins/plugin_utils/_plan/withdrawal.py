@@ -99,14 +99,17 @@ def _waits_for_probe(unit: _Unit) -> bool:
     return unit.card.provisional and not whole
 
 
-def _carries_on(unit: _Unit, reports_pci: bool) -> bool:
+def _keeps_its_functions(unit: _Unit) -> bool:
     planned = {(offer.address, offer.mdev_type) for share in unit.card.shares for offer in share.offers}
+    return all((offer.address, offer.mdev_type) in planned for offer in unit.offers)
+
+
+def _carries_on(unit: _Unit, reports_pci: bool) -> bool:
     classes = set(unit.provider.inventories if unit.provider else ())
     # Until Nova reports PCI devices, their class means nothing.
     if unit.route is Route.MDEV or reports_pci:
         classes |= {offer.resource_class for offer in unit.offers}
-    same_functions = all((offer.address, offer.mdev_type) in planned for offer in unit.offers)
-    return unit.planned_class is not None and same_functions and classes <= {unit.planned_class}
+    return unit.planned_class is not None and _keeps_its_functions(unit) and classes <= {unit.planned_class}
 
 
 def _withdraw(now: Standing, unit: _Unit, result: Withdrawal) -> None:
@@ -123,9 +126,9 @@ def _withdraw(now: Standing, unit: _Unit, result: Withdrawal) -> None:
         state = "takes no new guest" if unit.provider and now.can_fence(unit.provider) else "is still offered"
         result.warnings.append(f"{unit.address} is out of service and {state}, but Nova must keep it: {objection}")
     else:
-        renamed = unit.planned_class not in (None, unit.resource_class)
+        renamed = _keeps_its_functions(unit) and unit.planned_class not in (None, unit.resource_class)
         advice = f" If only the class differs, keep it with `resource_class: {unit.resource_class}`." if renamed else ""
-        raise GpuError(f"cannot withdraw {unit.address} ({unit.resource_class}) from Nova: {objection}{advice}")
+        raise GpuError(f"Cannot withdraw {unit.address} ({unit.resource_class}) from Nova: {objection}{advice}")
 
 
 def _drain(now: Standing, unit: _Unit, result: Withdrawal) -> None:

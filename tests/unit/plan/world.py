@@ -120,7 +120,7 @@ class Host:
 
     def follow(self, orders):
         for entry in orders["fence"] or ():
-            self.providers[entry["name"]] = closed(self.providers[entry["name"]], True)
+            self.providers[entry["name"]] = closed(self.providers[entry["name"]], entry["state"] != "unfenced")
         self.quarantine += tuple(from_data(Quarantined, each) for each in orders["quarantine"] or ())
         if orders["withdraw"]:
             self.configure(orders["withdraw"])
@@ -155,11 +155,14 @@ def config(service, settings):
 class World:
     def __init__(self, control=None, has_cloud=True, **hosts):
         self.hosts, self.control, self.has_cloud, self.flavors = hosts, control or Settings(), has_cloud, {}
+        self.servers, self.migrations, self.silent_hosts = [], [], ()
         for name, host in hosts.items():
             host.name = name
             host.report()
 
     def __getattr__(self, name):
+        if name not in vars(self).get("hosts", ()):
+            raise AttributeError(name)
         return self.hosts[name]
 
     @property
@@ -182,7 +185,12 @@ class World:
         ]
         return cloud.CloudFacts(
             providers=(*roots, *(each for host in self.hosts.values() for each in host.providers.values())),
-            hypervisors=tuple(cloud.Hypervisor(uuid_of(name), name, name) for name in self.hosts),
+            hypervisors=tuple(
+                cloud.Hypervisor(uuid_of(name), name, name) for name in self.hosts if name not in self.silent_hosts
+            ),
+            servers=tuple(self.servers),
+            migrations=tuple(self.migrations),
+            silent_hosts=self.silent_hosts,
             flavors=tuple(self.flavors.values()),
             standard_traits=("HW_GPU_API_VULKAN",),
         )
