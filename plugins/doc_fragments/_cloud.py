@@ -11,6 +11,7 @@ options:
     description:
       - The name of a cloud in C(clouds.yaml) on the host that runs the module, or a mapping like an entry of that file.
       - The credentials need the admin role. They appear in no output or log.
+      - A cloud with several regions needs C(region_name).
     type: raw
     required: true
   api_timeout:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from ansible.module_utils.basic import missing_required_lib
@@ -22,7 +22,8 @@ else:
     HAS_OPENSTACKSDK = True
 
 # The oldest microversion that has what is needed, which Rocky serves, and the newest that this code knows.
-_MICROVERSIONS = {"compute": ((2, 61), (2, 88)), "placement": ((1, 28), (1, 31))}
+# From 2.88 on, listing the hypervisors can cost Nova a call to each of them, for its uptime.
+_MICROVERSIONS = {"compute": ((2, 61), (2, 87)), "placement": ((1, 28), (1, 31))}
 
 
 class Cloud:
@@ -66,17 +67,22 @@ class Cloud:
     def _discover(self, title: str, service_type: str) -> Api:
         patiently(self.log_in)  # the catalog comes with the token, which may have run out
         with explained(title):
-            url = self._region.get_endpoint(service_type) or self._session.get_endpoint(
-                service_type=service_type,
-                interface=self._region.get_interface(service_type),
-                region_name=self._region.get_region_name(service_type) or None,
-            )
+            url = self._region.get_endpoint(service_type) or self._from_catalog(title, service_type)
         if not url:
             raise GpuError(f"The cloud has no endpoint for {title}. Set {service_type}_endpoint_override.")
         api = Api(title, service_type, self._session, url.rstrip("/"))
         if service_type == "identity":
             return dataclasses.replace(api, url=api.url.removesuffix("/v3") + "/v3")
         return _negotiate(api, *_MICROVERSIONS[service_type])
+
+    def _from_catalog(self, title: str, service_type: str) -> Any:
+        wanted = {"service_type": service_type, "interface": self._region.get_interface(service_type)}
+        region_name = self._region.get_region_name(service_type) or None
+        # All regions share their projects, and a login by a fixed token has no catalog.
+        if not region_name and service_type != "identity" and hasattr(self._session.auth, "get_access"):
+            endpoints = self._session.auth.get_access(self._session).service_catalog.get_endpoint_data_list(**wanted)
+            _refuse_several_regions(f"The cloud has {title} in", {each.region_name for each in endpoints})
+        return self._session.get_endpoint(**wanted, region_name=region_name)
 
 
 def connect(settings: object, timeout: float) -> Cloud:
@@ -111,7 +117,21 @@ def _load_region(settings: object, timeout: float) -> Any:
         # Not quoted: it may be a mapping that a template turned into text.
         known = [name for name in config.get_cloud_names() if name != "defaults"]
         raise GpuError(f"No readable clouds.yaml on this host has that cloud. Known clouds: {listing(known)}.")
-    return config.get_one(settings, api_timeout=timeout)
+    entry = config.cloud_config["clouds"][settings]
+    chosen = entry.get("region_name") or entry.get("region-name")
+    regions = chosen.split(",") if isinstance(chosen, str) else chosen or entry.get("regions") or ()
+    names = [region["name"] if isinstance(region, Mapping) else region for region in regions]
+    _refuse_several_regions("The cloud's entry in clouds.yaml lists", set(names))
+    # Left to itself, openstacksdk takes the first of regions even where region_name is set.
+    return config.get_one(settings, api_timeout=timeout, region_name=names[0] if names else "")
+
+
+def _refuse_several_regions(subject: str, regions: Collection[str | None]) -> None:
+    """Hosts in different regions often have the same names."""
+    if len(named := sorted(map(str, filter(None, regions)))) > 1:
+        raise GpuError(
+            f"{subject} the regions {listing(named)}. Set region_name in the cloud's settings to that of these hosts."
+        )
 
 
 def _negotiate(api: Api, oldest: Version, newest: Version) -> Api:
