@@ -25,6 +25,8 @@ options:
     description:
       - Whether to fail when a part cannot be read whole.
       - If V(false), the reason goes into RV(cloud_facts.unread) instead, even for a failed login.
+      - A cell of Nova that is down gives only a warning while another cell answers. Look at
+        RV(cloud_facts.silent_hosts) before you take a host for empty.
     type: bool
     default: true
 """
@@ -74,7 +76,9 @@ cloud_facts:
       type: list
       elements: dict
     migrations:
-      description: Moves that have not ended, with C(uuid), C(server_id), C(status), C(source_node) and C(dest_node).
+      description:
+        - Moves that have not ended, with C(uuid), C(server_id), C(status), C(source_node) and C(dest_node).
+        - C(kind) is C(migration), C(resize), C(live-migration) or C(evacuation).
       type: list
       elements: dict
     standard_traits:
@@ -84,6 +88,12 @@ cloud_facts:
     unread:
       description: The reason for each part that could not be read whole. Such a part holds what was read of it.
       type: dict
+    silent_hosts:
+      description:
+        - The compute services whose cell does not answer.
+        - If there are any, the hypervisors, servers and migrations lack only what that cell holds.
+      type: list
+      elements: str
 """
 
 from typing import Any
@@ -92,6 +102,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._cloud.call import CLOUD_ARGUMENTS, Call, run_cloud_module
 from ..module_utils._cloud.facts import PARTS, gather_facts
+from ..module_utils._model.wording import listing
 
 ARGUMENTS = {
     **CLOUD_ARGUMENTS,
@@ -102,6 +113,8 @@ ARGUMENTS = {
 
 def work(call: Call) -> dict[str, Any]:
     facts = gather_facts(call.connect, call.params["gather"], call.params["strict"])
+    if facts.silent_hosts:
+        call.warn(f"A cell of Nova does not answer, so the servers on {listing(facts.silent_hosts)} are unknown.")
     return {"changed": False, "cloud_facts": facts}
 
 

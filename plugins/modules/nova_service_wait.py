@@ -23,7 +23,7 @@ options:
     required: true
     suboptions:
       compute_id:
-        description: The UUID of the host's compute node and root provider, if known. It is tried first.
+        description: The UUID of the host's compute node and root provider. If it is given, only that node matches.
         type: str
       names:
         description: Names to try against the hypervisor's hostname and the service's host, exactly and then short.

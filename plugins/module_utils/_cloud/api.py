@@ -10,7 +10,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Any, Callable, TypeVar, Union
-from urllib.parse import parse_qsl, urlsplit
 
 from .._model.errors import GpuError
 from .._system import wait_until
@@ -27,6 +26,10 @@ _RETRY_PAUSES = (0.25, 0.5, 1, 2, 4)
 _LONGEST_PAUSE = 15
 _BUSY = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE)
 _THREADS = 8  # below the 10 connections that requests keeps open
+
+
+class BadRequestError(GpuError):
+    """The service answered 400."""
 
 
 class NotFoundError(GpuError):
@@ -53,10 +56,15 @@ class SilenceError(UnavailableError):
     """No answer came in time, so the request may even be carried out later."""
 
 
+class _LostPlaceError(Exception):
+    """No marker leads to the rest of a listing."""
+
+
 _Errors = Union[type[GpuError], tuple[type[GpuError], ...]]
 # A write that is still under way could land after what follows its repeat. A second POST could make a second server.
 _NOT_REPEATED: dict[str, _Errors] = {"GET": (), "POST": (SilenceError, LostAnswerError)}
 _REFUSALS: dict[int, tuple[type[GpuError], str]] = {
+    HTTPStatus.BAD_REQUEST: (BadRequestError, ""),
     HTTPStatus.UNAUTHORIZED: (UnavailableError, "It refuses new tokens too. Check its clock and its link to Keystone."),
     HTTPStatus.FORBIDDEN: (GpuError, "Use credentials with the admin role."),
     HTTPStatus.NOT_FOUND: (NotFoundError, ""),
@@ -83,16 +91,36 @@ class Api:
         except NotFoundError:
             return None
 
-    def pages(self, path: str, key: str, **query: str) -> Iterator[Json]:
-        """The rows of every page of a listing."""
-        while True:
-            page = self.get(path, **query)
-            yield from page[key]
-            onward = [link["href"] for link in page.get(f"{key}_links", ()) if link["rel"] == "next"]
-            if not onward:
+    def pages(self, path: str, key: str, id_key: str = "id", **query: str) -> Iterator[Json]:
+        """Each row of a listing that takes a marker, once. A listing that changes under its marker is begun again."""
+        seen: set[str] = set()
+        for pause in (0, *_RETRY_PAUSES):
+            time.sleep(pause)
+            with contextlib.suppress(_LostPlaceError):
+                for row in self._walk(path, key, id_key, query):
+                    if row[id_key] not in seen:
+                        seen.add(row[id_key])
+                        yield row
                 return
-            # Only the query is taken: behind a proxy the link names a host that the client cannot reach.
-            query = {**query, **dict(parse_qsl(urlsplit(onward[0]).query))}
+        raise UnavailableError(f"{self.title}'s list of {key} kept changing while it was read. Try again later.")
+
+    def _walk(self, path: str, key: str, id_key: str, query: dict[str, str]) -> Iterator[Json]:
+        """Nova drops rows from a page and then takes the short page for the last, so a missing link proves nothing."""
+        markers: set[str] = set()
+        page = self.get(path, **query)
+        while True:
+            yield from page[key]
+            # A server that is being scheduled leads back to the top, and a stub from a cell that is down leads nowhere.
+            usable = [row[id_key] for row in page[key] if row[id_key] not in markers and not is_stub(row)]
+            if not usable:
+                if page.get(f"{key}_links") and not all(map(is_stub, page[key])):
+                    raise _LostPlaceError
+                return
+            markers.add(usable[-1])
+            try:
+                page = self.get(path, **query, marker=usable[-1])
+            except BadRequestError:  # the marker's row has been deleted
+                raise _LostPlaceError from None
 
     def delete(self, path: str) -> None:
         with contextlib.suppress(NotFoundError):
@@ -145,6 +173,11 @@ class Api:
             return dict(reply.json()) if reply.content else {}
         except (TypeError, ValueError):
             raise GpuError(f"{self.title}'s answer to {method} {path} is not JSON. Check its endpoint.") from None
+
+
+def is_stub(row: Json) -> bool:
+    """Whether this stands for a server or a service of a cell that is down. A real server can be UNKNOWN too."""
+    return row.get("status") == "UNKNOWN" and "name" not in row
 
 
 def dotted(version: Version) -> str:

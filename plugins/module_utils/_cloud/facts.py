@@ -9,12 +9,13 @@ from .._model.cloud import CloudFacts
 from .._model.errors import GpuError
 from . import nova
 from .connection import Cloud
+from .hypervisors import read_hypervisors
 from .placement import read_providers
 
 # Placement comes first: Nova then knows every server and migration that was seen to hold an allocation.
 _READERS: dict[str, Callable[[Cloud], Iterable[object]]] = {
     "providers": lambda cloud: read_providers(cloud.placement),
-    "hypervisors": lambda cloud: nova.read_hypervisors(cloud.nova),
+    "hypervisors": read_hypervisors,
     "flavors": lambda cloud: map(nova.to_flavor, nova.list_flavors(cloud.nova)),
     "servers": nova.read_servers,
     "migrations": lambda cloud: nova.read_migrations(cloud.nova),
@@ -23,9 +24,11 @@ _READERS: dict[str, Callable[[Cloud], Iterable[object]]] = {
     ),
 }
 PARTS = tuple(_READERS)
+_IN_CELLS = ("hypervisors", "servers", "migrations")
 
 
 def gather_facts(connect: Callable[[], Cloud], parts: Collection[str] = PARTS, strict: bool = True) -> CloudFacts:
+    """Even when strict, a cell that is down is no failure as long as another answers. Its hosts are `silent_hosts`."""
     try:
         cloud = connect()
     except GpuError as error:
@@ -34,14 +37,25 @@ def gather_facts(connect: Callable[[], Cloud], parts: Collection[str] = PARTS, s
         return CloudFacts(unread=dict.fromkeys(parts, str(error)))
 
     read: dict[str, Any] = {}
-    unread = {}
+    errors: dict[str, GpuError] = {}
     for part in (part for part in PARTS if part in parts):
         rows: list[object] = []
         try:
             rows.extend(_READERS[part](cloud))  # keeps what came before a failure
         except GpuError as error:
-            if strict:
+            if strict and not (isinstance(error, nova.CellDownError) and error.others_answer):
                 raise GpuError(f"Could not read the cloud's {part.replace('_', ' ')}. {error}") from error
-            unread[part] = str(error)
+            errors[part] = error
         read[part] = tuple(rows)
-    return CloudFacts(**read, unread=unread)
+    unread = {part: str(error) for part, error in errors.items()}
+    return CloudFacts(**read, unread=unread, silent_hosts=_silent_hosts(errors))
+
+
+def _silent_hosts(errors: dict[str, GpuError]) -> tuple[str, ...]:
+    """None are named where another failure has kept the other hosts from being read whole."""
+    hosts: set[str] = set()
+    for error in (errors[part] for part in _IN_CELLS if part in errors):
+        if not isinstance(error, nova.CellDownError):
+            return ()
+        hosts.update(error.hosts)
+    return tuple(sorted(hosts))

@@ -1,4 +1,4 @@
-"""Reading hypervisors, services, flavors, servers and migrations from Nova."""
+"""Reading services, flavors, servers and migrations from Nova."""
 
 from __future__ import annotations
 
@@ -7,35 +7,37 @@ from collections.abc import Collection, Iterator, Mapping
 from functools import cache
 from urllib.parse import parse_qsl, quote, urlsplit
 
-from .._model.cloud import PAUSE_REASON, Flavor, Hypervisor, Migration, Server
+from .._model.cloud import Flavor, Migration, Server
 from .._model.errors import GpuError
-from .._model.wording import listing
-from .api import Api, Json
+from .._model.wording import escaped, listing
+from .api import Api, Json, is_stub
 from .connection import Cloud
 
 _ENDED_MIGRATIONS = frozenset({"cancelled", "completed", "confirmed", "done", "error", "failed", "reverted"})
-_RESTORABLE = {"all_tenants": "1", "deleted": "true", "status": "SOFT_DELETED"}
+_RESTORABLE = {"deleted": "true", "status": "SOFT_DELETED"}
 
 
-def read_hypervisors(nova: Api) -> Iterator[Hypervisor]:
-    # Nova drops unmapped hosts from a page and then takes the short page for the last, so its links cannot be used.
-    query: dict[str, str] = {}
-    while rows := nova.get("/os-hypervisors/detail", **query)["hypervisors"]:
-        for row in rows:
-            yield Hypervisor(
-                row["id"],
-                row["hypervisor_hostname"],
-                row["service"]["host"],
-                up=row["state"] == "up",
-                enabled=row["status"] == "enabled",
-                paused=row["service"].get("disabled_reason") == PAUSE_REASON,
-            )
-        query = {"marker": rows[-1]["id"]}
+class CellDownError(GpuError):
+    """A reading is whole, but for these hosts."""
+
+    def __init__(self, part: str, hosts: Collection[str], *, others_answer: bool) -> None:
+        super().__init__(
+            f"A cell of Nova does not answer, so the {part} on {listing(sorted(hosts))} are unknown. "
+            "Check that cell's database."
+        )
+        self.hosts = hosts
+        self.others_answer = others_answer
 
 
 def list_compute_services(nova: Api) -> list[Json]:
-    """Unlike the hypervisors, these include hosts that are not yet mapped to a cell."""
-    return list(nova.pages("/os-services", "services", binary="nova-compute"))
+    """Unlike the hypervisors, these include hosts that are not yet mapped to a cell. The listing has no pages."""
+    return list(nova.get("/os-services", binary="nova-compute")["services"])
+
+
+def require_all_cells(services: Collection[Json], part: str) -> None:
+    """Other listings pass over a cell that is down without a word, but its services are always marked."""
+    if hosts := {service["host"] for service in services if is_stub(service)}:
+        raise CellDownError(part, hosts, others_answer=not all(map(is_stub, services)))
 
 
 def flavor_path(flavor_id: str) -> str:
@@ -53,21 +55,22 @@ def to_flavor(row: Json) -> Flavor:
     return Flavor(row["name"], row["vcpus"], row["ram"], row["disk"], row["extra_specs"], is_public, row["id"])
 
 
+def list_servers(nova: Api, **filters: str) -> Iterator[Json]:
+    return nova.pages("/servers/detail", "servers", all_tenants="1", **filters)
+
+
 def read_servers(cloud: Cloud) -> Iterator[Server]:
     """Yields those that can be read, and then fails if a cell did not answer."""
-    nova, project_names, silent = cloud.nova, cache(lambda: _project_names(cloud)), 0
-    for row in nova.pages("/servers/detail", "servers", all_tenants="1"):
-        if "name" in row:
-            yield to_server(row, project_names())
-        else:
-            silent += 1
-    # Nova lists stubs for such a cell only while the first page has room, but always marks the cell's services.
-    hosts = sorted(service["host"] for service in list_compute_services(nova) if service["status"] == "UNKNOWN")
-    if silent or hosts:
-        missing = f"the servers on {listing(hosts)}" if hosts else f"at least {silent} servers"
-        raise GpuError(f"A cell of Nova does not answer, so {missing} are unknown. Check that cell's database.")
+    nova, project_names, stubs = cloud.nova, cache(lambda: _project_names(cloud)), 0
     # A server that can still be restored keeps its GPUs, and is listed only among the deleted.
-    yield from (to_server(row, project_names()) for row in nova.pages("/servers/detail", "servers", **_RESTORABLE))
+    for row in (row for filters in ({}, _RESTORABLE) for row in list_servers(nova, **filters)):
+        if is_stub(row):
+            stubs += 1
+        else:
+            yield to_server(row, project_names())
+    require_all_cells(list_compute_services(nova), "servers")
+    if stubs:
+        raise GpuError(f"A cell of Nova does not answer, so at least {stubs} servers are unknown. Check its database.")
 
 
 def _project_names(cloud: Cloud) -> dict[str, str]:
@@ -85,10 +88,28 @@ def _project_names(cloud: Cloud) -> dict[str, str]:
     return names
 
 
-def read_migrations(nova: Api) -> Iterator[Migration]:
-    for row in nova.pages("/os-migrations", "migrations"):
+def list_migrations(nova: Api, **filters: str) -> Iterator[Json]:
+    return nova.pages("/os-migrations", "migrations", "uuid", **filters)
+
+
+def open_migrations(nova: Api, **filters: str) -> Iterator[Migration]:
+    """Those of the cells that answer."""
+    for row in list_migrations(nova, **filters):
         if row["status"] not in _ENDED_MIGRATIONS:
-            yield Migration(row["uuid"], row["instance_uuid"], row["status"], row["source_node"], row["dest_node"])
+            yield Migration(
+                row["uuid"],
+                row["instance_uuid"],
+                row["status"],
+                source_node=row["source_node"],
+                dest_node=row["dest_node"],
+                kind=row.get("migration_type"),
+            )
+
+
+def read_migrations(nova: Api) -> Iterator[Migration]:
+    """Yields those that can be read, and then fails if a cell did not answer."""
+    yield from open_migrations(nova)
+    require_all_cells(list_compute_services(nova), "migrations")
 
 
 def name_consumers(cloud: Cloud, consumers: Collection[str]) -> dict[str, str]:
@@ -98,7 +119,7 @@ def name_consumers(cloud: Cloud, consumers: Collection[str]) -> dict[str, str]:
         servers = {consumer: _name_server(cloud.nova, consumer) for consumer in consumers}
         names.update((consumer, name) for consumer, name in servers.items() if name)
         others = [consumer for consumer, name in servers.items() if not name]
-        rows = cloud.nova.pages("/os-migrations", "migrations") if others else ()
+        rows = list_migrations(cloud.nova) if others else ()
         moved = {row["uuid"]: row["instance_uuid"] for row in rows}
         for consumer in others:
             if consumer in moved:
@@ -110,7 +131,7 @@ def name_consumers(cloud: Cloud, consumers: Collection[str]) -> dict[str, str]:
 
 def _name_server(nova: Api, server_id: str) -> str | None:
     found = nova.find(f"/servers/{server_id}")
-    return f"server {found['server'].get('name', 'without a name')} ({server_id})" if found else None
+    return f"server {escaped(found['server'].get('name', 'without a name'))} ({server_id})" if found else None
 
 
 def to_server(row: Json, project_names: Mapping[str, str] | None = None) -> Server:

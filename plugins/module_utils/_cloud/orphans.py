@@ -45,7 +45,7 @@ def release_orphans(cloud: Cloud, orphans: Sequence[tuple[str, str]], check_mode
 
 
 def _owned(cloud: Cloud, consumers: Sequence[str]) -> dict[str, str]:
-    """Those that Nova knows after all. Reading the servers fails unless every cell answers, so it comes last."""
+    """Those that Nova knows after all. Reading them fails unless every cell answers."""
     owners = {move.uuid: f"it is a migration of {move.server_id}" for move in read_migrations(cloud.nova)}
     # A soft-deleted server is in no listing, and needs its allocation to be restored.
     servers = [consumer for consumer in consumers if cloud.nova.find(f"/servers/{consumer}")]

@@ -2,64 +2,77 @@
 
 from __future__ import annotations
 
-from .._model.cloud import PAUSE_REASON, Provider
+from dataclasses import replace
+
+from .._model.cloud import OPERATOR_PAUSE_REASON, PAUSE_REASON, Provider
 from .._model.errors import GpuError
 from .._model.wording import listing
-from .api import Json, UnavailableError, poll
+from .api import Json, UnavailableError, is_stub, poll
 from .connection import Cloud
-from .nova import read_hypervisors
+from .hypervisors import answering_hypervisors
+from .nova import list_compute_services
+from .operations import work_under_way
 from .provider_record import ProviderRecord, edit
 from .services import find_service
 
 _POLL_SECONDS = 1
 _NOVAS_TURN_SECONDS = 2
 _DISABLED_TRAIT = "COMPUTE_STATUS_DISABLED"
-_ARRIVING_OR_LEAVING = ("rebuild", "resize", "migrating", "spawning", "unshelving", "shelving", "rescuing")
+_SERVICES_BY_HOST = (2, 52)
 
 
-def pause(cloud: Cloud, host: Json, timeout: float, check_mode: bool) -> bool:
-    """Returns whether the service was enabled. One that someone else disabled keeps their reason."""
+def pause(cloud: Cloud, host: Json, timeout: float, check_mode: bool, reason: str = PAUSE_REASON) -> bool:
+    """Returns whether the service changed. One that someone else disabled keeps their reason."""
     service = find_service(cloud, host)
-    was_enabled: bool = service["status"] == "enabled"
+    # An operator takes over a run's pause, which the next run would end.
+    takes_over = reason != PAUSE_REASON and service.get("disabled_reason") == PAUSE_REASON
+    changes: bool = service["status"] == "enabled" or takes_over
     if check_mode:
-        return was_enabled
-    if was_enabled:
-        _update(cloud, service, {"status": "disabled", "disabled_reason": PAUSE_REASON})
-    roots = _roots(cloud, service)
+        return changes
+    services = list_compute_services(cloud.nova)
+    if changes:
+        _update(cloud, service, services, reason)
+    roots = _roots(cloud, service, services)
     busy: list[str] = []
 
     def is_quiet() -> bool:
-        busy[:] = _servers_on_the_move(cloud, service["host"], roots)
+        busy[:] = work_under_way(cloud, service["host"], roots)
         return not busy
 
     # A service that is down finishes nothing.
     if service["state"] == "up" and not poll(is_quiet, timeout, _POLL_SECONDS):
         raise GpuError(
-            f"After {timeout:g} s, {service['host']} is still at work on {listing(busy)}, which a restart would fail. "
-            "Run again later, or raise the timeout. Delete or reset a server that is stuck."
+            f"After {timeout:g} s, {service['host']} is still at work on {listing(busy)}, which a restart would break. "
+            "Run again later, or raise the timeout. If a server is stuck, delete it, "
+            "or reset it with `openstack server set --state`."
         )
-    return was_enabled
+    return changes
 
 
-def resume(cloud: Cloud, host: Json, check_mode: bool) -> bool:
-    """Returns whether the service was paused."""
+def resume(cloud: Cloud, host: Json, check_mode: bool, reason: str = PAUSE_REASON) -> bool:
+    """Returns whether the service was paused, with this reason or by a run."""
     try:
         service = find_service(cloud, host)
     except UnavailableError as error:
-        raise GpuError(f"{error} If the host is paused, it may take no new servers until the next run.") from error
-    is_ours: bool = service["status"] == "disabled" and service.get("disabled_reason") == PAUSE_REASON
+        raise GpuError(f"{error} If the host is paused, it may take no new servers {_until(reason)}.") from error
+    is_ours: bool = service["status"] == "disabled" and service.get("disabled_reason") in (reason, PAUSE_REASON)
     if is_ours and not check_mode:
         try:
-            _update(cloud, service, {"status": "enabled"})
-            for root in _roots(cloud, service):
+            services = list_compute_services(cloud.nova)
+            _update(cloud, service, services, None)
+            for root in _roots(cloud, service, services):
                 _reopen(cloud, root)
         except GpuError as error:
-            raise GpuError(f"{error} {service['host']} may take no new servers until the next run.") from error
+            raise GpuError(f"{error} {service['host']} may take no new servers {_until(reason)}.") from error
     return is_ours
 
 
-def _roots(cloud: Cloud, service: Json) -> list[str]:
-    return [node.uuid for node in read_hypervisors(cloud.nova) if node.service_host == service["host"]]
+def _until(reason: str) -> str:
+    return "until it is resumed" if reason == OPERATOR_PAUSE_REASON else "until the next run"
+
+
+def _roots(cloud: Cloud, service: Json, services: list[Json]) -> list[str]:
+    return [node.uuid for node in answering_hypervisors(cloud, services) if node.service_host == service["host"]]
 
 
 def _reopen(cloud: Cloud, root: str) -> None:
@@ -75,22 +88,14 @@ def _reopen(cloud: Cloud, root: str) -> None:
         edit(cloud.placement, Provider(root, root, root), remove_trait)
 
 
-def _update(cloud: Cloud, service: Json, body: Json) -> None:
-    cloud.nova.insist("PUT", f"/os-services/{service['id']}", body)
-
-
-def _servers_on_the_move(cloud: Cloud, service_host: str, roots: list[str]) -> list[str]:
-    """A server that has just been scheduled, or is moving in, has its allocation here before it has this host."""
-
-    def servers(**filters: str) -> list[Json]:
-        return list(cloud.nova.pages("/servers/detail", "servers", all_tenants="1", **filters))
-
-    moving = [row for status in ("BUILD", "MIGRATING", "RESIZE") for row in servers(status=status)]
-    paths = (f"/resource_providers/{root}/allocations" for root in roots)
-    allocated = {consumer for path in paths for consumer in cloud.placement.get(path)["allocations"]}
-    busy = [row for row in moving if row["id"] in allocated] + [
-        row
-        for row in servers(host=service_host)
-        if row["status"] == "BUILD" or (row.get("OS-EXT-STS:task_state") or "").startswith(_ARRIVING_OR_LEAVING)
-    ]
-    return list({row["id"]: f"server {row.get('name', '')} ({row['id']})" for row in busy}.values())
+def _update(cloud: Cloud, service: Json, services: list[Json], reason: str | None) -> None:
+    """Disables the service with that reason, or without one enables it."""
+    body = {"disabled_reason": reason} if reason else {}
+    if any(map(is_stub, services)):
+        # Nova looks for a service's id in each cell, and fails at one that is down. A host's name leads to its own.
+        path = f"/os-services/{'disable-log-reason' if reason else 'enable'}"
+        older = replace(cloud.nova, version=_SERVICES_BY_HOST)
+        older.insist("PUT", path, {**body, "host": service["host"], "binary": service["binary"]})
+    else:
+        status = "disabled" if reason else "enabled"
+        cloud.nova.insist("PUT", f"/os-services/{service['id']}", {**body, "status": status})

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from .._model.cloud import CloudFacts, find_root, is_same_host
+from .._model.cloud import CloudFacts, find_root, is_namesake, is_same_host
 from .._model.errors import GpuError
 from .._model.wording import listing
 from .._system import wait_until
-from .api import Json, UnavailableError
+from .api import Json, UnavailableError, is_stub
 from .connection import Cloud
-from .nova import list_compute_services, read_hypervisors
+from .hypervisors import answering_hypervisors
+from .nova import list_compute_services
 from .placement import list_providers
 
 HOST_OPTIONS = {"compute_id": {"type": "str"}, "names": {"type": "list", "elements": "str"}}
@@ -30,13 +31,16 @@ class _Watch:
 
     def locate(self, facts: CloudFacts, service_hosts: Collection[str]) -> None:
         root = find_root(facts, self.compute_id, self.names)
+        if self.compute_id and not root:
+            return  # a service of its name would be another machine's
         mapped = [node.service_host for node in facts.hypervisors if root and node.uuid == root.uuid]
         # A host that is not mapped to a cell is no hypervisor yet, so only names lead to its service.
         names = [*self.names, root.name] if root else self.names
-        unclaimed = sorted(set(service_hosts) - {node.service_host for node in facts.hypervisors})
+        claimed = {node.service_host for node in facts.hypervisors if node.uuid in facts.roots}
+        unclaimed = sorted(host for host in service_hosts if host not in claimed and not is_namesake(host, names))
         matches = (
             mapped
-            or [host for host in service_hosts if host in names]
+            or [host for host in unclaimed if host in names]
             or [host for host in unclaimed if any(is_same_host(host, name) for name in names)]
         )
         if len(matches) > 1:
@@ -47,7 +51,7 @@ class _Watch:
         service = services.get(self.service_host or "")
         if service is None:
             return f"Nova knows no compute service for {self}"
-        if service["status"] == "UNKNOWN":
+        if is_stub(service):
             return f"the cell of {self.service_host} does not answer"
         # Only the server's timestamps are compared, and as ISO 8601 they sort as text.
         heartbeat = service.get("updated_at") or ""
@@ -60,14 +64,19 @@ class _Watch:
         return None
 
     def __str__(self) -> str:
-        return listing(dict.fromkeys(self.names), "or") if self.names else str(self.compute_id)
+        names = listing(dict.fromkeys(self.names), "or")
+        if self.names and self.compute_id:
+            return f"{names} (compute node {self.compute_id})"
+        return names if self.names else str(self.compute_id)
 
 
 def find_service(cloud: Cloud, host: Json) -> Json:
     watch = _Watch(host.get("compute_id"), host.get("names") or ())
     service = _poll(cloud, [watch]).get(watch.service_host or "")
-    if service is None or service["status"] == "UNKNOWN":
-        raise GpuError(f"Nova knows no compute service for {watch}, or its cell does not answer.")
+    if service is None:
+        raise GpuError(f"Nova knows no compute service for {watch}. Check that this is the host's cloud and region.")
+    if is_stub(service):
+        raise GpuError(f"The cell of {service['host']} does not answer. Check that cell's database.")
     return service
 
 
@@ -102,7 +111,8 @@ def wait_for_services(cloud: Cloud, hosts: Sequence[Json], fresh: bool, timeout:
 def _poll(cloud: Cloud, watches: Sequence[_Watch]) -> dict[str, Json]:
     services = {service["host"]: service for service in list_compute_services(cloud.nova)}
     if unknown := [watch for watch in watches if watch.service_host is None]:
-        facts = CloudFacts(tuple(list_providers(cloud.placement)), tuple(read_hypervisors(cloud.nova)))
+        nodes = answering_hypervisors(cloud, list(services.values()))
+        facts = CloudFacts(tuple(list_providers(cloud.placement)), tuple(nodes))
         for watch in unknown:
             watch.locate(facts, services)
     return services

@@ -10,12 +10,14 @@ from functools import cached_property
 from typing import Optional
 
 from .errors import GpuError
-from .wording import listing
+from .wording import escaped, listing
 
 NOVA_PCI_TRAIT = "COMPUTE_MANAGED_PCI_DEVICE"
 ONE_TIME_USE_TRAIT = "HW_PCI_ONE_TIME_USE"
 # Fixed for good: it is how a later run knows a service that a killed one left disabled.
 PAUSE_REASON = "Paused by gpufleet.compute for a restart"
+# Fixed for good: no run ends a pause with this reason, and the module ends no pause of anyone else's.
+OPERATOR_PAUSE_REASON = "Paused with gpufleet.compute.nova_service_pause until it is resumed"
 
 # Fixed for good: it is how a later run, or the audit, knows a fence from a leak.
 _FENCE_NAMESPACE = uuid.UUID("0f6d5c0e-2b87-4c0b-8a57-6c2f1d9e4b32")
@@ -66,7 +68,7 @@ class Hypervisor:
     service_host: str
     up: bool = True
     enabled: bool = True
-    paused: bool = False  # disabled by this collection
+    paused: bool = False  # disabled by a run of this collection, and not by an operator
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,8 @@ class Server:
     created: Optional[str] = None
 
     def __str__(self) -> str:
-        return f"server {self.name!r} ({self.id}, {self.status}, project {self.project_name or self.project_id})"
+        project = escaped(self.project_name or self.project_id or "unknown")
+        return f"server {self.name!r} ({self.id}, {self.status}, project {project})"
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,8 @@ class Migration:
     status: str
     source_node: Optional[str] = None
     dest_node: Optional[str] = None
+    # One of migration, resize, live-migration and evacuation. The API does not tell a resize's other flavor.
+    kind: Optional[str] = None
 
 
 @dataclass(frozen=True)
@@ -146,15 +151,21 @@ class CloudFacts:
                 found[_first_label(hypervisor.service_host)].append(root)
         return dict(found)
 
+    def is_silent(self, root: Provider) -> bool:
+        """Whether this compute node may be in a cell that does not answer. Only a hypervisor proves that it is not."""
+        node = self.hypervisors_by_root.get(root.uuid)
+        return node.service_host in self.silent_hosts if node else bool(self.silent_hosts)
+
 
 def find_root(cloud: CloudFacts, compute_id: str | None, names: Sequence[str]) -> Provider | None:
-    """A host's root provider: by compute_id, else by its name, else by its service's host, else by a short name.
+    """A host's root provider: by compute_id if it has one, else by its name, its service's host or a short name.
 
     Several matches by one rule are an error, since a guess could change another host's providers.
     """
-    if compute_id in cloud.roots:
-        return cloud.roots[compute_id]
-    roots = {root.uuid: root for name in names for root in cloud.roots_by_label.get(_first_label(name), ())}
+    if compute_id:
+        return cloud.roots.get(compute_id.strip().lower())
+    candidates = (root for name in names for root in cloud.roots_by_label.get(_first_label(name), ()))
+    roots = {root.uuid: root for root in candidates if not is_namesake(root.name, names)}
     service_hosts = {key: node.service_host for key in roots if (node := cloud.hypervisors_by_root.get(key))}
     for matches in (
         [root for root in roots.values() if root.name in names],
@@ -175,6 +186,12 @@ def is_same_host(one: str, other: str) -> bool:
     """gpu1.east may be called gpu1, but never gpu1.west."""
     shorter, longer = sorted((one.lower(), other.lower()), key=len)
     return shorter in (longer, _first_label(longer))
+
+
+def is_namesake(other: str, names: Sequence[str]) -> bool:
+    """gpu1.east is another machine than the one that is called both gpu1.west and gpu1."""
+    full_names = [name.lower() for name in names if "." in name and _first_label(name) == _first_label(other)]
+    return "." in other and bool(full_names) and other.lower() not in full_names
 
 
 def _first_label(name: str) -> str:

@@ -11,6 +11,11 @@ def listing(items: Iterable[object], conjunction: str = "and") -> str:
     return f"{', '.join(rest)} {conjunction} {last}" if rest else last
 
 
+def escaped(text: str) -> str:
+    """Tenants choose names, and could put a line break or a terminal's escapes there."""
+    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
+
+
 def nearest(typed: str, choices: Iterable[str]) -> str | None:
     by_lower = {choice.lower(): choice for choice in choices}
     close = difflib.get_close_matches(typed.lower(), by_lower, n=1)

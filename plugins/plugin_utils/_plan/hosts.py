@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from ...module_utils._model.cloud import CloudFacts, Provider, find_root
+from ...module_utils._model.cloud import CloudFacts, find_root
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.nova import Service
 from ...module_utils._model.wording import listing
@@ -60,7 +60,7 @@ def _assign_hosts(request: Request, result: PlannedHosts) -> list[AssignedHost]:
         try:
             with about(survey.name):
                 root = find_root(cloud, survey.nova.compute_id, survey.host_names)
-                if root and _is_in_silent_cell(cloud, root):
+                if root and cloud.is_silent(root):
                     result.postponed[survey.name] = _SILENT_CELL
                     continue
                 providers = cloud.children[root.uuid] if root else ()
@@ -74,11 +74,6 @@ def _assign_hosts(request: Request, result: PlannedHosts) -> list[AssignedHost]:
     return assigned
 
 
-def _is_in_silent_cell(cloud: CloudFacts, root: Provider) -> bool:
-    """Placement knows such a host, and Nova lists no hypervisor for it."""
-    return bool(cloud.silent_hosts) and root.uuid not in cloud.hypervisors_by_root
-
-
 def _check_cloud_access(host: HostPlan, request: Request) -> None:
     """With its settings gone and its provider left, Nova boots a guest with no GPU."""
     in_placement = [offer for offer in host.withdrawal.offers if offer.route is Route.MDEV or host.now.reports_pci]
@@ -86,7 +81,8 @@ def _check_cloud_access(host: HostPlan, request: Request) -> None:
         raise GpuError(f"{in_placement[0].address} must be withdrawn from Placement first. Set gpu_cloud.")
     compute = host.survey.nova.config(Service.COMPUTE)
     if request.cloud and not host.root and compute and compute.running:
+        node = host.survey.nova.compute_id or listing(host.survey.host_names, "or")
         raise GpuError(
-            f"nova-compute runs here, but Placement has no compute node {listing(host.survey.host_names, 'or')}. "
-            "Check that gpu_cloud is this host's cloud."
+            f"nova-compute runs here, but Placement has no compute node {node}. "
+            "Check that gpu_cloud is this host's cloud and region."
         )

@@ -54,9 +54,12 @@ def plan_repairs(fleet: Fleet, findings: Sequence[Finding], selection: Collectio
     hosts = {host.name: host for host in fleet.computes if host.record.in_run and host.record.facts}
     orders = {name: HostOrders() for name in hosts}
     repairs = [Repair(finding) for finding in findings]
+    silent = {name for name, host in hosts.items() if _is_silent(fleet, host)}
     for repair in repairs:
         finding_id, name = repair.finding.id, str(repair.finding.host)
-        if finding_id in selection:
+        if finding_id in _REPAIRS and name in silent:
+            repair.obstacles.append("The host's cell does not answer, so its servers are unknown. Check its database.")
+        elif finding_id in selection:
             try:
                 _REPAIRS[finding_id](hosts[name], repair, orders[name])
             except Unknown as reason:
@@ -65,6 +68,7 @@ def plan_repairs(fleet: Fleet, findings: Sequence[Finding], selection: Collectio
             repair.obstacles.append(f"gpu_repair_findings does not name {finding_id}.")
         elif finding_id == "card-quarantined" and _is_still_in(hosts[name], repair.finding.subject):
             repair.steps.append(f"quarantine {repair.finding.subject}")
+    hosts = {name: host for name, host in hosts.items() if name not in silent}
     for name, host in hosts.items():
         fenced = dict.fromkeys([*(entry["name"] for entry in orders[name].fence), *_fenced_already(host)])
         orders[name].unfence = [{"name": provider, "state": "unfenced"} for provider in fenced]
@@ -80,6 +84,11 @@ def plan_repairs(fleet: Fleet, findings: Sequence[Finding], selection: Collectio
         or (_DEAD in selection and any(host.facts.quarantine for host in hosts.values()))
     )
     return Plan(repairs, {name: each for name, each in orders.items() if each != HostOrders()}, dead_cards, quarantines)
+
+
+def _is_silent(fleet: Fleet, host: Compute) -> bool:
+    cloud = fleet.snapshot.cloud
+    return cloud is not None and host.is_in_placement and cloud.is_silent(host.root)
 
 
 def _is_still_in(host: Compute, address: str) -> bool:

@@ -1,10 +1,11 @@
 ---
-- name: Disturb no server that is being built
+- name: Disturb no server that Nova is working on
   block:
     - name: Keep new servers away
       gpufleet.compute.nova_service_pause:
         cloud: "{{ gpu_cloud }}"
         host: "{{ gpu_nova_identity }}"
+        temporary: true
         timeout: "{{ gpu_timeout | default(omit) }}"
       delegate_to: localhost
       vars:
@@ -16,6 +17,6 @@
     - name: Make the change
       ansible.builtin.include_tasks: "{{ gpu_nova_tasks }}"
   always:
-    - name: Let them come again
+    - name: End the pause
       ansible.builtin.import_tasks: resume.yml
       when: gpu_nova_identity is truthy and not ansible_check_mode

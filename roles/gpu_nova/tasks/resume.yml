@@ -4,6 +4,7 @@
     cloud: "{{ gpu_cloud }}"
     host: "{{ gpu_nova_identity }}"
     state: resumed
+    temporary: true
   delegate_to: localhost
   vars:
     ansible_become: false

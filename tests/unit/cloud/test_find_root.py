@@ -19,7 +19,11 @@ CLOUD = CloudFacts(
     ("compute_id", "names", "expected"),
     [
         ("c", ["gpu1.east"], "c"),
-        ("unknown", ["gpu1", "gpu1.west"], "b"),
+        ("unknown", ["gpu1", "gpu1.west"], None),
+        (" C", [], "c"),
+        (None, ["gpu1", "gpu1.west"], "b"),
+        (None, ["gpu1", "gpu1.north"], None),
+        (None, ["gpu1", "GPU1.West"], "b"),
         (None, ["gpu3"], "d"),
         (None, ["gpu2"], "a"),
         (None, ["GPU3.example.org"], "d"),
