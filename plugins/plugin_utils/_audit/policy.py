@@ -9,6 +9,7 @@ from datetime import date
 from ...module_utils._model.address import is_address, parse_address
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.wording import suggest
+from .._plan.slips import likely_slip
 from .findings import CATALOGUE, ERROR, WARNING, Finding, Severity
 
 _FAIL_ON = {"error": (ERROR,), "warning": (ERROR, WARNING), "never": ()}
@@ -30,6 +31,12 @@ class Acceptance:
             return False
         return _spelling(self.subject) in map(_spelling, (finding.subject, *finding.subject.split(", ")))
 
+    def as_typed(self) -> dict[str, str | None]:
+        """An entry of gpu_audit_ignore, in one spelling."""
+        until = self.until.isoformat() if self.until else None
+        subject, reason = _spelling(self.subject), self.reason.strip()
+        return {"id": self.id, "subject": subject, "reason": reason, "host": self.host, "until": until}
+
     def has_lapsed(self, today: date) -> bool:
         return self.until is not None and self.until < today
 
@@ -40,7 +47,7 @@ def _spelling(subject: str) -> str:
 
 def parse_fail_on(typed: str) -> tuple[Severity, ...]:
     if (level := typed.strip().lower()) not in _FAIL_ON:
-        raise GpuError(f"gpu_audit_fail_on is {typed!r}. {suggest(level, _FAIL_ON)}")
+        raise GpuError(f"gpu_audit_fail_on is {typed!r}. Use error, warning or never.")
     return _FAIL_ON[level]
 
 
@@ -51,9 +58,12 @@ def parse_acceptances(entries: Iterable[object]) -> list[Acceptance]:
 def _parse_entry(entry: object, where: str) -> Acceptance:
     if not isinstance(entry, Mapping):
         raise GpuError(f"{where} must be a mapping with id, subject and reason.")
-    for key in entry:
+    for key, value in entry.items():
         if key not in _KEYS:
-            raise GpuError(f"{where} has the key {key!r}. {suggest(str(key), _KEYS)}")
+            advice = likely_slip(entry, key, _KEYS) if value is None else None
+            raise GpuError(f"{where} has the key {key!r}. {advice or suggest(str(key), _KEYS)}")
+        if isinstance(value, (list, Mapping)):
+            raise GpuError(f"{where} has {key}: {value}. Give one value, and write an entry for each.")
     for key in _REQUIRED_KEYS:
         if entry.get(key) in (None, ""):
             raise GpuError(f"{where} has no {key}. It needs id, subject and reason.")

@@ -13,6 +13,7 @@ from ...module_utils._model.wording import suggest
 from .._nova.aliases import ALIAS_SPEC, NUMA_POLICIES, alias_requests
 from .._nova.names import STANDARD_GPU_CLASSES, custom_name, is_custom
 from .fields import Fields
+from .slips import extra_spec_slip
 from .where import tested_fields
 
 PASSTHROUGH = "passthrough"
@@ -130,8 +131,8 @@ def _pool(typed: object, number: int) -> Pool:
     name = _name(fields, "name")
     profile = fields.text("profile") or ""
     selectors = [_selector(fields, item) for item in fields.items("cards")]
-    if not selectors and fields.raw("cards") is not None:
-        raise fields.error("has an empty `cards`. Name some, or leave the key out.")
+    if not selectors and fields.has("cards"):
+        raise fields.error("has an empty `cards`. Name some, or leave the key out to take every card that fits.")
     pool = Pool(
         name=name,
         profile=profile.lower() if profile.lower() in (PASSTHROUGH, SRIOV) else profile,
@@ -182,7 +183,7 @@ def _selector(fields: Fields, typed: object) -> tuple[str, str]:
     text = str(typed).strip()
     if pci_id := re.fullmatch(r"\[?(?:0x)?([0-9a-f]{4}):(?:0x)?([0-9a-f]{4})\]?", text.lower()):
         return "id", f"{pci_id[1]}:{pci_id[2]}"
-    if isinstance(typed, (bool, list, Mapping)) or not text:
+    if typed is None or isinstance(typed, (bool, list, Mapping)) or not text:
         raise fields.error(f"has {typed!r} in `cards`. Give a model, an id such as 10de:20f1, or an address.")
     if is_address(text) or ":" in text or re.fullmatch(r"\d+\.\d+", text):
         try:
@@ -224,21 +225,36 @@ def _as_custom(name: str) -> str:
 def _flavor(pool_name: str, number: int, typed: object) -> PoolFlavor:
     fields = Fields(typed, f"pool {pool_name}: {_label('flavor', typed, number)}", _FLAVOR_KEYS)
     fields.require("name", "vcpus", "ram", "disk")
-    extra_specs = fields.raw("extra_specs") or {}
-    if not isinstance(extra_specs, Mapping):
-        raise fields.error("has extra_specs that are no mapping.")
-    for key, value in extra_specs.items():
-        if value is None or isinstance(value, (list, Mapping)):
-            raise fields.error(f"has the extra spec {key}: {value}. Give text, a number or a boolean.")
     return PoolFlavor(
         name=fields.text("name") or "",
         gpus=fields.number("gpus", most=_MOST_GPUS) or 1,
         vcpus=fields.number("vcpus") or 0,
-        ram=fields.number("ram") or 0,
-        disk=fields.number("disk", least=0) or 0,
-        extra_specs={
-            str(key).strip(): str(value).lower() if isinstance(value, bool) else str(value)
-            for key, value in extra_specs.items()
-        },
-        projects=tuple(map(str, fields.items("projects"))),
+        ram=fields.size("ram", "MiB") or 0,
+        disk=fields.size("disk", "GiB", least=0) or 0,
+        extra_specs=_extra_specs(fields),
+        projects=_projects(fields),
     )
+
+
+def _extra_specs(fields: Fields) -> dict[str, str]:
+    typed = fields.raw("extra_specs") or {}
+    if not isinstance(typed, Mapping):
+        raise fields.error("has extra_specs that are no mapping. Write them as in `{hw:cpu_policy: dedicated}`.")
+    specs = {}
+    for key, value in typed.items():
+        if value is None:
+            raise fields.error(f"has the extra spec {key}, with no value. {extra_spec_slip(typed, key)}")
+        if isinstance(value, (list, Mapping)):
+            raise fields.error(f"has the extra spec {key}: {value}. Give text, a number or a boolean.")
+        if (name := str(key).strip()) in specs:
+            raise fields.error(f"has the extra spec {name} twice. Keep one.")
+        specs[name] = str(value).lower() if isinstance(value, bool) else str(value)
+    return specs
+
+
+def _projects(fields: Fields) -> tuple[str, ...]:
+    projects = fields.items("projects")
+    for project in projects:
+        if project is None or isinstance(project, (bool, list, Mapping)) or not str(project).strip():
+            raise fields.error(f"has {project!r} in `projects`. Give the name or the id of a project, in quotes.")
+    return tuple(str(project).strip() for project in projects)

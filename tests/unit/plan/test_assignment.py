@@ -19,7 +19,7 @@ def a100s(*addresses, **host):
 )
 def test_every_spelling_names_the_same_card_and_type(profile, cards):
     world = a100s(A)
-    world.provision([{"name": "p", "profile": profile, "cards": cards}])
+    world.provision([{"name": "p", "profile": profile} | ({"cards": cards} if cards else {})])
     assert [vgpu.type for vgpu in world.gpu1.gpus[0].vgpus] == ["nvidia-471"] * 4
 
 
