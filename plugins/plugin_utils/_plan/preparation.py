@@ -37,10 +37,11 @@ class Preparation:
     @property
     def note(self) -> str:
         if not self.needs_reboot:
-            return "Its setting for unsafe interrupts changes first. The rest follows it."
-        aims = ["turn the IOMMU on"] * self.turns_iommu_on
-        aims += [f"load NVIDIA's driver {self.new_driver}"] * bool(self.new_driver)
-        return f"It needs a reboot to {listing(aims)}. {self.obstacle or 'The rest follows it.'}"
+            return "This host needs allow_unsafe_interrupts changed first. Its cards are set up after that."
+        aims = ["turn the IOMMU on"] if self.turns_iommu_on else []
+        if self.new_driver:
+            aims.append(f"load NVIDIA's driver {self.new_driver}")
+        return f"It needs a reboot to {listing(aims)}. {self.obstacle or 'Its cards are set up after that.'}"
 
 
 def facts_to_assign(facts: HostFacts, options: HostOptions) -> HostFacts:
