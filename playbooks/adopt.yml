@@ -4,6 +4,7 @@
   hosts: "{{ 'gpu_compute:gpu_controllers' if groups.gpu_compute | default([]) else 'localhost' }}"
   become: true
   gather_facts: false
+  strategy: linear
   tasks:
     - name: Adopt
       ansible.builtin.import_role:

@@ -6,6 +6,7 @@
        if groups.gpu_compute | default([]) and not gpu_audit_snapshots | default([]) else 'localhost' }}
   become: true
   gather_facts: false
+  strategy: linear
   tasks:
     - name: Audit
       ansible.builtin.import_role:

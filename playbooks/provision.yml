@@ -4,6 +4,7 @@
   hosts: "{{ 'gpu_compute:gpu_controllers' if groups.gpu_compute | default([]) else 'localhost' }}"
   become: true
   gather_facts: false
+  strategy: linear
   tasks:
     - name: Refuse an inventory without compute hosts
       ansible.builtin.fail:
@@ -14,17 +15,24 @@
     - name: Plan
       ansible.builtin.import_role:
         name: gpufleet.compute.gpu_plan
+      vars:
+        gpu_plan_job: provision
+        gpu_plan_makes_flavors: true
 
-    - name: Check the flavors
-      ansible.builtin.import_role:
-        name: gpufleet.compute.gpu_flavors
-        tasks_from: check
+    # A play's `serial` is read before the play has any host.
+    - name: Keep the size of a batch for the next play
+      ansible.builtin.set_fact:
+        gpu_plan_batches: "{{ gpu_plan_settings.gpu_serial }}"
+      delegate_to: localhost
+      delegate_facts: true
+      run_once: true
 
 - name: Set up the compute hosts
   hosts: gpu_compute
   become: true
   gather_facts: false
-  serial: "{{ gpu_serial | default(hostvars[groups.gpu_compute[0]].gpu_serial) | default('100%') }}"
+  strategy: linear
+  serial: "{{ hostvars.localhost.gpu_plan_batches | default('100%') }}"
   any_errors_fatal: true
   tasks:
     - name: Set up the cards
@@ -46,6 +54,7 @@
   hosts: gpu_controllers
   become: true
   gather_facts: false
+  strategy: linear
   serial: 1
   any_errors_fatal: true
   tasks:
@@ -57,6 +66,7 @@
 - name: Finish
   hosts: gpu_compute:gpu_controllers
   gather_facts: false
+  strategy: linear
   tasks:
     - name: Make the flavors
       ansible.builtin.import_role:
@@ -72,6 +82,7 @@
   hosts: gpu_compute:gpu_controllers
   become: true
   gather_facts: false
+  strategy: linear
   tasks:
     - name: Audit
       ansible.builtin.import_role:

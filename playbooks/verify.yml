@@ -2,6 +2,7 @@
 - name: Ask the named guests
   hosts: "{{ 'gpu_guests' if 'gpu_guests' in groups else '!all' }}"
   gather_facts: false
+  strategy: linear
   tasks:
     - name: Ask over SSH
       ansible.builtin.import_role:
@@ -13,6 +14,7 @@
   hosts: "{{ 'gpu_compute:gpu_controllers' if groups.gpu_compute | default([]) else 'localhost' }}"
   become: true
   gather_facts: false
+  strategy: linear
   tasks:
     - name: Verify
       ansible.builtin.import_role:

@@ -38,7 +38,7 @@ class ActionModule(ControllerAction):
             snapshot = load_merged(arguments["snapshots"])
         else:
             snapshot = collected_snapshot(arguments["computes"], arguments["controllers"], task_vars, now)
-            # Saved first, so that a mistake in the variables below costs no second visit to the hosts.
+            # It is saved first, so that it is kept even if judging it fails.
             write_report(folder, {"snapshot.json": dump_snapshot(snapshot), "audit.json": None, "audit.html": None})
         severities, acceptances = parse_fail_on(arguments["fail_on"]), parse_acceptances(arguments["ignore"])
         for lapsed in (each for each in acceptances if each.has_lapsed(now.date())):

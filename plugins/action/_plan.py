@@ -13,6 +13,7 @@ from ..plugin_utils import _boot_archive
 from ..plugin_utils._action import ControllerAction
 from ..plugin_utils._deployer_dir import completed, rehearse
 from ..plugin_utils._driver_file import checked_path
+from ..plugin_utils._plan.declared import check_unused_entries, flavors_to_rehearse
 from ..plugin_utils._plan.fleet import Request, plan_fleet
 from ..plugin_utils._plan.orders import no_orders, orders_by_host
 from ..plugin_utils._plan.report import report_files
@@ -46,11 +47,15 @@ class ActionModule(ControllerAction):
                 configures_nova=arguments["configures_nova"],
             )
         )
+        warnings = [*plan.warnings, *check_unused_entries(plan.view)]
         rehearse(plan)
         orders = orders_by_host(plan, _boot_archive.digest())
         for driver in (each["driver"] for each in orders.values() if each["driver"] and each["driver"]["path"]):
             driver["path"] = checked_path(driver["path"], driver["checksum"])
         write_report(arguments["report_dir"], report_files(plan))
-        for warning in plan.warnings:
+        for warning in warnings:
             Display().warning(warning)
-        return {"orders": {survey.name: no_orders() for survey in surveys} | orders}
+        return {
+            "orders": {survey.name: no_orders() for survey in surveys} | orders,
+            "declared_flavors": flavors_to_rehearse(plan),
+        }

@@ -12,7 +12,7 @@ from ..module_utils._model.data import to_data
 from ..plugin_utils._action import ControllerAction
 from ..plugin_utils._audit.collecting import collected_snapshot
 from ..plugin_utils._audit.context.fleet import Fleet
-from ..plugin_utils._audit.policy import parse_acceptances, parse_fail_on
+from ..plugin_utils._audit.policy import parse_acceptances
 from ..plugin_utils._audit.report.audit import audit_of
 from ..plugin_utils._repair import report
 from ..plugin_utils._repair.plan import parse_selection, plan_repairs
@@ -26,13 +26,11 @@ class ActionModule(ControllerAction):
         "controllers": {"type": "list", "elements": "str", "required": True},
         "findings": {"type": "list", "elements": "str", "required": True},
         "ignore": {"type": "list", "elements": "raw", "required": True},
-        "fail_on": {"type": "str", "required": True},
         "show": {"type": "str", "choices": list(_VIEWS), "required": True},
     }
 
     def work(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
         selection, acceptances = parse_selection(arguments["findings"]), parse_acceptances(arguments["ignore"])
-        parse_fail_on(arguments["fail_on"])  # the closing audit would refuse it only after the changes
         now = datetime.now(UTC)
         fleet = Fleet(collected_snapshot(arguments["computes"], arguments["controllers"], task_vars, now))
         plan = plan_repairs(fleet, audit_of(fleet, acceptances, now.date()).findings, selection)

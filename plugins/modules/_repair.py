@@ -24,10 +24,6 @@ options:
     type: list
     elements: raw
     required: true
-  fail_on:
-    description: That of the closing audit, to be checked before anything changes.
-    type: str
-    required: true
   show:
     description: Whether to print what will be done, what is left afterwards, or a preview of both.
     type: str

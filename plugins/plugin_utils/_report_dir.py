@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ..module_utils._model.errors import GpuError
-from ..module_utils._system import remove_file, write_atomically
+from ..module_utils._system import check_writable, remove_file, write_atomically
 
 
 def write_report(folder: str, files: Mapping[str, str | None]) -> Path:
@@ -20,3 +20,10 @@ def write_report(folder: str, files: Mapping[str, str | None]) -> Path:
         else:
             write_atomically(root / name, text.encode(errors="backslashreplace"))  # JSON allows a lone surrogate
     return root
+
+
+def require_writable(folder: str) -> None:
+    try:
+        check_writable(Path(folder) / "report", b"")
+    except (GpuError, ValueError) as error:
+        raise GpuError(f"gpu_report_dir is {folder}, which is no folder that can be written. {error}") from None

@@ -7,4 +7,6 @@ def test_an_unchanged_gpu_host_runs_no_module_for_a_card_or_a_vgpu(make_site):
     site, pools = make_site(gpu1=host_with(2, "a100", vfs=True)), [{"name": "a100-10c", "profile": "A100-10C"}]
     assert play(site, "gpu_host", pools).changed["gpu1"]
 
-    assert module_runs(play(site, "gpu_host", pools)) == {"gpu_facts": 1, "nova_gpu_config_info": 1, "_plan": 1}
+    runs = module_runs(play(site, "gpu_host", pools))
+
+    assert runs == {"_variables": 1, "gpu_facts": 1, "nova_gpu_config_info": 1, "_plan": 1}

@@ -5,6 +5,12 @@ from pathlib import Path
 
 import yaml
 
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._variables.catalogue import (
+    OF_THE_FLEET,
+    PUBLIC,
+    probably_meant,
+)
+
 ROOT = Path(__file__).parents[2]
 OF_PLAYBOOKS = {"gpu_serial", "gpu_reinstate"}
 
@@ -26,5 +32,39 @@ def test_each_variable_in_the_manual_s_tables_is_in_a_spec():
     assert documented - specified() - OF_PLAYBOOKS == set()
 
 
+def test_each_variable_in_a_spec_is_checked_before_a_run():
+    """A new variable needs its line in _variables/catalogue.py."""
+    assert {name for name in specified() | OF_PLAYBOOKS if name.startswith("gpu_")} == set(PUBLIC)
+
+
+def test_a_spec_shows_the_default_that_the_fleet_gets():
+    specs = [yaml.safe_load(path.read_text()) for path in ROOT.glob("roles/*/meta/argument_specs.yml")]
+    options = {name: each for spec in specs for name, each in spec["argument_specs"]["main"]["options"].items()}
+    shown = {name: option["default"] for name, option in options.items() if "default" in option}
+    used = {each.name: each.default for each in OF_THE_FLEET if each.name in shown}
+
+    assert used
+    assert used == {name: shown[name] for name in used}
+
+
+def test_no_task_reads_a_fleet_s_variable_from_its_own_host():
+    tasks = text_of("roles/*/tasks/*.yml")
+    expressions = " ".join(re.findall(r"\{\{.*?\}\}|when: [^\n]*", tasks, re.DOTALL))
+
+    assert set(re.findall(r"(?<![.\w])gpu_\w+", expressions)) & {each.name for each in OF_THE_FLEET} == set()
+
+
+def test_no_name_of_the_roles_own_is_taken_for_a_misspelling():
+    names = set(re.findall(r"(?<![.\w])gpu_\w+", text_of("roles/*/*/*.yml", "playbooks/*.yml")))
+
+    assert {name for name in names if probably_meant(name)} == set()
+
+
+def test_every_play_pins_its_strategy():
+    plays = [play for path in ROOT.glob("playbooks/*.yml") for play in yaml.safe_load(path.read_text())]
+
+    assert {play.get("strategy") for play in plays if "hosts" in play} == {"linear"}
+
+
 def test_each_variable_in_a_spec_is_read():
-    assert specified() - set(re.findall(r"\w+", text_of("roles/*/tasks/*.yml"))) == set()
+    assert specified() - set(re.findall(r"\w+", text_of("roles/*/tasks/*.yml", "plugins/lookup/*.py"))) == set()

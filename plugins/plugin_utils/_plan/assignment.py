@@ -14,6 +14,7 @@ from ...module_utils._model.wording import listing
 from .._nova.device_spec import is_visible_to_nova
 from .fit import misfit
 from .matching import can_serve, is_selected, no_such_card, refuse_unknown_profile, type_for
+from .other_devices import check_other_devices
 from .pools import Pool
 
 
@@ -34,6 +35,7 @@ def assign(facts: HostFacts, pools: Sequence[Pool], quarantined: Collection[str]
     saved = facts.saved_layout.cards if facts.saved_layout else ()
     result = Assignment()
     for pool in present:
+        result.warnings += check_other_devices(facts, pool)
         _refuse_unknown_addresses(facts, pool)
         _keep_saved(facts, pool, present, saved, result)
     for pool in present:

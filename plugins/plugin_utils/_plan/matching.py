@@ -88,10 +88,10 @@ def refuse_misspelling(facts: HostFacts, pool: Pool) -> None:
     """For a pool that matches nothing anywhere: a name that no known card has, and that nearly fits one here."""
     for card in facts.cards:
         for model in pool.models:
-            if not _is_known_model(model) and (meant := nearest(model, _model_phrases(card))):
+            if not is_known_model(model) and (meant := nearest(model, _model_phrases(card))):
                 raise GpuError(f"pool {pool.name} names the card {model}, which no host has. Did you mean {meant}?")
         profiles = ["passthrough", *map(short_name, types_of(facts, card))]
-        unknown = pool.is_vgpu and not _is_known_model(profile_model(pool.profile) or pool.profile)
+        unknown = pool.is_vgpu and not is_known_model(profile_model(pool.profile) or pool.profile)
         if (
             unknown
             and not re.fullmatch(r"nvidia-\d+", pool.profile.lower())
@@ -110,7 +110,7 @@ def _family(profile: str) -> str:
     return re.sub(r"^(nvidia|grid) |[^a-z0-9]", "", re.sub(r"([-_ ]\d)?[-_ ]\d+[a-z]\w*$", "", profile.lower()))
 
 
-def _is_known_model(model: str) -> bool:
+def is_known_model(model: str) -> bool:
     return any(names_model(known.name, model) for known in KNOWN_MODELS.values())
 
 

@@ -13,7 +13,7 @@ argument_specs:
         type: raw
       gpu_report_dir:
         description: Where the folder C(pools) goes. By default C(gpu-report).
-        type: str
+        type: raw
       vgpu_definitions:
         description: The variable of C(stackhpc.linux.vgpu), for cards that Nova does not offer as it defines them.
         type: raw

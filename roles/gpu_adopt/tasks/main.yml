@@ -1,4 +1,11 @@
 ---
+- name: Check the variables
+  ansible.builtin.import_role:
+    name: gpufleet.compute.gpu_plan
+    tasks_from: variables
+  vars:
+    gpu_plan_job: adopt
+
 - name: Read the hosts and the cloud
   ansible.builtin.import_role:
     name: gpufleet.compute.gpu_audit
@@ -19,7 +26,7 @@
       gpufleet.compute._adopt:
         computes: "{{ gpu_adopt_computes }}"
         controllers: "{{ gpu_adopt_controllers }}"
-        report_dir: "{{ gpu_report_dir | default('gpu-report') }}"
+        report_dir: "{{ gpu_plan_settings.gpu_report_dir }}"
       register: gpu_adopt_result
 
     - name: Show the pools, and what they leave out

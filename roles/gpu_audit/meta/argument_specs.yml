@@ -19,10 +19,10 @@ argument_specs:
         type: raw
       gpu_report_dir:
         description: Where C(audit.html), C(audit.json) and C(snapshot.json) go. By default C(gpu-report).
-        type: str
+        type: raw
       gpu_libvirt_uri:
         description: Where to ask for the host's guests. By default C(qemu:///system).
-        type: str
+        type: raw
       gpu_nova_version:
         description: Such as V(31.1.0), V(2025.1) or V(epoxy). By default it is detected on each host.
         type: raw
@@ -31,20 +31,18 @@ argument_specs:
         type: raw
       gpu_nova_deployer:
         description: Who writes Nova's files, as for provisioning. By default it is detected.
-        type: str
+        type: raw
       gpu_audit_fail_on:
         description: The severity from which the run fails. One of V(error), V(warning) and V(never).
-        type: str
+        type: raw
         default: error
       gpu_audit_ignore:
         description: Accepted findings, each with C(id), C(subject) and C(reason), and optionally C(host) and C(until).
-        type: list
-        elements: raw
+        type: raw
         default: []
       gpu_audit_snapshots:
         description: Saved snapshots to judge as one. No host and no cloud is then asked.
-        type: list
-        elements: str
+        type: raw
         default: []
       gpu_audit_computes:
         description: All compute hosts. By default the group C(gpu_compute), or else the play's other hosts.

@@ -3,7 +3,7 @@
 # A server that is the same before and after the hosts are read was not on the move in between.
 - name: Read the cloud
   gpufleet.compute.gpu_cloud_info:
-    cloud: "{{ gpu_cloud }}"
+    cloud: "{{ lookup('gpufleet.compute._cloud') }}"
     gather: [providers, servers, migrations]
     strict: false
   run_once: true
@@ -11,13 +11,13 @@
   vars:
     ansible_become: false
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
-  when: gpu_cloud | default(none) is truthy
+  when: gpu_plan_settings.has_cloud
   failed_when: false
   register: gpu_audit_cloud_before
 
 - name: Probe the GPUs
   gpufleet.compute.gpu_facts:
-    libvirt_uri: "{{ gpu_libvirt_uri | default(omit) }}"
+    libvirt_uri: "{{ gpu_libvirt_uri | default(omit, true) }}"
   when: inventory_hostname in gpu_audit_computes
   ignore_unreachable: true
   failed_when: false
@@ -28,8 +28,8 @@
     services: >-
       {{ (['compute'] if inventory_hostname in gpu_audit_computes else [])
          + (['api', 'scheduler', 'conductor', 'placement'] if inventory_hostname in gpu_audit_controllers else []) }}
-    config_files: "{{ gpu_nova_config_files | default(omit) }}"
-    nova_version: "{{ gpu_nova_version | default(omit) }}"
+    config_files: "{{ gpu_nova_config_files | default(omit, true) }}"
+    nova_version: "{{ gpu_nova_version | default(omit, true) }}"
   when: gpu_audit_probe is reachable
   ignore_unreachable: true
   failed_when: false
@@ -41,7 +41,7 @@
       probe: "{{ gpu_audit_probe }}"
       nova: "{{ gpu_audit_nova }}"
       pools: "{{ gpu_pools | default([]) if inventory_hostname in gpu_audit_computes else [] }}"
-      deployer: "{{ gpu_nova_deployer | default('') }}"
+      deployer: "{{ gpu_nova_deployer | default('', true) }}"
       quarantine: "{{ gpu_quarantine | default([]) }}"
 
 - name: Read the controllers that are outside this run
@@ -53,7 +53,7 @@
 
 - name: Read the cloud again
   gpufleet.compute.gpu_cloud_info:
-    cloud: "{{ gpu_cloud }}"
+    cloud: "{{ lookup('gpufleet.compute._cloud') }}"
     gather: [providers, hypervisors, flavors, servers, migrations]
     strict: false
   run_once: true
@@ -61,6 +61,6 @@
   vars:
     ansible_become: false
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
-  when: gpu_cloud | default(none) is truthy
+  when: gpu_plan_settings.has_cloud
   failed_when: false
   register: gpu_audit_cloud_after

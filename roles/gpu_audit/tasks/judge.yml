@@ -7,11 +7,11 @@
       gpufleet.compute._audit:
         computes: "{{ gpu_audit_computes }}"
         controllers: "{{ gpu_audit_controllers }}"
-        snapshots: "{{ gpu_audit_snapshots }}"
-        fail_on: "{{ gpu_audit_fail_on }}"
-        ignore: "{{ gpu_audit_ignore }}"
+        snapshots: "{{ gpu_plan_settings.gpu_audit_snapshots }}"
+        fail_on: "{{ gpu_plan_settings.gpu_audit_fail_on }}"
+        ignore: "{{ gpu_plan_settings.gpu_audit_ignore }}"
         only_managed: "{{ gpu_audit_only_managed | default(false) }}"
-        report_dir: "{{ gpu_report_dir | default('gpu-report') }}"
+        report_dir: "{{ gpu_plan_settings.gpu_report_dir }}"
       register: gpu_audit_result
 
     - name: Show the audit

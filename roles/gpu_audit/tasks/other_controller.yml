@@ -3,8 +3,8 @@
 - name: Read Nova's GPU settings on {{ gpu_audit_controller }}
   gpufleet.compute.nova_gpu_config_info:
     services: [api, scheduler, conductor, placement]
-    config_files: "{{ hostvars[gpu_audit_controller].gpu_nova_config_files | default(omit) }}"
-    nova_version: "{{ hostvars[gpu_audit_controller].gpu_nova_version | default(omit) }}"
+    config_files: "{{ hostvars[gpu_audit_controller].gpu_nova_config_files | default(omit, true) }}"
+    nova_version: "{{ hostvars[gpu_audit_controller].gpu_nova_version | default(omit, true) }}"
   delegate_to: "{{ gpu_audit_controller }}"
   ignore_unreachable: true
   failed_when: false

@@ -1,7 +1,12 @@
 ---
+# The plan has checked the variables.
 - name: Audit, and fail only on what the pools manage
-  ansible.builtin.import_tasks: main.yml
   vars:
-    gpu_audit_snapshots: []
     gpu_audit_only_managed: true
   when: not ansible_check_mode
+  block:
+    - name: Read the hosts and the cloud
+      ansible.builtin.import_tasks: collect.yml
+
+    - name: Judge them
+      ansible.builtin.import_tasks: judge.yml

@@ -11,7 +11,7 @@ argument_specs:
       gpu_flavors_recreate:
         description: >-
           Whether a flavor whose size or visibility differs is deleted and made anew. By default that is refused.
-        type: bool
+        type: raw
     examples: |
       - name: Make the flavor of the vGPUs
         hosts: gpu_compute

@@ -1,9 +1,9 @@
 ---
 - name: Set the pools' flavors
   gpufleet.compute.gpu_flavor:
-    cloud: "{{ gpu_cloud }}"
+    cloud: "{{ lookup('gpufleet.compute._cloud') }}"
     flavors: "{{ gpu_plan_orders.flavors }}"
-    recreate: "{{ gpu_flavors_recreate | default(omit) }}"
+    recreate: "{{ gpu_plan_settings.gpu_flavors_recreate }}"
   run_once: true
   any_errors_fatal: true
   delegate_to: localhost

@@ -12,37 +12,37 @@ argument_specs:
       gpu_host_reboot:
         description: >-
           Whether a host that needs a reboot gets one. By default it is reported as pending, and waits.
-        type: bool
+        type: raw
       gpu_host_reboot_with_guests:
         description: >-
           Whether that also holds while guests run there, or libvirt does not answer. By default it does not.
-        type: bool
+        type: raw
       gpu_host_reboot_timeout:
         description: >-
           Seconds to wait for a host to come back. By default 1800.
-        type: int
+        type: raw
       gpu_host_driver:
         description: >-
           NVIDIA's zip archive, or the vGPU host driver from it. A path on the controller, or a URL that the host
           fetches. Without it, no driver is installed.
-        type: str
+        type: raw
       gpu_host_driver_checksum:
         description: >-
           What C(sha256sum) prints for that file. A URL needs it.
-        type: str
+        type: raw
       gpu_host_driver_version:
         description: >-
           The host driver's version, such as V(550.90.05). By default it is read from the file's name.
-        type: str
+        type: raw
       gpu_host_allow_unsafe_interrupts:
         description: >-
           Whether guests get devices on a host without interrupt remapping, which lets them attack it. By default
           such a host is refused.
-        type: bool
+        type: raw
       gpu_timeout:
         description: >-
           Seconds for each wait, on builds, a restart or Placement. By default from 120 to 600, by step.
-        type: int
+        type: raw
     examples: |
       - name: Split a T4 into vGPUs
         hosts: gpu_compute

@@ -41,7 +41,7 @@
 - name: Lay out the cards
   gpufleet.compute.gpu_layout:
     cards: "{{ gpu_plan_orders.layout }}"
-    libvirt_uri: "{{ gpu_libvirt_uri | default(omit) }}"
+    libvirt_uri: "{{ gpu_libvirt_uri | default(omit, true) }}"
   when: gpu_plan_orders.layout is truthy
 
 - name: Look again

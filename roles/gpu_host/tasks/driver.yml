@@ -22,7 +22,7 @@
       gpufleet.compute.vgpu_host_driver:
         src: "{{ gpu_host_driver_copy }}"
         version: "{{ gpu_plan_orders.driver.version }}"
-        libvirt_uri: "{{ gpu_libvirt_uri | default(omit) }}"
+        libvirt_uri: "{{ gpu_libvirt_uri | default(omit, true) }}"
   always:
     - name: Remove the copy
       ansible.builtin.file:

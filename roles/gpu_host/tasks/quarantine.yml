@@ -1,6 +1,7 @@
 ---
 - name: Take dead and named cards out of scheduling, whatever the pools say
   vars:
+    gpu_plan_job: repair
     gpu_plan_quarantine_only: true
   block:
     - name: Plan

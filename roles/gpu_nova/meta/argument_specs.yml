@@ -11,7 +11,7 @@ argument_specs:
       gpu_timeout:
         description: >-
           Seconds for each wait, on builds, a restart or Placement. By default from 120 to 600, by step.
-        type: int
+        type: raw
     examples: |
       - name: Have Nova offer the vGPUs
         hosts: gpu_compute:gpu_controllers

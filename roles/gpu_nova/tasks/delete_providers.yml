@@ -12,7 +12,7 @@
   always:
     - name: Make nova-compute forget them
       gpufleet.compute._nova_reload:
-        nova_version: "{{ gpu_nova_version | default(omit) }}"
-        timeout: "{{ gpu_timeout | default(omit) }}"
+        nova_version: "{{ gpu_nova_version | default(omit, true) }}"
+        timeout: "{{ gpu_timeout | default(omit, true) }}"
       # A host that is lost would skip the end of its pause.
       ignore_unreachable: true

@@ -3,10 +3,10 @@
   block:
     - name: Keep new servers away
       gpufleet.compute.nova_service_pause:
-        cloud: "{{ gpu_cloud }}"
+        cloud: "{{ lookup('gpufleet.compute._cloud') }}"
         host: "{{ gpu_nova_identity }}"
         temporary: true
-        timeout: "{{ gpu_timeout | default(omit) }}"
+        timeout: "{{ gpu_timeout | default(omit, true) }}"
       delegate_to: localhost
       vars:
         ansible_become: false

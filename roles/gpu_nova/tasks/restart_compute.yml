@@ -2,9 +2,9 @@
 - name: Configure nova-compute
   gpufleet.compute.nova_gpu_config:
     services: [compute]
-    config_files: "{{ gpu_nova_config_files | default(omit) }}"
-    nova_version: "{{ gpu_nova_version | default(omit) }}"
-    timeout: "{{ gpu_timeout | default(omit) }}"
+    config_files: "{{ gpu_nova_config_files | default(omit, true) }}"
+    nova_version: "{{ gpu_nova_version | default(omit, true) }}"
+    timeout: "{{ gpu_timeout | default(omit, true) }}"
     device_specs: "{{ gpu_nova_change.device_specs }}"
     remove_device_specs: "{{ gpu_nova_change.remove_device_specs }}"
     aliases: "{{ gpu_nova_change.aliases }}"
@@ -25,10 +25,10 @@
   block:
     - name: Wait for the heartbeat of nova-compute
       gpufleet.compute.nova_service_wait:
-        cloud: "{{ gpu_cloud }}"
+        cloud: "{{ lookup('gpufleet.compute._cloud') }}"
         hosts: ["{{ gpu_plan_orders.identity }}"]
         fresh: true
-        timeout: "{{ gpu_timeout | default(omit) }}"
+        timeout: "{{ gpu_timeout | default(omit, true) }}"
       delegate_to: localhost
       vars:
         ansible_become: false
@@ -37,9 +37,9 @@
     - name: Restore the previous settings
       gpufleet.compute.nova_gpu_config:
         services: [compute]
-        config_files: "{{ gpu_nova_config_files | default(omit) }}"
-        nova_version: "{{ gpu_nova_version | default(omit) }}"
-        timeout: "{{ gpu_timeout | default(omit) }}"
+        config_files: "{{ gpu_nova_config_files | default(omit, true) }}"
+        nova_version: "{{ gpu_nova_version | default(omit, true) }}"
+        timeout: "{{ gpu_timeout | default(omit, true) }}"
         rollback: true
       register: gpu_nova_rollback
 

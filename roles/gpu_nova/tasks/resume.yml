@@ -1,7 +1,7 @@
 ---
 - name: Enable the compute service, unless someone else disabled it
   gpufleet.compute.nova_service_pause:
-    cloud: "{{ gpu_cloud }}"
+    cloud: "{{ lookup('gpufleet.compute._cloud') }}"
     host: "{{ gpu_nova_identity }}"
     state: resumed
     temporary: true

@@ -10,7 +10,7 @@ argument_specs:
       gpu_timeout:
         description: >-
           Seconds for each wait, on builds, a restart or Placement. By default from 120 to 600, by step.
-        type: int
+        type: raw
     examples: |
       - name: See the vGPUs arrive in Placement
         hosts: gpu_compute

@@ -1,9 +1,9 @@
 ---
 - name: Change providers in Placement | {{ gpu_placement_action }}
   gpufleet.compute.placement_provider:
-    cloud: "{{ gpu_cloud }}"
+    cloud: "{{ lookup('gpufleet.compute._cloud') }}"
     providers: "{{ gpu_placement_providers }}"
-    timeout: "{{ gpu_timeout | default(omit) }}"
+    timeout: "{{ gpu_timeout | default(omit, true) }}"
   delegate_to: localhost
   vars:
     ansible_become: false

@@ -16,8 +16,7 @@ argument_specs:
             and C(state).
           - Each of its C(flavors) has a C(name), C(vcpus), C(ram) and C(disk), and may set C(gpus), C(extra_specs) and
             C(projects).
-        type: list
-        elements: dict
+        type: raw
       gpu_cloud:
         description: >-
           A name from C(clouds.yaml), or a mapping of the same form, with an administrator's credentials. Without
@@ -31,11 +30,11 @@ argument_specs:
       gpu_report_dir:
         description: >-
           The folder on the controller for rendered settings and reports. By default C(gpu-report).
-        type: path
+        type: raw
       gpu_libvirt_uri:
         description: >-
           Where to ask for the host's guests. By default C(qemu:///system).
-        type: str
+        type: raw
       gpu_nova_version:
         description: >-
           Such as V(31.1.0), V(2025.1) or V(epoxy). By default it is detected on each host.
@@ -44,23 +43,23 @@ argument_specs:
         description: >-
           Who writes Nova's files. V(packages), V(files), V(kolla), V(kayobe), V(openstack_ansible) or V(edpm). By
           default V(packages) where that is detected, and otherwise V(files), which only renders the settings.
-        type: str
+        type: raw
       gpu_nova_deployer_dir:
         description: >-
           The folder on the controller that holds the deployer's inputs.
-        type: path
+        type: raw
       gpu_nova_deployer_host:
         description: >-
           The deployer's name for the host. By default its name in the inventory.
-        type: str
+        type: raw
       gpu_nova_deployer_args:
         description: >-
           Text to add to the deployer's command that the run prints, such as V(-i /etc/kolla/multinode).
-        type: str
+        type: raw
       gpu_nova_node_set:
         description: >-
           For V(edpm), the C(OpenStackDataPlaneNodeSet) of a compute host.
-        type: str
+        type: raw
       gpu_nova_config_files:
         description: >-
           The files that Nova reads, in order, as a list or as a mapping from service to list. By default they are

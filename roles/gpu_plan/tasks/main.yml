@@ -1,4 +1,7 @@
 ---
+- name: Check the variables
+  ansible.builtin.import_tasks: variables.yml
+
 # AWX tells a job nothing of its slice, but gives the workflow of the slices the template's name.
 - name: Refuse a slice of the inventory
   ansible.builtin.fail:
@@ -18,3 +21,11 @@
 
 - name: Survey and plan
   ansible.builtin.import_tasks: plan.yml
+
+# A role that makes no flavors may not have been given gpu_flavors_recreate.
+- name: Check the flavors
+  ansible.builtin.import_role:
+    name: gpufleet.compute.gpu_flavors
+    tasks_from: check
+  vars:
+    gpu_flavors_made_later: "{{ not gpu_plan_makes_flavors | default(false) }}"

@@ -13,8 +13,7 @@ argument_specs:
         type: raw
       gpu_repair_findings:
         description: The ids of the findings to act on. Besides those of the default there is V(allocation-orphaned).
-        type: list
-        elements: str
+        type: raw
         default: [card-dead, mdev-missing, mdev-stranded, provider-stale]
       gpu_repair_computes:
         description: All compute hosts. By default the group C(gpu_compute), or else the play's other hosts.

@@ -21,7 +21,7 @@
   block:
     - name: Fence their providers
       gpufleet.compute.placement_provider:
-        cloud: "{{ gpu_cloud }}"
+        cloud: "{{ lookup('gpufleet.compute._cloud') }}"
         providers: "{{ gpu_repair_orders.fence }}"
         temporary: true
       delegate_to: localhost
@@ -33,7 +33,7 @@
     - name: Remove the mdevs
       gpufleet.compute.mdev:
         mdevs: "{{ gpu_repair_orders.remove }}"
-        libvirt_uri: "{{ gpu_libvirt_uri | default(omit) }}"
+        libvirt_uri: "{{ gpu_libvirt_uri | default(omit, true) }}"
       # A host that is lost would skip the tasks below, and keep its fences.
       ignore_unreachable: true
   rescue: *note
@@ -43,7 +43,7 @@
   block:
     - name: Lift those of this run, and of any that was killed
       gpufleet.compute.placement_provider:
-        cloud: "{{ gpu_cloud }}"
+        cloud: "{{ lookup('gpufleet.compute._cloud') }}"
         providers: "{{ gpu_repair_orders.unfence }}"
         temporary: true
       delegate_to: localhost
@@ -56,7 +56,7 @@
     - name: Create them under their UUIDs
       gpufleet.compute.mdev:
         mdevs: "{{ gpu_repair_orders.create }}"
-        libvirt_uri: "{{ gpu_libvirt_uri | default(omit) }}"
+        libvirt_uri: "{{ gpu_libvirt_uri | default(omit, true) }}"
       ignore_unreachable: true
   rescue: *note
 
@@ -65,7 +65,7 @@
   block:
     - name: Look again, and release them
       gpufleet.compute._release_orphans:
-        cloud: "{{ gpu_cloud }}"
+        cloud: "{{ lookup('gpufleet.compute._cloud') }}"
         orphans: "{{ gpu_repair_orders.release }}"
       delegate_to: localhost
       vars: *on_the_controller

@@ -1,4 +1,11 @@
 ---
+- name: Check the variables
+  ansible.builtin.import_role:
+    name: gpufleet.compute.gpu_plan
+    tasks_from: variables
+  vars:
+    gpu_plan_job: repair
+
 - name: Repair between two audits
   vars:
     gpu_audit_computes: "{{ gpu_repair_computes }}"
@@ -44,8 +51,6 @@
           ansible.builtin.include_role:
             name: gpufleet.compute.gpu_audit
             tasks_from: judge
-          vars:
-            gpu_audit_snapshots: []
       always:
         - name: List what is left for a person
           ansible.builtin.import_tasks: plan.yml

@@ -3,9 +3,4 @@ gpu_verify_computes: "{{ groups.gpu_compute | default(ansible_play_hosts_all | d
 gpu_verify_controllers: "{{ groups.gpu_controllers | default([]) }}"
 gpu_verify_guests: "{{ groups.gpu_guests | default([]) }}"
 gpu_verify_server: "{{ openstack.id | default(inventory_hostname) }}"
-gpu_verify_agent_servers: []
 gpu_verify_guest_timeout: 30
-gpu_verify_canaries: false
-gpu_verify_canary_image: ""
-gpu_verify_canary_flavors: []
-gpu_verify_canary_timeout: 600

@@ -12,7 +12,7 @@ argument_specs:
         type: raw
       gpu_report_dir:
         description: Where C(verify.json) goes. By default C(gpu-report).
-        type: str
+        type: raw
       gpu_verify_computes:
         description: All compute hosts. By default the group C(gpu_compute), or else the play's other hosts.
         type: list
@@ -27,28 +27,26 @@ argument_specs:
         elements: str
       gpu_verify_agent_servers:
         description: Ids or names of the servers to enter through the QEMU guest agent.
-        type: list
-        elements: str
+        type: raw
         default: []
       gpu_verify_guest_timeout: &guest_timeout
         description: Seconds that a guest has to list its GPUs.
-        type: int
+        type: raw
         default: 30
       gpu_verify_canaries:
         description: Whether to boot a server of each GPU flavor on each host that can serve it.
-        type: bool
+        type: raw
         default: false
       gpu_verify_canary_image:
         description: The id of a Linux image that runs user data. Canaries need it.
-        type: str
+        type: raw
       gpu_verify_canary_flavors:
         description: The names of the flavors to boot. By default, all GPU flavors.
-        type: list
-        elements: str
+        type: raw
         default: []
       gpu_verify_canary_timeout:
         description: Seconds for a canary to be scheduled, to report, and to be deleted, each.
-        type: int
+        type: raw
         default: 600
     examples: |
       # This play is optional. It gathers no facts, since a guest could answer with any variable.
@@ -79,5 +77,5 @@ argument_specs:
     options:
       gpu_verify_server:
         description: The server's id or name. By default C(openstack.id), or else the inventory name.
-        type: str
+        type: raw
       gpu_verify_guest_timeout: *guest_timeout

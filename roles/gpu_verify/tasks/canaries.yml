@@ -4,10 +4,10 @@
   block:
     - name: Boot the canaries and read their consoles
       gpufleet.compute.gpu_canary:
-        cloud: "{{ gpu_cloud }}"
-        image: "{{ gpu_verify_canary_image }}"
+        cloud: "{{ lookup('gpufleet.compute._cloud') }}"
+        image: "{{ gpu_plan_settings.gpu_verify_canary_image }}"
         canaries: "{{ gpu_verify_batch.canaries }}"
-        timeout: "{{ gpu_verify_canary_timeout }}"
+        timeout: "{{ gpu_plan_settings.gpu_verify_canary_timeout }}"
       run_once: true
       delegate_to: localhost
       vars:
@@ -18,7 +18,7 @@
     # The whole host, since Nova may have created an mdev for a canary.
     - name: Read their domains
       gpufleet.compute.gpu_facts:
-        libvirt_uri: "{{ gpu_libvirt_uri | default(omit) }}"
+        libvirt_uri: "{{ gpu_libvirt_uri | default(omit, true) }}"
       when: inventory_hostname in gpu_verify_batch.hosts and not ansible_check_mode
       ignore_unreachable: true
       failed_when: false

@@ -1,9 +1,9 @@
 ---
 - name: Delete the canaries
   gpufleet.compute.gpu_canary:
-    cloud: "{{ gpu_cloud }}"
+    cloud: "{{ lookup('gpufleet.compute._cloud') }}"
     state: absent
-    timeout: "{{ gpu_verify_canary_timeout }}"
+    timeout: "{{ gpu_plan_settings.gpu_verify_canary_timeout }}"
   run_once: true
   any_errors_fatal: true
   delegate_to: localhost

@@ -1,7 +1,16 @@
 ---
+- name: Check the variables
+  ansible.builtin.import_role:
+    name: gpufleet.compute.gpu_plan
+    tasks_from: variables
+  vars:
+    gpu_plan_job: verify
+
 - name: Check what is needed
   ansible.builtin.assert:
-    that: gpu_cloud | default(none) is truthy and (gpu_verify_canary_image or not gpu_verify_canaries | bool) is truthy
+    that:
+      - gpu_plan_settings.has_cloud
+      - gpu_plan_settings.gpu_verify_canary_image is truthy or not gpu_plan_settings.gpu_verify_canaries
     fail_msg: Set gpu_cloud, which has the servers' flavors. For canaries, also set gpu_verify_canary_image to an id.
     quiet: true
   run_once: true
@@ -10,7 +19,7 @@
 # First, so that their GPUs count as free.
 - name: Delete what a killed run left
   ansible.builtin.import_tasks: delete_canaries.yml
-  when: gpu_verify_canaries | bool
+  when: gpu_plan_settings.gpu_verify_canaries
 
 - name: Read the hosts and the cloud
   ansible.builtin.import_role:
@@ -25,10 +34,10 @@
     step: plan
     computes: "{{ gpu_verify_computes }}"
     controllers: "{{ gpu_verify_controllers }}"
-    agent_servers: "{{ gpu_verify_agent_servers }}"
-    canaries: "{{ gpu_verify_canaries }}"
-    canary_flavors: "{{ gpu_verify_canary_flavors }}"
-    report_dir: "{{ gpu_report_dir | default('gpu-report') }}"
+    agent_servers: "{{ gpu_plan_settings.gpu_verify_agent_servers }}"
+    canaries: "{{ gpu_plan_settings.gpu_verify_canaries }}"
+    canary_flavors: "{{ gpu_plan_settings.gpu_verify_canary_flavors }}"
+    report_dir: "{{ gpu_plan_settings.gpu_report_dir }}"
   run_once: true
   any_errors_fatal: true
   register: gpu_verify_plan
@@ -36,8 +45,8 @@
 - name: Ask the named guests through their agent
   gpufleet.compute.guest_gpu_info:
     domains: "{{ gpu_verify_plan.agents[inventory_hostname] }}"
-    libvirt_uri: "{{ gpu_libvirt_uri | default(omit) }}"
-    timeout: "{{ gpu_verify_guest_timeout }}"
+    libvirt_uri: "{{ gpu_libvirt_uri | default(omit, true) }}"
+    timeout: "{{ gpu_verify_guest_timeout | default(30, true) }}"
   when: gpu_verify_plan.agents[inventory_hostname] | default([]) is truthy
   ignore_unreachable: true
   failed_when: false
@@ -65,8 +74,8 @@
         computes: "{{ gpu_verify_computes }}"
         controllers: "{{ gpu_verify_controllers }}"
         guests: "{{ gpu_verify_guests }}"
-        agent_servers: "{{ gpu_verify_agent_servers }}"
-        report_dir: "{{ gpu_report_dir | default('gpu-report') }}"
+        agent_servers: "{{ gpu_plan_settings.gpu_verify_agent_servers }}"
+        report_dir: "{{ gpu_plan_settings.gpu_report_dir }}"
       register: gpu_verify_result
 
     - name: Show the verdicts

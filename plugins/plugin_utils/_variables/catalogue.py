@@ -1,0 +1,106 @@
+"""Every variable that an operator may set: how it is read, and which jobs read it."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from . import values
+
+# The job `plan` is any provisioning role that is used alone.
+JOBS = ("provision", "plan", "repair", "audit", "verify", "adopt")
+_PROVISIONING = ("provision", "plan")
+_CHANGING = (*_PROVISIONING, "repair")
+_JUDGING = ("provision", "repair", "audit")
+_VERIFY = ("verify",)
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    parse: Callable[[str, object], object]
+    jobs: tuple[str, ...]
+    default: object = None
+    ordered: bool = False  # whether the order of its list matters
+
+
+CLOUD = Variable("gpu_cloud", values.cloud, JOBS)
+REPORT_DIR = Variable("gpu_report_dir", values.path, JOBS, "gpu-report")
+GUEST_TIMEOUT = Variable("gpu_verify_guest_timeout", values.seconds, _VERIFY)
+
+# One value holds for all hosts. The defaults are here, because a role's default would look like an explicit value.
+OF_THE_FLEET = (
+    CLOUD,
+    REPORT_DIR,
+    Variable("gpu_nova_pci_in_placement", values.switch_or_auto, _PROVISIONING, "auto"),
+    Variable("gpu_flavors_recreate", values.switch, _PROVISIONING, False),
+    Variable("gpu_serial", values.batches, ("provision",), [values.ALL_AT_ONCE], ordered=True),
+    Variable("gpu_audit_fail_on", values.fail_on, _JUDGING, "error"),
+    Variable("gpu_audit_ignore", values.acceptances, _JUDGING, []),
+    Variable("gpu_audit_snapshots", values.paths, ("audit",), []),
+    Variable(
+        "gpu_repair_findings",
+        values.repairs,
+        ("repair",),
+        ["card-dead", "mdev-missing", "mdev-stranded", "provider-stale"],
+    ),
+    Variable("gpu_verify_agent_servers", values.names, _VERIFY, []),
+    Variable("gpu_verify_canaries", values.switch, _VERIFY, False),
+    Variable("gpu_verify_canary_image", values.text, _VERIFY, ""),
+    Variable("gpu_verify_canary_flavors", values.names, _VERIFY, []),
+    Variable("gpu_verify_canary_timeout", values.seconds, _VERIFY, 600),
+)
+
+# These are also read on a controller that is outside the run.
+OF_NOVA = (
+    Variable("gpu_nova_version", values.release, JOBS),
+    Variable("gpu_nova_config_files", values.config_files, JOBS),
+    Variable("gpu_nova_deployer", values.deployer, JOBS),
+    Variable("gpu_nova_deployer_dir", values.text, _CHANGING),
+)
+OF_EACH_HOST = (
+    *OF_NOVA,
+    Variable("gpu_nova_deployer_host", values.text, _CHANGING),
+    Variable("gpu_nova_deployer_args", values.text, _CHANGING),
+    Variable("gpu_nova_node_set", values.text, _CHANGING),
+    Variable("gpu_libvirt_uri", values.text, JOBS),
+    Variable("gpu_timeout", values.seconds, _CHANGING),
+    Variable("gpu_quarantine", values.addresses, (*_CHANGING, "audit")),
+    Variable("gpu_host_reboot", values.switch, _PROVISIONING),
+    Variable("gpu_host_reboot_with_guests", values.switch, _PROVISIONING),
+    Variable("gpu_host_reboot_timeout", values.seconds, _PROVISIONING),
+    Variable("gpu_host_allow_unsafe_interrupts", values.switch, _PROVISIONING),
+    GUEST_TIMEOUT,
+)
+
+# The planner and the other steps check these, before any change and with the hosts' facts at hand.
+_CHECKED_LATER = (
+    *("gpu_pools", "gpu_reinstate", "gpu_verify_server"),
+    *("gpu_host_driver", "gpu_host_driver_checksum", "gpu_host_driver_version"),
+)
+_HOST_LISTS = (
+    *(f"gpu_{job}_{kind}" for job in JOBS if job != "provision" for kind in ("computes", "controllers")),
+    "gpu_verify_guests",
+)
+PUBLIC = (*(variable.name for variable in (*OF_THE_FLEET, *OF_EACH_HOST)), *_CHECKED_LATER, *_HOST_LISTS)
+
+# The roles' own variables that look like public ones.
+_PRIVATE = ("gpu_host_controllers", "gpu_audit_controller", "gpu_plan_controller", "gpu_verify_agents")
+_LIKENESS = 0.87
+
+
+def unread_values(earlier: Mapping[str, object]) -> dict[str, object]:
+    """What stands for the variables that a job does not read. An audit between two steps of a plan keeps the plan's."""
+    return {
+        each.name: earlier.get(each.name, each.default) if "plan" in each.jobs else each.default
+        for each in OF_THE_FLEET
+        if each is not CLOUD
+    }
+
+
+def probably_meant(name: str) -> str | None:
+    """The variable of which this name is probably a misspelling."""
+    if name in PUBLIC or name in _PRIVATE or not name.lower().startswith("gpu"):
+        return None
+    return next(iter(difflib.get_close_matches(name.lower(), PUBLIC, n=1, cutoff=_LIKENESS)), None)

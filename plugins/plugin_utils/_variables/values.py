@@ -1,0 +1,146 @@
+"""Reading the value of one variable. Each function returns it in a single spelling, or says what would work."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from ansible.module_utils.parsing.convert_bool import boolean
+
+from ...module_utils._model.address import parse_address
+from ...module_utils._model.errors import GpuError
+from ...module_utils._model.nova import Service
+from ...module_utils._model.release import parse_release
+from ...module_utils._nova_conf.discovery import parse_config_files
+from .._audit.policy import parse_acceptances, parse_fail_on
+from .._plan.survey import Survey
+from .._repair.plan import parse_selection
+
+ALL_AT_ONCE = "100%"
+
+_SECONDS_IN = {"s": 1, "m": 60, "h": 3600}
+_DURATION = re.compile(r"(\d{1,9}(?:\.\d{1,9})?) *(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?)")
+_LONGEST_WAIT = 2_000_000  # Python cannot wait much longer for a process
+
+
+def text(name: str, typed: object) -> str:
+    if type(typed) not in (str, int):
+        raise GpuError(f"{name} must be text, and YAML read it as {_kind(typed)}. Put it in quotes.")
+    return str(typed).strip()
+
+
+def _kind(typed: object) -> str:
+    """A list or a mapping is not quoted, because it may hold a password."""
+    if isinstance(typed, Mapping):
+        return "a mapping"
+    return "a list" if isinstance(typed, list) else repr(typed)
+
+
+def switch(name: str, typed: object) -> bool:
+    try:
+        return bool(boolean(typed))
+    except TypeError:
+        raise GpuError(f"{name} is {typed!r}. Set it to true or false.") from None
+
+
+def switch_or_auto(name: str, typed: object) -> bool:
+    try:
+        return switch(name, typed)
+    except GpuError:
+        raise GpuError(f"{name} is {typed!r}. Use auto, true or false.") from None
+
+
+def seconds(name: str, typed: object) -> int:
+    """A unit is refused, because the tasks give most of these values to modules as they were typed."""
+    word = str(typed).strip().lower().removesuffix(".0")
+    if re.fullmatch(r"[0-9]{1,9}", word) and 0 < int(word) <= _LONGEST_WAIT:
+        return int(word)
+    if duration := _DURATION.fullmatch(word):
+        meant = round(float(duration[1]) * _SECONDS_IN[duration[2][0]])
+        if 0 < meant <= _LONGEST_WAIT:
+            raise GpuError(f"{name} is {typed!r}. It counts seconds and takes no unit, so write {meant}.")
+    raise GpuError(f"{name} is {typed!r}. Give a whole number of seconds from 1 to {_LONGEST_WAIT}, such as 300.")
+
+
+def batches(name: str, typed: object) -> list[int | str]:
+    """The value of a play's `serial`."""
+    sizes: list[int | str] = []
+    for entry in typed if isinstance(typed, list) else [typed]:
+        word = str(entry).replace(" ", "").lower()
+        if re.fullmatch(r"all|0|-\d+", word):
+            sizes.append(ALL_AT_ONCE)
+        elif size := re.fullmatch(r"([0-9]{1,9})(%?)", word):
+            sizes.append(f"{int(size[1])}%" if size[2] else int(size[1]))
+        else:
+            raise GpuError(
+                f"{name} is {typed!r}. Give a number of hosts such as 1, a share such as 25%, or a list of those."
+            )
+    return sizes or [ALL_AT_ONCE]
+
+
+def cloud(name: str, typed: object) -> object:
+    if isinstance(typed, Mapping):
+        return typed
+    if not isinstance(typed, str):
+        raise GpuError(f"{name} must be a name from clouds.yaml, or a mapping like an entry of that file.")
+    return typed
+
+
+def path(name: str, typed: object) -> str:
+    try:
+        return str(Path(text(name, typed)).expanduser().absolute())
+    except RuntimeError:
+        raise GpuError(f"{name} is {typed!r}, and that home folder does not exist. Give the whole path.") from None
+
+
+def paths(name: str, typed: object) -> list[str]:
+    return [path(name, entry) for entry in names(name, typed)]
+
+
+def names(name: str, typed: object) -> list[str]:
+    """A list, one name, or text with commas."""
+    entries = typed if isinstance(typed, list) else typed.split(",") if isinstance(typed, str) else [typed]
+    for entry in entries:
+        if entry is None or isinstance(entry, (bool, list, Mapping)):
+            raise GpuError(f"{name} has {entry!r} where a name belongs. Give a list of names, and quote each.")
+    return list(dict.fromkeys(str(entry).strip() for entry in entries if str(entry).strip()))
+
+
+def addresses(name: str, typed: object) -> list[str]:
+    entries = typed if isinstance(typed, list) else str(typed or "").replace(",", " ").split()
+    try:
+        return [parse_address(entry) for entry in entries]
+    except GpuError as error:
+        raise GpuError(f"{name} has a bad entry. {error}") from None
+
+
+def release(name: str, typed: object) -> str:
+    try:
+        return str(parse_release(typed))
+    except GpuError as error:
+        raise GpuError(f"{name} is wrong: {error}") from None
+
+
+def config_files(name: str, typed: object) -> object:
+    try:
+        return parse_config_files(typed, list(Service))
+    except GpuError as error:
+        raise GpuError(f"{name} is wrong: {error}") from None
+
+
+def deployer(name: str, typed: object) -> str:
+    return Survey("", deployer=text(name, typed)).named_deployer
+
+
+def fail_on(name: str, typed: object) -> str:
+    parse_fail_on(str(typed))
+    return str(typed).strip().lower()
+
+
+def acceptances(name: str, typed: object) -> list[dict[str, str | None]]:
+    return [each.as_typed() for each in parse_acceptances(typed if isinstance(typed, list) else [typed])]
+
+
+def repairs(name: str, typed: object) -> list[str]:
+    return sorted(parse_selection(names(name, typed)))
