@@ -19,6 +19,8 @@ INSIDE = Path("/run/gpulab")
 KERNEL = "kernel.sock"
 SYSTEMD = "systemd.sock"
 NOVA_COMPUTE = "nova-compute.sock"
+# In the site's `cloud` folder, this holds a socket for each host's hypervisor, under the host's full name.
+PEERS = "hypervisors"
 
 
 def call(path: Path, operation: str, /, **arguments: object) -> Any:

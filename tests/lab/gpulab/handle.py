@@ -244,8 +244,12 @@ class Host:
         """Make nvidia-smi print nonsense, do nothing and exit 0."""
         self._kernel("set_card_faults", address="*", garbles=True)
 
+    def break_migration(self, address: str = "*") -> None:
+        """Make a card's devices unable to migrate live, whether they are leaving or arriving."""
+        self._kernel("set_card_faults", address=address, cannot_migrate=True)
+
     def clear_faults(self) -> None:
-        """Let writes and NVIDIA's tools work again, the hanging ones included."""
+        """Let writes, migrations and NVIDIA's tools work again, the hanging ones included."""
         self._kernel("clear_faults")
 
     def _wait_for_boot(self) -> None:

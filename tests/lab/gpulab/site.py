@@ -115,6 +115,10 @@ class Site:
     def start(self, server: Server) -> Server:
         return servers.act(self.cloud, server.id, "os-start")
 
+    def reboot(self, server: Server, *, wait: bool = True) -> Server:
+        """Reboot a server hard, which defines its domain afresh and can bring it out of ERROR."""
+        return self._act(server, "reboot", {"type": "HARD"}, wait)
+
     def refresh(self, server: Server) -> Server:
         return servers.show(self.cloud, server.id)
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from gpulab import control
@@ -43,10 +43,10 @@ def stalling(host_folder: Path, step: str) -> Iterator[Stall]:
         stall.release()
 
 
-def wait_if_stalled(step: str) -> None:
+def wait_if_stalled(step: str, is_aborted: Callable[[], bool] = lambda: False) -> None:
     """Inside a host, block while a test stalls this step."""
     stall = Stall(control.INSIDE, step)
     if stall.wanted.exists():
         stall.reached.touch()
-    while stall.wanted.exists():
+    while stall.wanted.exists() and not is_aborted():
         time.sleep(0.1)

@@ -20,15 +20,19 @@ if TYPE_CHECKING:
 
 # The actions, as os-instance-actions names them, whose outcome is that of a migration.
 _MIGRATING = ("migrate", "resize", "confirmResize", "revertResize", "live-migration", "evacuate")
+# These only steer a live migration that is under way.
+_ASIDES = ("live_migration_cancel", "live_migration_force_complete")
 _SUCCEEDED = ("finished", "confirmed", "reverted", "completed", "done")
 _FAILED = ("error", "failed", "cancelled")
-_COMPLAINT = re.compile(r" (?:ERROR|WARNING) \S+ \[[^]]*\] (?:\[instance: \S+\] )?(.+)")
+_COMPLAINT = re.compile(r" (?:ERROR|WARNING|DEBUG(?=.*Skipping host)) \S+ \[[^]]*\] (?:\[instance: \S+\] )?(.+)")
+# Nova warns of these whatever the outcome, mostly because the lab has no disks and no message broker.
+_NOISE = re.compile("deprecated|more disk space than|Unable to stat|In native threading mode|Quorum queues|kombu")
 
 
 def finish(cloud: Connection, folder: SiteFolder, server_id: str) -> Server:
     """Wait for the end of the server's latest action, and raise if it failed."""
     path = f"/servers/{server_id}/os-instance-actions"
-    latest = servers.call(cloud, "GET", path)["instanceActions"][0]
+    latest = next(each for each in servers.call(cloud, "GET", path)["instanceActions"] if each["action"] not in _ASIDES)
     name, request = latest["action"], latest["request_id"]
 
     def ended() -> tuple[Server, list[Any], str | None] | None:
@@ -39,7 +43,8 @@ def finish(cloud: Connection, folder: SiteFolder, server_id: str) -> Server:
         if migration and migration not in (*_SUCCEEDED, *_FAILED):
             return None
         events = servers.call(cloud, "GET", f"{path}/{request}")["instanceAction"]["events"]
-        if not all(event["finish_time"] for event in events):
+        # When a move is rescheduled, an event starts twice, and Nova marks only one of the two as finished.
+        if {event["event"] for event in events} != {event["event"] for event in events if event["finish_time"]}:
             return None
         return servers.show(cloud, server_id), events, migration
 
@@ -85,5 +90,5 @@ def _logged_complaints(folder: SiteFolder, request: str) -> Iterator[str]:
     """The API has no word of why a live migration broke off or an unshelved server found no host."""
     for log in sorted(folder.path.glob("hosts/*/log/nova/nova-*.log")):
         for line in log.read_text(errors="replace").splitlines():
-            if request in line and "deprecated" not in line and (complaint := _COMPLAINT.search(line)):
+            if request in line and not _NOISE.search(line) and (complaint := _COMPLAINT.search(line)):
                 yield f"{log.name} on {log.parents[2].name}: {complaint[1]}"

@@ -12,7 +12,7 @@ from gpulab import control, spec
 from gpulab.cloud import packages
 from gpulab.cloud.endpoints import Endpoints
 from gpulab.errors import LabError
-from gpulab.folder import CLOUD_INSIDE, SOURCE_ROOT, HostFolder, SiteFolder
+from gpulab.folder import CLOUD_INSIDE, SOURCE_ROOT, SiteFolder
 from gpulab.host import boot_files, entrance, files, libvirt_clients
 from gpulab.host.power import Power
 from gpulab.host.rootfs import RootFilesystem
@@ -40,7 +40,7 @@ def main(directory: str, name: str) -> None:
     rootfs.build()
     kernel_pid = os.fork()
     if kernel_pid == 0:
-        _run_kernel(host, identity, folder, rootfs)
+        _run_kernel(host, identity, site_folder, rootfs)
     wait_for(lambda: _is_mounted(rootfs.virtual, kernel_pid), "the imitation of /sys", interval=0.005)
     rootfs.attach_virtual_files()
     rootfs.share_programs([SOURCE_ROOT, Path(sys.prefix), site.nova_python.parent.parent])
@@ -65,11 +65,14 @@ def main(directory: str, name: str) -> None:
     manager.reap_until_exit_of(kernel_pid)
 
 
-def _run_kernel(host: spec.HostSpec, identity: str, folder: HostFolder, rootfs: RootFilesystem) -> NoReturn:
+def _run_kernel(host: spec.HostSpec, identity: str, site: SiteFolder, rootfs: RootFilesystem) -> NoReturn:
     """Stay outside the host's root: a FUSE server that reads its own files deadlocks, and libc does read /sys."""
     try:
         kernel = Kernel(boot(host), identity, rootfs.root / "dev")
-        control.serve(folder.path / control.KERNEL, kernel.operations())
+        control.serve(site.host(host.name).path / control.KERNEL, kernel.operations())
+        if site.cloud.exists():
+            (site.cloud / control.PEERS).mkdir(exist_ok=True)
+            control.serve(site.cloud / control.PEERS / host.hostname, kernel.operations_for_peers())
         filesystem.serve(kernel, rootfs.virtual)
     except Exception:
         traceback.print_exc()

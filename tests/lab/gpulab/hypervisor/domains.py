@@ -43,6 +43,11 @@ class Hypervisor:
         self._vfio = vfio
         self.domains: dict[str, Domain] = {}
 
+    def find(self, name: str) -> Domain:
+        if name not in self.domains:
+            raise LabError(f"Domain not found: no domain with matching name '{name}'")
+        return self.domains[name]
+
     def define(self, xml: str) -> None:
         name = ElementTree.fromstring(xml).findtext("name", "")
         self.domains.setdefault(name, Domain(name, xml)).xml = xml
@@ -52,7 +57,7 @@ class Hypervisor:
         del self.domains[name]
 
     def start(self, name: str) -> None:
-        domain = self._find(name)
+        domain = self.find(name)
         if domain.running:
             raise LabError("Requested operation is not valid: domain is already running")
         hostdevs = domain.hostdevs
@@ -68,7 +73,7 @@ class Hypervisor:
         domain.running = True
 
     def stop(self, name: str) -> None:
-        domain = self._find(name)
+        domain = self.find(name)
         domain.running = False
         for device in list(domain.held):
             self._unplug(domain, device)
@@ -96,11 +101,6 @@ class Hypervisor:
         if mdev := self._machine.mdevs.get(hostdev.device):
             return {"address": mdev.parent.name, "name": mdev.type.name, "uuid": mdev.name, "type": mdev.type.id}
         return {"uuid": hostdev.device}
-
-    def _find(self, name: str) -> Domain:
-        if name not in self.domains:
-            raise LabError(f"Domain not found: no domain with matching name '{name}'")
-        return self.domains[name]
 
     def _prepare(self, domain: Domain, hostdev: Hostdev) -> None:
         device = hostdev.device

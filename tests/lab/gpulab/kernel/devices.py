@@ -30,7 +30,7 @@ def unsigned(text: str) -> int:
 
 @dataclass
 class CardFaults:
-    """The ways in which a test has asked NVIDIA's tools to fail on one card."""
+    """The ways in which a test has asked NVIDIA's tools, or a live migration, to fail on one card."""
 
     has_client: bool = False
     failing_stub_binds: int = 0
@@ -38,6 +38,7 @@ class CardFaults:
     instances_left: int | None = None
     hangs: bool = False
     garbles: bool = False
+    cannot_migrate: bool = False
 
 
 @dataclass(eq=False)

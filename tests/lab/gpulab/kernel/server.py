@@ -10,6 +10,7 @@ from typing import Any
 from gpulab.errors import LabError
 from gpulab.hypervisor import node_devices, node_file
 from gpulab.hypervisor.domains import Hypervisor
+from gpulab.hypervisor.migration import Migrations
 from gpulab.hypervisor.vfio import VfioNodes
 from gpulab.kernel import boot, nvidia, nvml, procfs, smi, sysfs
 from gpulab.kernel.devices import CardFaults, refusal
@@ -37,6 +38,7 @@ class Kernel:
 
     def operations(self) -> dict[str, Callable[..., object]]:
         machine, hypervisor = self.machine, self._hypervisor
+        migrations = Migrations(machine, hypervisor)
         queries: dict[str, Callable[..., object]] = {
             "hostname": lambda: machine.spec.hostname,
             "versions": self._versions,
@@ -49,6 +51,7 @@ class Kernel:
             "nvidia_gpus": partial(nvidia.report, machine),
             "node_devices": partial(node_devices.describe, machine),
             "domains": hypervisor.describe,
+            "save_domain": migrations.save,
         }
         changes: dict[str, Callable[..., object]] = {
             "load_module": machine.load_module,
@@ -75,12 +78,18 @@ class Kernel:
             "start_domain": hypervisor.start,
             "stop_domain": hypervisor.stop,
             "undefine_domain": hypervisor.undefine,
+            "receive_domain": migrations.receive,
         }
         operations: dict[str, Callable[..., object]] = {
             **{name: partial(self._query, query) for name, query in queries.items()},
             **{name: self._changing()(change) for name, change in changes.items()},
         }
         return {**operations, "nvidia-smi": partial(smi.answer, operations)}
+
+    def operations_for_peers(self) -> dict[str, Callable[..., object]]:
+        """What another host may ask in the course of a live migration."""
+        operations = self.operations()
+        return {name: operations[name] for name in ("receive_domain", "undefine_domain")}
 
     def _versions(self) -> dict[str, int]:
         chosen = {"libvirt": self.machine.spec.libvirt_version, "qemu": self.machine.spec.qemu_version}

@@ -3,24 +3,37 @@
 from __future__ import annotations
 
 import re
+from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 from xml.etree import ElementTree
 
 from gpulab import control, stalls
 from gpulab.errors import LabError
+from gpulab.folder import CLOUD_INSIDE
 from gpulab.services.nova_fakes import libvirt as fake
 
 _HARDWARE = {"cpu_nodes": 2, "cpu_sockets": 1, "cpu_cores": 16, "cpu_threads": 2, "kB_mem": 1024**3}
 # From this version, libvirt ends an mdev's name with its parent's address. The oldest Novas cannot read such a name.
 _LONG_MDEV_NAMES = 7_007_000
 _LONG_MDEV_NAME = re.compile(r"(mdev_\w{36})_\w+")
+_METADATA = re.compile(r"<metadata>.*</metadata>", re.DOTALL)
 
 
-def _ask(operation: str, **arguments: object) -> Any:
+def _ask(operation: str, hypervisor: Path = control.INSIDE / control.KERNEL, **arguments: object) -> Any:
     try:
-        return control.call(control.INSIDE / control.KERNEL, operation, **arguments)
+        return control.call(hypervisor, operation, **arguments)
     except LabError as error:
         raise _error(str(error), fake.VIR_ERR_INTERNAL_ERROR) from None
+
+
+def _peer(uri: str) -> Path:
+    """Find the socket of the host that a URI names, in full or by the first part of its name."""
+    name = urlsplit(uri).netloc
+    for socket in sorted((CLOUD_INSIDE / control.PEERS).iterdir()):
+        if name in (socket.name, socket.name.partition(".")[0]):
+            return socket
+    raise _error(f"Unable to resolve address '{name}': Name or service not known", fake.VIR_ERR_SYSTEM_ERROR)
 
 
 def _error(message: str, code: int) -> Any:
@@ -44,6 +57,7 @@ class Domain(fake.Domain):
 
     def __init__(self, connection: Connection, xml: str, running: bool) -> None:
         super().__init__(connection, xml)
+        self._metadata = "".join(_METADATA.findall(xml))
         self._set_running(running)
 
     def createWithFlags(self, flags: int) -> None:
@@ -61,6 +75,40 @@ class Domain(fake.Domain):
     def undefine(self) -> None:
         _ask("undefine_domain", name=self.name())
 
+    def XMLDesc(self, flags: int) -> str:
+        """The fake drops Nova's metadata, which must reach the destination of a live migration."""
+        xml: str = super().XMLDesc(flags)
+        if flags & fake.VIR_DOMAIN_XML_MIGRATABLE:
+            return xml.replace("</uuid>", f"</uuid>{self._metadata}", 1)
+        return xml
+
+    def migrateToURI3(self, dconnuri: str, params: dict[str, Any], flags: int) -> None:
+        """While this runs, the domain holds devices on both hosts."""
+        name, jobs, peer = self.name(), self._connection.jobs, _peer(dconnuri)
+        jobs[name] = fake.VIR_DOMAIN_JOB_UNBOUNDED
+        try:
+            _ask("receive_domain", peer, xml=params["destination_xml"], kinds=_ask("save_domain", name=name))
+            stalls.wait_if_stalled("migration", lambda: jobs[name] == fake.VIR_DOMAIN_JOB_CANCELLED)
+            if jobs[name] == fake.VIR_DOMAIN_JOB_CANCELLED:
+                _ask("undefine_domain", peer, name=name)
+                raise _error("operation aborted: migration out: canceled by client", fake.VIR_ERR_OPERATION_FAILED)
+            self.undefine()
+            self._set_running(False)
+        finally:
+            # libvirt forgets a job that has ended, and Nova tells the outcome from whether the domain still runs.
+            del jobs[name]
+
+    def jobStats(self, flags: int = 0) -> dict[str, int]:
+        if self.name() in self._connection.jobs:
+            return {"type": fake.VIR_DOMAIN_JOB_UNBOUNDED}
+        return {"type": fake.VIR_DOMAIN_JOB_NONE}
+
+    def abortJob(self) -> None:
+        if self.name() not in self._connection.jobs:
+            message = "Requested operation is not valid: no job is active on the domain"
+            raise _error(message, fake.VIR_ERR_OPERATION_INVALID)
+        self._connection.jobs[self.name()] = fake.VIR_DOMAIN_JOB_CANCELLED
+
     def _set_running(self, running: bool) -> None:
         self._state, self._id = (fake.VIR_DOMAIN_RUNNING, 1) if running else (fake.VIR_DOMAIN_SHUTOFF, -1)
 
@@ -75,6 +123,8 @@ class Connection(fake.Connection):
             hostname=_ask("hostname"),
             host_info=fake.HostInfo(**_HARDWARE),
         )
+        # The live migrations under way, by domain. They are kept here because each look-up makes a new handle.
+        self.jobs: dict[str, int] = {}
 
     def getInfo(self) -> list[Any]:
         architecture, kib, *processors = super().getInfo()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import importlib.metadata
+import logging
 import os
 import sys
 from pathlib import Path
@@ -29,6 +30,9 @@ def main() -> Any:
     # Before anything else, because importing it chooses between threads and eventlet.
     command = importlib.import_module(f"nova.cmd.{program}")
     _use_lab_backends()
+    if program == "conductor":
+        # Only a debug line says why a host was passed over for a live migration.
+        logging.getLogger("nova.conductor.tasks.live_migrate").setLevel(logging.DEBUG)
     if program == "compute":
         importlib.import_module("gpulab.services.compute").install()
     return command.main()

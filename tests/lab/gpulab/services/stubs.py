@@ -12,6 +12,9 @@ from gpulab.services.images import IMAGE_ID
 
 __all__ = ["IMAGE_ID", "main"]
 
+# Without this extension, Nova refuses to migrate any PCI device live, even for a server that has no port.
+_PORT_BINDINGS = {"alias": "binding-extended", "name": "Port Bindings Extended"}
+
 
 def main() -> None:
     web.serve(lambda: _application)
@@ -34,6 +37,8 @@ def _answer(environ: dict[str, Any]) -> tuple[HTTPStatus, object]:
             version, prefix = ("v2.9", "v2") if service == "image" else ("v2.0", "v2.0")
             links = [{"rel": "self", "href": f"http://{environ['HTTP_HOST']}/{service}/{prefix}/"}]
             return HTTPStatus.OK, {"versions": [{"id": version, "status": "CURRENT", "links": links}]}
+        if service == "network" and resource == ["extensions"]:
+            return HTTPStatus.OK, {"extensions": [_PORT_BINDINGS]}
         if service == "network" and len(resource) == 1:
             return HTTPStatus.OK, {resource[0].replace("-", "_"): []}
         if service == "image" and resource == ["schemas", "image"]:
