@@ -32,6 +32,7 @@ _IMAGE = {
     **_CONTENT,
 }
 SCHEMA = {"name": "image", "properties": {name: {} for name in _IMAGE}, "additionalProperties": {"type": "string"}}
+MEMBER_SCHEMA = {"name": "member", "properties": {}}
 
 _turn = threading.Lock()
 
@@ -71,6 +72,9 @@ def _change(image: dict[str, Any], request: tuple[str, ...], body: bytes) -> tup
     if request == ("PUT", "file"):
         _save({**image, **_CONTENT})
         return HTTPStatus.NO_CONTENT, None
+    # An administrator's snapshot is shared with the server's project. Here every image is open to all.
+    if request == ("POST", "members"):
+        return HTTPStatus.OK, {"image_id": image["id"], "member_id": json.loads(body)["member"], "status": "pending"}
     if request == ("DELETE",):
         _file(image).unlink()
         return HTTPStatus.NO_CONTENT, None

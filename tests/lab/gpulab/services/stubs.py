@@ -43,6 +43,8 @@ def _answer(environ: dict[str, Any]) -> tuple[HTTPStatus, object]:
             return HTTPStatus.OK, {resource[0].replace("-", "_"): []}
         if service == "image" and resource == ["schemas", "image"]:
             return HTTPStatus.OK, images.SCHEMA
+        if service == "image" and resource == ["schemas", "member"]:
+            return HTTPStatus.OK, images.MEMBER_SCHEMA
     return HTTPStatus.NOT_FOUND, {"message": "The lab does not imitate this call."}
 
 
