@@ -59,6 +59,9 @@ class Domain:
     running: bool
     xml: str
     gpus: list[Gpu]
+    # A paused domain counts as running. A saved one, which Nova calls suspended, does not.
+    paused: bool = False
+    saved: bool = False
 
 
 class Host:

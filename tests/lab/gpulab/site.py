@@ -119,6 +119,20 @@ class Site:
         """Reboot a server hard, which defines its domain afresh and can bring it out of ERROR."""
         return self._act(server, "reboot", {"type": "HARD"}, wait)
 
+    def pause(self, server: Server, *, wait: bool = True) -> Server:
+        """Freeze a server, which goes on holding its devices."""
+        return self._act(server, "pause", None, wait)
+
+    def unpause(self, server: Server, *, wait: bool = True) -> Server:
+        return self._act(server, "unpause", None, wait)
+
+    def suspend(self, server: Server, *, wait: bool = True) -> Server:
+        """Save a server's memory and stop it. Nova detaches its devices first, and the definition keeps them."""
+        return self._act(server, "suspend", None, wait)
+
+    def resume(self, server: Server, *, wait: bool = True) -> Server:
+        return self._act(server, "resume", None, wait)
+
     def refresh(self, server: Server) -> Server:
         return servers.show(self.cloud, server.id)
 

@@ -45,8 +45,7 @@ class Power:
         _OFF.touch()
         self._phase = "offline"
         self._manager.stop_all()
-        for domain in control.call(_KERNEL, "domains"):
-            control.call(_KERNEL, "stop_domain", name=domain["name"])
+        _stop_domains()
 
     def power_on(self) -> None:
         if not _OFF.exists():
@@ -57,6 +56,7 @@ class Power:
         try:
             _OFF.unlink(missing_ok=True)
             self._manager.stop_all()
+            _stop_domains()
             _store_domains()
             _empty_run()
             self._phase = "starting"
@@ -68,6 +68,11 @@ class Power:
         except Exception:
             traceback.print_exc()
             self._phase = "maintenance"
+
+
+def _stop_domains() -> None:
+    for domain in control.call(_KERNEL, "domains"):
+        control.call(_KERNEL, "stop_domain", name=domain["name"])
 
 
 def _store_domains() -> None:

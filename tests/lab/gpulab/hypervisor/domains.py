@@ -26,6 +26,11 @@ class Domain:
     name: str
     xml: str
     running: bool = False
+    paused: bool = False
+    # Its memory is on disk, as after Nova's suspend.
+    saved: bool = False
+    # The devices of its definition that were detached while it ran. It wakes from a save without them.
+    detached: set[str] = field(default_factory=set)
     held: list[str] = field(default_factory=list)
     # The functions that libvirt took from a host driver, and gives back when the domain stops.
     borrowed: list[Function] = field(default_factory=list)
@@ -35,6 +40,17 @@ class Domain:
         """A running domain shows only what it still holds. A stopped one shows its whole definition."""
         defined = [_hostdev(element) for element in ElementTree.fromstring(self.xml).iterfind("devices/hostdev")]
         return [hostdev for hostdev in defined if not self.running or hostdev.device in self.held]
+
+    @property
+    def current_xml(self) -> str:
+        if not (self.running and self.detached):
+            return self.xml
+        root = ElementTree.fromstring(self.xml)
+        for devices in root.iterfind("devices"):
+            for element in devices.findall("hostdev"):
+                if _hostdev(element).device in self.detached:
+                    devices.remove(element)
+        return ElementTree.tostring(root, encoding="unicode")
 
 
 class Hypervisor:
@@ -48,6 +64,12 @@ class Hypervisor:
             raise LabError(f"Domain not found: no domain with matching name '{name}'")
         return self.domains[name]
 
+    def find_running(self, name: str) -> Domain:
+        domain = self.find(name)
+        if not domain.running:
+            raise LabError("Requested operation is not valid: domain is not running")
+        return domain
+
     def define(self, xml: str) -> None:
         name = ElementTree.fromstring(xml).findtext("name", "")
         self.domains.setdefault(name, Domain(name, xml)).xml = xml
@@ -60,7 +82,9 @@ class Hypervisor:
         domain = self.find(name)
         if domain.running:
             raise LabError("Requested operation is not valid: domain is already running")
-        hostdevs = domain.hostdevs
+        if not domain.saved:
+            domain.detached.clear()
+        hostdevs = [hostdev for hostdev in domain.hostdevs if hostdev.device not in domain.detached]
         try:
             # Every device leaves its host driver before any group is judged, as one may hold several of them.
             for hostdev in hostdevs:
@@ -70,15 +94,40 @@ class Hypervisor:
         except LabError:
             self.stop(name)
             raise
-        domain.running = True
+        domain.running, domain.saved = True, False
 
     def stop(self, name: str) -> None:
         domain = self.find(name)
-        domain.running = False
+        domain.running = domain.paused = False
         for device in list(domain.held):
             self._unplug(domain, device)
         while domain.borrowed:
             self._rebind(domain.borrowed.pop(), None)
+
+    def set_paused(self, name: str, paused: bool) -> None:
+        self.find_running(name).paused = paused
+
+    def detach(self, name: str, xml: str) -> None:
+        """Take a device from a running domain, and leave it in the definition."""
+        domain, device = self.find_running(name), _hostdev(ElementTree.fromstring(xml)).device
+        if device not in domain.held:
+            raise LabError(f"device not found: host device {device} not found")
+        self._unplug(domain, device)
+        self._give_back(domain, device)
+        domain.detached.add(device)
+
+    def attach(self, name: str, xml: str) -> None:
+        """Undo `detach`."""
+        domain, hostdev = self.find_running(name), _hostdev(ElementTree.fromstring(xml))
+        if hostdev.device not in domain.detached:
+            raise LabError(f"The lab attaches only what was detached from {name}, and {hostdev.device} was not.")
+        try:
+            self._prepare(domain, hostdev)
+            self._open(domain, hostdev)
+        except LabError:
+            self._give_back(domain, hostdev.device)
+            raise
+        domain.detached.remove(hostdev.device)
 
     def describe(self) -> list[dict[str, object]]:
         return [
@@ -86,7 +135,9 @@ class Hypervisor:
                 "name": domain.name,
                 "uuid": ElementTree.fromstring(domain.xml).findtext("uuid"),
                 "running": domain.running,
-                "xml": domain.xml,
+                "paused": domain.paused,
+                "saved": domain.saved,
+                "xml": domain.current_xml,
                 "gpus": [self._describe_gpu(hostdev) for hostdev in domain.hostdevs],
             }
             for domain in self.domains.values()
@@ -160,6 +211,11 @@ class Hypervisor:
     def _unplug(self, domain: Domain, device: str) -> None:
         domain.held.remove(device)
         self._vfio.release(device)
+
+    def _give_back(self, domain: Domain, device: str) -> None:
+        for function in [each for each in domain.borrowed if each.name == device]:
+            domain.borrowed.remove(function)
+            self._rebind(function, None)
 
     def _rebind(self, function: Function, override: str | None) -> None:
         if function.name in self._machine.functions:

@@ -1,4 +1,4 @@
-"""Both ends of a live migration, which fail where libvirt or QEMU would."""
+"""Sends a domain's state to another host or to disk, and fails where libvirt or QEMU would."""
 
 from xml.etree import ElementTree
 
@@ -12,14 +12,17 @@ class Migrations:
         self._machine = machine
         self._hypervisor = hypervisor
 
-    def save(self, name: str) -> list[str]:
+    def send(self, name: str) -> list[str]:
         """Return the kind of each of a running domain's devices, which stands for the state that QEMU would send."""
-        domain = self._hypervisor.find(name)
-        if not domain.running:
-            raise LabError("Requested operation is not valid: domain is not running")
-        return [self._kind(hostdev) for hostdev in domain.hostdevs]
+        return [self._kind(hostdev) for hostdev in self._hypervisor.find_running(name).hostdevs]
 
-    def receive(self, xml: str, kinds: list[str]) -> None:
+    def save(self, name: str) -> None:
+        """Stop a domain with its memory on disk. This too needs the state of each device that it still holds."""
+        self.send(name)
+        self._hypervisor.stop(name)
+        self._hypervisor.find(name).saved = True
+
+    def receive(self, xml: str, kinds: list[str], paused: bool = False) -> None:
         """Start an incoming domain, or else leave nothing of it behind."""
         name = ElementTree.fromstring(xml).findtext("name", "")
         if name in self._hypervisor.domains and self._hypervisor.domains[name].running:
@@ -27,11 +30,12 @@ class Migrations:
         self._hypervisor.define(xml)
         try:
             self._hypervisor.start(name)
-            if self.save(name) != kinds:
+            if self.send(name) != kinds:
                 raise LabError("internal error: QEMU unexpectedly closed the monitor: load of migration failed")
         except LabError:
             self._hypervisor.undefine(name)
             raise
+        self._hypervisor.set_paused(name, paused)
 
     def _kind(self, hostdev: Hostdev) -> str:
         """Only NVIDIA's vGPUs, and functions on a variant driver, can hand over their state."""

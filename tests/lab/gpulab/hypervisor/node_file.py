@@ -6,7 +6,7 @@ from gpulab.hypervisor import node_devices
 from gpulab.hypervisor.domains import Domain, Hypervisor
 from gpulab.kernel.machine import Machine
 
-_RUNNING, _SHUT_OFF = 1, 5
+_RUNNING, _PAUSED, _SHUT_OFF = 1, 3, 5
 # The test driver has no x86 machine types or emulators, so the rest of a definition would not load.
 _KEPT = ("name", "uuid", "metadata", "memory", "vcpu")
 
@@ -22,10 +22,12 @@ def render(machine: Machine, hypervisor: Hypervisor) -> str:
 def _domain(domain: Domain) -> str:
     kept = [element for element in ElementTree.fromstring(domain.xml) if element.tag in _KEPT]
     hostdevs = [hostdev.element for hostdev in domain.hostdevs]
+    state = _PAUSED if domain.paused else _RUNNING if domain.running else _SHUT_OFF
+    saved = "<test:hasmanagedsave>yes</test:hasmanagedsave>" if domain.saved else ""
     return (
         "<domain type='test' xmlns:test='http://libvirt.org/schemas/domain/test/1.0'>"
         f"{_text(kept)}<os><type>hvm</type></os><devices>{_text(hostdevs)}</devices>"
-        f"<test:runstate>{_RUNNING if domain.running else _SHUT_OFF}</test:runstate></domain>"
+        f"<test:runstate>{state}</test:runstate>{saved}</domain>"
     )
 
 

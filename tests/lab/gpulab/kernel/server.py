@@ -51,7 +51,7 @@ class Kernel:
             "nvidia_gpus": partial(nvidia.report, machine),
             "node_devices": partial(node_devices.describe, machine),
             "domains": hypervisor.describe,
-            "save_domain": migrations.save,
+            "send_domain": migrations.send,
         }
         changes: dict[str, Callable[..., object]] = {
             "load_module": machine.load_module,
@@ -78,6 +78,10 @@ class Kernel:
             "start_domain": hypervisor.start,
             "stop_domain": hypervisor.stop,
             "undefine_domain": hypervisor.undefine,
+            "pause_domain": hypervisor.set_paused,
+            "detach_device": hypervisor.detach,
+            "attach_device": hypervisor.attach,
+            "save_domain": migrations.save,
             "receive_domain": migrations.receive,
         }
         operations: dict[str, Callable[..., object]] = {

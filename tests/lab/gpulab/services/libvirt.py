@@ -17,14 +17,24 @@ _HARDWARE = {"cpu_nodes": 2, "cpu_sockets": 1, "cpu_cores": 16, "cpu_threads": 2
 # From this version, libvirt ends an mdev's name with its parent's address. The oldest Novas cannot read such a name.
 _LONG_MDEV_NAMES = 7_007_000
 _LONG_MDEV_NAME = re.compile(r"(mdev_\w{36})_\w+")
+# With this code, Nova resumes a guest without its mdev.
+_DEVICE_MISSING = 99
 _METADATA = re.compile(r"<metadata>.*</metadata>", re.DOTALL)
 
 
-def _ask(operation: str, hypervisor: Path = control.INSIDE / control.KERNEL, **arguments: object) -> Any:
+def _ask(operation: str, hypervisor: Path = control.INSIDE / control.KERNEL, /, **arguments: object) -> Any:
     try:
         return control.call(hypervisor, operation, **arguments)
     except LabError as error:
-        raise _error(str(error), fake.VIR_ERR_INTERNAL_ERROR) from None
+        code = _DEVICE_MISSING if str(error).startswith("device not found") else fake.VIR_ERR_INTERNAL_ERROR
+        raise _error(str(error), code) from None
+
+
+def _entry(uuid: str) -> Any:
+    for entry in _ask("domains"):
+        if entry["uuid"] == uuid:
+            return entry
+    raise _error(f"Domain not found: no domain with matching uuid '{uuid}'", fake.VIR_ERR_NO_DOMAIN)
 
 
 def _peer(uri: str) -> Path:
@@ -55,15 +65,17 @@ class NodeDevice(fake.NodeDevice):
 class Domain(fake.Domain):
     """A handle on one of the host's domains, which outlive nova-compute and can change behind its back."""
 
-    def __init__(self, connection: Connection, xml: str, running: bool) -> None:
-        super().__init__(connection, xml)
-        self._metadata = "".join(_METADATA.findall(xml))
-        self._set_running(running)
+    def __init__(self, connection: Connection, entry: dict[str, Any]) -> None:
+        super().__init__(connection, entry["xml"])
+        self._metadata = "".join(_METADATA.findall(entry["xml"]))
+        self._set_running(entry["running"], entry["paused"])
+
+    def isActive(self) -> int:
+        return int(self._state != fake.VIR_DOMAIN_SHUTOFF)
 
     def createWithFlags(self, flags: int) -> None:
         stalls.wait_if_stalled("start")
-        _ask("start_domain", name=self.name())
-        self._set_running(True)
+        self._change("start_domain")
 
     def destroy(self) -> None:
         _ask("stop_domain", name=self.name())
@@ -72,12 +84,33 @@ class Domain(fake.Domain):
     def shutdown(self) -> None:
         self.destroy()
 
+    def suspend(self) -> None:
+        self._change("pause_domain", paused=True)
+
+    def resume(self) -> None:
+        self._change("pause_domain", paused=False)
+
+    def managedSave(self, flags: int) -> None:
+        self._change("save_domain")
+
+    def attachDeviceFlags(self, xml: str, flags: int) -> None:
+        if xml.startswith("<hostdev"):
+            self._change("attach_device", xml=xml)
+        else:
+            super().attachDeviceFlags(xml, flags)
+
+    def detachDeviceFlags(self, xml: str, flags: int) -> None:
+        if xml.startswith("<hostdev"):
+            self._change("detach_device", xml=xml)
+        else:
+            super().detachDeviceFlags(xml, flags)
+
     def undefine(self) -> None:
         _ask("undefine_domain", name=self.name())
 
     def XMLDesc(self, flags: int) -> str:
-        """The fake drops Nova's metadata, which must reach the destination of a live migration."""
-        xml: str = super().XMLDesc(flags)
+        """Put back what the fake drops: Nova detaches an mdev with `managed`, and migrates its own metadata."""
+        xml: str = super().XMLDesc(flags).replace("type='mdev' model=", "type='mdev' managed='no' model=")
         if flags & fake.VIR_DOMAIN_XML_MIGRATABLE:
             return xml.replace("</uuid>", f"</uuid>{self._metadata}", 1)
         return xml
@@ -87,7 +120,8 @@ class Domain(fake.Domain):
         name, jobs, peer = self.name(), self._connection.jobs, _peer(dconnuri)
         jobs[name] = fake.VIR_DOMAIN_JOB_UNBOUNDED
         try:
-            _ask("receive_domain", peer, xml=params["destination_xml"], kinds=_ask("save_domain", name=name))
+            kinds, paused = _ask("send_domain", name=name), self._state == fake.VIR_DOMAIN_PAUSED
+            _ask("receive_domain", peer, xml=params["destination_xml"], kinds=kinds, paused=paused)
             stalls.wait_if_stalled("migration", lambda: jobs[name] == fake.VIR_DOMAIN_JOB_CANCELLED)
             if jobs[name] == fake.VIR_DOMAIN_JOB_CANCELLED:
                 _ask("undefine_domain", peer, name=name)
@@ -109,8 +143,16 @@ class Domain(fake.Domain):
             raise _error(message, fake.VIR_ERR_OPERATION_INVALID)
         self._connection.jobs[self.name()] = fake.VIR_DOMAIN_JOB_CANCELLED
 
-    def _set_running(self, running: bool) -> None:
-        self._state, self._id = (fake.VIR_DOMAIN_RUNNING, 1) if running else (fake.VIR_DOMAIN_SHUTOFF, -1)
+    def _change(self, operation: str, **arguments: object) -> None:
+        """Nova goes on to read the outcome from the same handle."""
+        _ask(operation, name=self.name(), **arguments)
+        entry = _entry(self.UUIDString())
+        self._def = self._parse_definition(entry["xml"])
+        self._set_running(entry["running"], entry["paused"])
+
+    def _set_running(self, running: bool, paused: bool = False) -> None:
+        active = fake.VIR_DOMAIN_PAUSED if paused else fake.VIR_DOMAIN_RUNNING
+        self._state, self._id = (active, 1) if running else (fake.VIR_DOMAIN_SHUTOFF, -1)
 
 
 class Connection(fake.Connection):
@@ -137,13 +179,10 @@ class Connection(fake.Connection):
     def listAllDomains(self, flags: int) -> list[Domain]:
         wanted = {True: fake.VIR_CONNECT_LIST_DOMAINS_ACTIVE, False: fake.VIR_CONNECT_LIST_DOMAINS_INACTIVE}
         entries = [entry for entry in _ask("domains") if flags & wanted[entry["running"]]]
-        return [Domain(self, entry["xml"], entry["running"]) for entry in entries]
+        return [Domain(self, entry) for entry in entries]
 
     def lookupByUUIDString(self, uuid: str) -> Domain:
-        for entry in _ask("domains"):
-            if entry["uuid"] == uuid:
-                return Domain(self, entry["xml"], entry["running"])
-        raise _error(f"Domain not found: no domain with matching uuid '{uuid}'", fake.VIR_ERR_NO_DOMAIN)
+        return Domain(self, _entry(uuid))
 
     def listDevices(self, capability: str, flags: int) -> list[str]:
         return [name for name, device in self._devices().items() if capability in device["capabilities"]]
