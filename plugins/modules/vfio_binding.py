@@ -10,7 +10,9 @@ short_description: Bind GPUs to vfio-pci by address, or give them back to the ho
 description:
   - Binds each card together with its audio, USB and UCSI functions. Identical cards that are not listed stay as they
     are. A card on a VFIO variant driver counts as bound.
-  - Idle mdevs and VFs of the card are removed first. Another device in its IOMMU group is never rebound.
+  - Idle mdevs, MIG instances and VFs of the card are removed first, and MIG mode is turned off. A card that needs a
+    reset for that stays on its driver, with a warning.
+  - Another device in its IOMMU group is never rebound.
 author: The gpufleet.compute contributors (!UNKNOWN)
 version_added: 0.1.0
 extends_documentation_fragment:

@@ -52,6 +52,10 @@ SCENARIOS = {
             [vgpus(sriov=True, mig_instances=["3g.20gb"], mdevs=mdevs(VFS, 476))],
         ],
     ),
+    "mig-to-passthrough": Scenario(
+        {"model": "a100", "total_vfs": 2},
+        [[vgpus(sriov=True, mig_instances=["3g.20gb"], mdevs=mdevs(VFS, 476))], [WHOLE]],
+    ),
     "mig-beside-a-guest": Scenario(
         {"model": "a100", "total_vfs": 2},
         [

@@ -72,7 +72,7 @@ def parse_instances(table: str) -> tuple[MigInstance, ...]:
 def set_mode(address: str, enabled: bool, run: Runner) -> None:
     done = smi(run, "-i", address, "-mig", str(int(enabled)))
     modes = read_modes(address, run)
-    if modes.mig == enabled:
+    if modes.mig == enabled and modes.mig_pending in (enabled, None):
         return
     if modes.mig_pending == enabled:
         raise ResetNeededError(f"{reset_advice(address)}.")

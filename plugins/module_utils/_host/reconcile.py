@@ -15,7 +15,7 @@ from .guard import check_steps, objection_to_taking
 from .mig import reset_advice
 from .nvidia import DRIVER as NVIDIA_DRIVER
 from .sriov_steps import sriov_steps
-from .steps import VFIO_PCI, Bind, CreateVgpu, RemoveVgpu, SetVfs, Step
+from .steps import VFIO_PCI, Bind, CreateVgpu, DestroyInstance, RemoveVgpu, SetMigMode, SetVfs, Step
 from .vgpu_steps import vgpu_steps
 
 
@@ -47,7 +47,8 @@ def trouble_with(facts: HostFacts, wanted: CardLayout) -> str | None:
 
 def waits_for_reset(card: Card, wanted: CardLayout) -> bool:
     wants_mig = bool(wanted.mig_instances)
-    return wanted.use is Use.VGPU and card.mig is not None and card.mig.enabled != card.mig.pending == wants_mig
+    sets_mode = wanted.use in (Use.VGPU, Use.PASSTHROUGH)
+    return sets_mode and card.mig is not None and card.mig.enabled != card.mig.pending == wants_mig
 
 
 def work_for_layout(facts: HostFacts, cards: Sequence[CardLayout]) -> Work:
@@ -115,7 +116,7 @@ def steps_to_vfio(facts: HostFacts, card: Card) -> list[Step]:
             "Move the card to another slot, or turn on ACS in the firmware."
         )
     unbound = [address for address in (card.address, *card.siblings) if not is_vfio_driver(facts.driver_of(address))]
-    return [*_steps_to_empty(card), *(Bind(address, VFIO_PCI) for address in unbound)]
+    return [*_steps_to_empty(facts, card), *(Bind(address, VFIO_PCI) for address in unbound)]
 
 
 def steps_to_host(facts: HostFacts, card: Card) -> list[Step]:
@@ -126,8 +127,32 @@ def steps_to_host(facts: HostFacts, card: Card) -> list[Step]:
     ]
 
 
-def _steps_to_empty(card: Card) -> list[Step]:
-    return [*map(RemoveVgpu, card.vgpus), *([SetVfs(card.address, 0)] if card.vfs else [])]
+def _steps_to_empty(facts: HostFacts, card: Card) -> list[Step]:
+    """On Ampere, MIG mode outlasts drivers and reboots, and a guest would get a card on which CUDA finds no device."""
+    address, leaves_mig = card.address, _must_leave_mig_mode(facts, card)
+    if leaves_mig and card.smi_error:
+        raise GpuError(f"Cannot turn off MIG mode for {address} while its modes are unknown: {card.smi_error}")
+    instances = card.mig.instances if leaves_mig and card.mig else ()
+    steps: list[Step | None] = [
+        *map(RemoveVgpu, card.vgpus),
+        *(DestroyInstance(address, instance) for instance in instances),
+        SetVfs(address, 0) if card.vfs else None,
+        Bind(address, NVIDIA_DRIVER) if leaves_mig and card.driver != NVIDIA_DRIVER else None,
+        SetMigMode(address, enabled=False) if leaves_mig else None,
+    ]
+    return [step for step in steps if step]
+
+
+def _must_leave_mig_mode(facts: HostFacts, card: Card) -> bool:
+    """The mode of a card that a guest has whole is that guest's choice."""
+    if any(card.address in domain.pci_devices for domain in facts.libvirt.domains):
+        return False
+    if card.mig:
+        return card.mig.enabled or card.mig.pending
+    saved, present = facts.saved(card.address), {vgpu.type for vgpu in card.vgpus}
+    shows_mig = any(kind.mig_backed and (kind.creatable or kind.id in present) for kind in card.vgpu_types)
+    can_be_asked = card.driver == NVIDIA_DRIVER or (card.address in facts.stranded and bool(facts.vgpu_driver))
+    return can_be_asked and (shows_mig or bool(saved and saved.mig_instances))
 
 
 def steps_for(facts: HostFacts, card: Card, wanted: CardLayout) -> list[Step]:

@@ -28,6 +28,8 @@ def restore_steps(facts: HostFacts, saved: CardLayout, definitions: Sequence[Def
         raise BeyondRestoreError("It has no IOMMU group. Turn the IOMMU on in the firmware and the kernel.")
     if saved.use is Use.VGPU and card.vendor_id == NVIDIA and not facts.vgpu_driver:
         raise GpuError("NVIDIA's vGPU host driver is not loaded. Check that it is built for this kernel.")
+    if saved.use is Use.PASSTHROUGH:  # a guest may have chosen its MIG mode, and needs the card whatever that is
+        card = replace(card, mig=None, smi_error=None, vgpu_types=())
     wanted = _with_later_vgpus(facts, card, saved, definitions) if saved.use is Use.VGPU else saved
     # VFs that came on before the driver was ready never get types.
     is_typeless = saved.use is Use.VGPU and saved.sriov and card.vfs and card.mechanism is Mechanism.NONE

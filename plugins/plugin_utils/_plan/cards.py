@@ -37,8 +37,9 @@ def plan_card(now: Standing, address: str, pools: Sequence[Pool]) -> CardPlan:
         _require_isolation(facts, card)
     if use is Use.PASSTHROUGH:
         share = Share(pool, card, Route.PCI, pool.resource_class, (address,), 1, None, card.pci_id, device_type(card))
-        return CardPlan(layout, (share,))
-    plan = _plan_sriov(now, card, layout, pool) if use is Use.SRIOV else plan_vgpus(now, card, layout, pools)
+        plan = CardPlan(layout, (share,))
+    else:
+        plan = _plan_sriov(now, card, layout, pool) if use is Use.SRIOV else plan_vgpus(now, card, layout, pools)
     trouble = trouble_with(facts, plan.layout)
     return CardPlan(plan.layout, trouble=trouble) if trouble else plan
 

@@ -148,7 +148,7 @@ class Gpu:
                 self.vf_count, self.instances, self.mixed, self.vfio_vfs = count, [], False, set()
             case steps.SetMigMode(_, enabled):
                 assert not self.vf_count and not self.instances
-                self.mig = enabled
+                self.mig, self.mig_pending = enabled, None
             case steps.SetMixedSizes(_, enabled):
                 assert self.vf_count and not self.vgpus and not self.mig
                 self.mixed = enabled
