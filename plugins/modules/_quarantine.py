@@ -13,7 +13,7 @@ description:
 author: The gpufleet.compute contributors (!UNKNOWN)
 options:
   add:
-    description: Records from the plan. A card that has one keeps it.
+    description: Records from the plan. A card that has one keeps it, unless it has moved.
     type: list
     elements: dict
     default: []
@@ -39,7 +39,7 @@ from ..module_utils._host import locks
 from ..module_utils._host.module import steps_result
 from ..module_utils._host.quarantine import load_quarantine, save_quarantine
 from ..module_utils._model.data import from_data
-from ..module_utils._model.quarantine import Quarantined
+from ..module_utils._model.quarantine import Quarantined, with_records
 from ..module_utils._module import run_module
 
 ARGUMENTS = {
@@ -50,12 +50,13 @@ ARGUMENTS = {
 
 def work(module: AnsibleModule) -> dict[str, Any]:
     with locks.FILES.held(check_mode=module.check_mode):
-        before = {card.address: card for card in load_quarantine()}
-        added = [from_data(Quarantined, each) for each in module.params["add"] if each["address"] not in before]
-        removed = [address for address in module.params["remove"] if address in before]
-        if (added or removed) and not module.check_mode:
-            save_quarantine((*(card for card in before.values() if card.address not in removed), *added))
-    return steps_result([f"quarantine {card.address}" for card in added] + [f"reinstate {each}" for each in removed])
+        before, remove = load_quarantine(), module.params["remove"]
+        records = with_records(before, [from_data(Quarantined, each) for each in module.params["add"]])
+        after = tuple(record for record in records if record.address not in remove)
+        if after != before and not module.check_mode:
+            save_quarantine(after)
+    added = [f"quarantine {record.address}" for record in after if record not in before]
+    return steps_result(added + [f"reinstate {record.address}" for record in before if record.address in remove])
 
 
 def main() -> None:

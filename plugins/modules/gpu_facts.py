@@ -72,6 +72,7 @@ ansible_facts:
               mig: {enabled: false, pending: false, profiles: [], instances: []}
               mixed_sizes: null
               smi_error: null
+              serial: 48b02d0102030405
         functions:
           description: Every PCI function, with its ids, class, driver, IOMMU group and PF.
           type: list
@@ -99,7 +100,7 @@ ansible_facts:
           description: The C(iommu_kind), the C(arguments) about it, and the C(installed_vgpu_driver) on disk.
           type: dict
         quarantine:
-          description: The cards that are kept out of scheduling, each with its C(address) and C(reason).
+          description: The cards that are kept out of scheduling, each with its C(reason) and last recorded C(address).
           type: list
           elements: dict
         stranded:

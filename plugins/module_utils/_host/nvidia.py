@@ -155,6 +155,12 @@ def device_node(address: str) -> str | None:
     return f"/dev/nvidia{minor[1]}" if minor else None
 
 
+def gpu_uuid(address: str) -> str | None:
+    """The driver prints question marks for a card that it has not started."""
+    found = re.search(r"GPU UUID:\s*(GPU-[0-9a-f-]{36})", sysfs.read(_GPUS / address / "information") or "")
+    return found[1] if found else None
+
+
 def lock_for_unbind(address: str) -> None:
     """Without the lock, unbinding a card that a client has open never returns."""
     lock = _GPUS / address / "unbindLock"

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import os
 import platform
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from .._model.address import address_fields, is_address
@@ -16,6 +18,8 @@ from .sysfs import PCI_DEVICES
 
 _IORESOURCE_MEM = 0x200
 _BAR_COUNT = 6
+_EXTENDED_CAPABILITIES = 0x100
+_SERIAL_CAPABILITY = 0x0003
 _INTERRUPTS_READ = 16 * MIB
 _RESOURCE = re.compile(r"0x[0-9a-f]{1,16}(?: 0x[0-9a-f]{1,16}){2}")
 
@@ -67,6 +71,26 @@ def is_dead(address: str) -> bool:
             return set(config.read(16)) == {0xFF}
     except OSError:
         return True
+
+
+def read_serial(address: str) -> str | None:
+    """Only root can read that far, and under any driver. Each byte is asked of the card, so few are read."""
+    with contextlib.suppress(OSError), (PCI_DEVICES / address / "config").open("rb", buffering=0) as config:
+        return parse_serial(lambda offset, size: os.pread(config.fileno(), size, offset))
+    return None
+
+
+def parse_serial(read: Callable[[int, int], bytes]) -> str | None:
+    """The Device Serial Number among the extended capabilities, each of which names the offset of the next."""
+    offset, seen = _EXTENDED_CAPABILITIES, set()
+    while offset >= _EXTENDED_CAPABILITIES and offset not in seen:
+        seen.add(offset)
+        header = int.from_bytes(read(offset, 4), "little")
+        if header & 0xFFFF == _SERIAL_CAPABILITY:
+            number = read(offset + 4, 8)
+            return number[::-1].hex() if set(number) - {0, 0xFF} else None
+        offset = header >> 20 & 0xFFC
+    return None
 
 
 def bar_bytes(address: str) -> int:

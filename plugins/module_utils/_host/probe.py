@@ -87,12 +87,14 @@ def _read_card(pf: Function, functions: Sequence[Function], all_mdevs: Sequence[
     others = [function for function in functions if function is not pf]
     same_slot = [other for other in others if other.address[:-1] == address[:-1] and not other.physfn]
     grouped = [other for other in others if pf.iommu_group is not None and other.iommu_group == pf.iommu_group]
+    dead = pci.is_dead(address)
     return Card(
         **asdict(pf),
         model=models.model_name(pf),
         subsystem_id=f"{pci.read_hex(address, 'subsystem_vendor')}:{pci.read_hex(address, 'subsystem_device')}",
         numa_node=pci.numa_node(address),
-        dead=pci.is_dead(address),
+        dead=dead,
+        serial=None if dead else pci.read_serial(address) or nvidia.gpu_uuid(address),
         holds_console=pci.holds_console(address),
         bar_bytes=pci.bar_bytes(address),
         siblings=tuple(other.address for other in same_slot if not other.is_bridge and not models.is_card(other)),
@@ -126,7 +128,7 @@ def _supported_types(run: Runner) -> dict[str, tuple[VgpuType, ...]]:
 
 def _with_modes(cards: list[Card], run: Runner) -> list[Card]:
     """What nvidia-smi does not answer stays unknown."""
-    sliced = [card for card in cards if card.mechanism not in (Mechanism.NONE, Mechanism.PF_MDEV) and not card.dead]
+    sliced = [card for card in cards if _may_have_modes(card)]
     if not sliced or not find_tool("nvidia-smi"):
         return cards
     try:
@@ -134,6 +136,13 @@ def _with_modes(cards: list[Card], run: Runner) -> list[Card]:
     except GpuError:
         all_modes = {}
     return [_with_own_modes(card, all_modes.get(card.address), run) if card in sliced else card for card in cards]
+
+
+def _may_have_modes(card: Card) -> bool:
+    """Every card with MIG has SR-IOV. It keeps its mode under the datacenter driver, which offers no vGPUs."""
+    if card.mechanism is Mechanism.NONE:
+        return card.driver == nvidia.DRIVER and bool(card.total_vfs) and not card.dead
+    return card.mechanism is not Mechanism.PF_MDEV and not card.dead
 
 
 def _with_own_modes(card: Card, modes: nvidia.Modes | None, run: Runner) -> Card:

@@ -97,6 +97,7 @@ class Card(Function):
     mig: Optional[Mig] = None  # None where it has no MIG, or nvidia-smi does not say
     mixed_sizes: Optional[bool] = None  # NVIDIA's heterogeneous mode; None likewise
     smi_error: Optional[str] = None  # why nvidia-smi, which is installed, does not say
+    serial: Optional[str] = None  # its PCIe serial number or else NVIDIA's UUID, where it tells one
 
     @property
     def vgpus(self) -> tuple[Vgpu, ...]:

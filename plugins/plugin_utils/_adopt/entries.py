@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from ...module_utils._model.whereabouts import quarantined_cards
 from .._nova.names import VGPU
 from .._plan.pools import SRIOV, default_class
 from .claims import Claim
@@ -58,7 +59,7 @@ def _resting_cards(draft: Draft, claim: Claim) -> list[str]:
     kinds = {(each.resource_class, each.mdev_type) for each in claim.host.offers_on(claim.card)}
     quarantined = [
         record.address
-        for record in facts.quarantine
+        for record in quarantined_cards(facts).values()
         if (card := facts.card(record.address))
         and card.pci_id == claim.card.pci_id
         and not record.pools

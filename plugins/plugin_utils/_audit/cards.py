@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.hardware import Card
+from ...module_utils._model.whereabouts import quarantined_cards
 from ...module_utils._model.wording import listing
 from ...module_utils._nova_conf import options
 from .._nova.device_spec import valid_specs
@@ -39,17 +40,22 @@ def dead(host: Compute) -> Iterator[Problem]:
 
 @on_compute("card-quarantined")
 def quarantined(host: Compute) -> Iterator[Problem]:
-    reasons = {record.address: record.reason for record in host.facts.quarantine}
-    for address, reason in reasons.items():
+    records = quarantined_cards(host.facts)
+    for address, record in records.items():
+        if record not in host.facts.quarantine:
+            cause = f"Its address has changed, and Nova may offer it until the next run: {record.reason}."
+            yield Problem(address, cause, f"Run {REPAIR}.", cards=(address,))
+            continue
         playbook = ("ansible-playbook", "gpufleet.compute.reinstate")
         reinstate = command(*playbook, "--limit", host.name, "-e", f"gpu_reinstate={address}")
         fix = f"Once it is replaced and out of gpu_quarantine, run {reinstate}."
-        yield Problem(address, f"It is kept out of scheduling, because {reason}.", fix, cards=(address,))
+        yield Problem(address, f"It is kept out of scheduling, because {record.reason}.", fix, cards=(address,))
     try:
         named = cards_named(host.facts, host.record.quarantine, "gpu_quarantine")
     except GpuError as error:
         raise Unknown(str(error)) from error
-    for address in (address for address in named if address not in reasons):
+    left = {record.moved_from for record in records.values() if not host.facts.card(record.moved_from or "")}
+    for address in (address for address in named if address not in (*records, *left)):
         cause = "gpu_quarantine names it, and no run has taken it out of scheduling yet."
         yield Problem(address, cause, f"Run {REPAIR}.", cards=(address,))
 

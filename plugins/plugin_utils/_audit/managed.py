@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Collection
 
 from ...module_utils._model.errors import GpuError
+from ...module_utils._model.whereabouts import quarantined_cards
 from .._plan.pools import parse_pools
 from .context.fleet import Fleet
 from .findings import Finding
@@ -26,7 +27,7 @@ class Managed:
             living = [each for each in saved if (card := host.facts.card(each.address)) and not card.dead]
             self._cards |= {(host.name, each.address) for each in living}
             served = {name for each in living for name in each.pools}
-            out = {record.address for record in host.facts.quarantine}
+            out = quarantined_cards(host.facts)
             short = {name for each in saved if each not in living or each.address in out for name in each.pools}
             with contextlib.suppress(GpuError):  # layout-drift reports it
                 for pool in (pool for pool in parse_pools(host.record.pools) if pool.name in served):

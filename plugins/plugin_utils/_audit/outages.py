@@ -6,6 +6,7 @@ import contextlib
 
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.hardware import Card
+from ...module_utils._model.whereabouts import quarantined_cards
 from .._nova.aliases import alias_class, alias_pci_id
 from .._plan.pools import parse_pools
 from .context.compute import Compute
@@ -42,16 +43,15 @@ def _cards_lacking(host: Compute, want: Want) -> list[str]:
 
 
 def _is_out(host: Compute, card: Card) -> bool:
-    return card.dead or any(record.address == card.address for record in host.facts.quarantine)
+    return card.dead or card.address in quarantined_cards(host.facts)
 
 
 def _is_meant_for(host: Compute, card: Card, want: Want) -> bool:
     """By its ids, or by a class that it has, had before its quarantine, or gets from its pools."""
     classes = {supply.resource_class for supply in host.supplies if supply.card is card}
     pools = {name for saved in host.saved_cards if saved.address == card.address for name in saved.pools}
-    for record in host.facts.quarantine:
-        if record.address == card.address:
-            classes.update(offer.resource_class for offer in record.offers)
+    if record := quarantined_cards(host.facts).get(card.address):
+        classes.update(offer.resource_class for offer in record.offers)
     with contextlib.suppress(GpuError):  # layout-drift reports it
         classes.update(pool.resource_class for pool in parse_pools(host.record.pools or []) if pool.name in pools)
     if not want.aliases:

@@ -132,10 +132,10 @@ def _compute_orders(plan: FleetPlan, host: HostPlan) -> dict[str, Any]:
         "pending": pending + _waiting_cards(host),
         "held": [f"{card.layout.address} is left as it is. {card.trouble}" for card in host.held_cards],
         "fence": _fence_states(withdrawal) or None,
-        "quarantine": to_data(host.quarantine.new) or None,
+        "quarantine": to_data(host.quarantine.unsaved) or None,
         "resume": bool(node and node.paused),
     }
-    closes_cards = bool(withdrawal.draining or withdrawal.unfenced or host.quarantine.new)
+    closes_cards = bool(withdrawal.draining or withdrawal.unfenced or host.quarantine.unsaved)
     if waits_to_withdraw(host):
         return orders | {"changes_cards": closes_cards or any(provider.is_open for provider in withdrawal.fenced)}
     layouts, saved = [card.layout for card in host.cards if not card.standstill], facts.saved_layout or Layout()

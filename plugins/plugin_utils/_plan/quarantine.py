@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ...module_utils._model.address import parse_address
@@ -11,6 +11,7 @@ from ...module_utils._model.errors import GpuError
 from ...module_utils._model.hardware import HostFacts
 from ...module_utils._model.layout import CardLayout, Use
 from ...module_utils._model.quarantine import FormerOffer, FormerProvider, Quarantined
+from ...module_utils._model.whereabouts import identified, outdated_records, quarantined_cards
 from ...module_utils._model.wording import listing
 from .._nova.names import Route, is_custom, provider_device
 from .matching import no_such_card
@@ -26,6 +27,7 @@ _NAMED = "gpu_quarantine named it"
 class Quarantine:
     staying: tuple[Quarantined, ...] = ()  # new ones included
     new: tuple[Quarantined, ...] = ()
+    rewritten: tuple[Quarantined, ...] = ()  # of cards whose address has changed, in place of their stored records
     returning: tuple[Quarantined, ...] = ()
     cleaned: tuple[Provider, ...] = ()  # of one_time_use cards, to be released
     warnings: tuple[str, ...] = ()
@@ -33,6 +35,10 @@ class Quarantine:
     @property
     def addresses(self) -> set[str]:
         return {record.address for record in self.staying}
+
+    @property
+    def unsaved(self) -> tuple[Quarantined, ...]:
+        return (*self.rewritten, *self.new)
 
     def with_dead(self, now: Standing, candidates: Collection[str]) -> Quarantine:
         """A card that has fallen off the bus tends to do so again, so a reboot that revives it does not return it."""
@@ -42,26 +48,61 @@ class Quarantine:
 
 
 def plan_quarantine(survey: Survey, now: Standing) -> Quarantine:
-    facts, recorded = now.facts, {record.address: record for record in now.facts.quarantine}
-    named = cards_named(facts, survey.quarantine, "gpu_quarantine")
+    facts = now.facts
+    recorded = {
+        address: record if record in facts.quarantine else _with_present_offers(now, record)
+        for address, record in quarantined_cards(facts).items()
+    }
+    typed = cards_named(facts, survey.quarantine, "gpu_quarantine")
     asked_back = cards_named(facts, survey.reinstate, "gpu_reinstate")
+    moves = {old: places for old in (*typed, *asked_back) if (places := _moved_to(old, recorded))}
+    named = [address for address in typed if facts.card(address) or address not in moves]
     for address in asked_back:
-        _refuse_early_return(now, address, named)
+        if old := next((each for each in typed if address in (each, *moves.get(each, ()))), None):
+            raise GpuError(f"gpu_quarantine still names {old}. Take it out of there first.")
+        _refuse_early_return(now, address)
         if survey.has_no_pools and address in recorded and recorded[address].pools:
             raise GpuError(f"{address} returns to the pool {listing(recorded[address].pools)}. Set gpu_pools.")
     new = tuple(_record(now, address, _NAMED) for address in named if address not in recorded)
     cleaned = {address: provider for address in asked_back if (provider := now.awaiting_cleaning(address))}
+    idle = [address for address in asked_back if address not in (*recorded, *cleaned, *moves)]
+    # A missing card whose address another GPU has taken can be given up all the same.
+    displaced = [record for record in facts.quarantine if record.address in idle]
     return Quarantine(
         staying=(*(record for address, record in recorded.items() if address not in asked_back), *new),
         new=new,
-        returning=tuple(recorded[address] for address in asked_back if address in recorded),
+        rewritten=tuple(_with_present_offers(now, record) for record in outdated_records(facts)),
+        returning=(
+            *(recorded[address] for address in asked_back if address in recorded),
+            *(Quarantined(record.address, record.reason) for record in displaced),
+        ),
         cleaned=tuple(cleaned.values()),
-        warnings=tuple(
-            f"{address} is not quarantined, and awaits no cleaning."
-            for address in asked_back
-            if address not in recorded and address not in cleaned
+        warnings=(
+            *(
+                f"The quarantined card that was at {old} is now at {listing(places, 'or')}. "
+                "Use that address in gpu_quarantine and gpu_reinstate."
+                for old, places in moves.items()
+            ),
+            *(
+                f"{address} is not quarantined, and awaits no cleaning."
+                for address in idle
+                if all(record.address != address for record in displaced)
+            ),
         ),
     )
+
+
+def _moved_to(old: str, recorded: Mapping[str, Quarantined]) -> list[str]:
+    """Nowhere, as long as the old address is quarantined too."""
+    return [] if old in recorded else [address for address, record in recorded.items() if record.moved_from == old]
+
+
+def _with_present_offers(now: Standing, record: Quarantined) -> Quarantined:
+    """A card that has come to an address that Nova offers is withdrawn from there, and is to return there."""
+    present = _record(now, record.address, record.reason)
+    if not present.offers or present.pci_id != record.pci_id:
+        return record
+    return replace(record, offers=present.offers, providers=present.providers)
 
 
 def quarantined_card(facts: HostFacts, record: Quarantined, pools: Sequence[str] = ()) -> CardPlan:
@@ -83,16 +124,15 @@ def cards_named(facts: HostFacts, typed: object, variable: str) -> list[str]:
         addresses = list(dict.fromkeys(map(parse_address, items)))
     except GpuError as error:
         raise GpuError(f"{variable} has a bad entry. {error}") from None
+    recorded = {address for record in facts.quarantine for address in (record.address, record.moved_from)}
     for address in addresses:
-        if not (facts.card(address) or facts.saved(address) or any(q.address == address for q in facts.quarantine)):
+        if not (facts.card(address) or facts.saved(address) or address in recorded):
             raise no_such_card(facts, variable, address)
     return addresses
 
 
-def _refuse_early_return(now: Standing, address: str, named: Collection[str]) -> None:
+def _refuse_early_return(now: Standing, address: str) -> None:
     card, provider = now.facts.card(address), now.provider(Route.PCI, address)
-    if address in named:
-        raise GpuError(f"gpu_quarantine still names {address}. Take it out of there first.")
     if card and card.dead:
         raise GpuError(f"{address} is still dead. Power-cycle the host, or replace the card.")
     users = now.facts.users_of(address) or (provider.consumers if provider else [])
@@ -125,4 +165,5 @@ def _record(now: Standing, card: str, reason: str) -> Quarantined:
         and (device[0] is Route.PCI or device[1] in configured)
     )
     saved = now.facts.saved(card)
-    return Quarantined(card, reason, tuple(offers), tuple(providers), saved.pools if saved else ())
+    record = Quarantined(card, reason, tuple(offers), tuple(providers), saved.pools if saved else ())
+    return identified(record, now.facts)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from ...module_utils._model.errors import GpuError
+from ...module_utils._model.whereabouts import outdated_records, quarantined_cards
 from ...module_utils._model.wording import listing, suggest
 from .._audit.context.compute import Compute
 from .._audit.context.fleet import Fleet
@@ -79,7 +80,7 @@ def plan_repairs(fleet: Fleet, findings: Sequence[Finding], selection: Collectio
         dead_cards.setdefault(str(finding.host), []).append(finding.subject)
     quarantines = (
         bool(dead_cards)
-        or any(host.record.quarantine for host in hosts.values())
+        or any(host.record.quarantine or outdated_records(host.facts) for host in hosts.values())
         # A guest may since have given up its part of a quarantined card.
         or (_DEAD in selection and any(host.facts.quarantine for host in hosts.values()))
     )
@@ -92,8 +93,8 @@ def _is_silent(fleet: Fleet, host: Compute) -> bool:
 
 
 def _is_still_in(host: Compute, address: str) -> bool:
-    """Of a card that gpu_quarantine names, which goes whatever the selection is."""
-    return all(record.address != address for record in host.facts.quarantine)
+    """Of a card that gpu_quarantine names or whose address has changed. Either goes whatever the selection is."""
+    return quarantined_cards(host.facts).get(address) not in host.facts.quarantine
 
 
 def _is_paused(host: Compute) -> bool:

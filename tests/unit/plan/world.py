@@ -24,7 +24,7 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova impor
     ServiceConfig,
     Settings,
 )
-from ansible_collections.gpufleet.compute.plugins.module_utils._model.quarantine import Quarantined
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.quarantine import Quarantined, with_records
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.release import parse_release
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.merge import merged
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import Route, provider_name
@@ -121,7 +121,8 @@ class Host:
     def follow(self, orders):
         for entry in orders["fence"] or ():
             self.providers[entry["name"]] = closed(self.providers[entry["name"]], entry["state"] != "unfenced")
-        self.quarantine += tuple(from_data(Quarantined, each) for each in orders["quarantine"] or ())
+        records = [from_data(Quarantined, each) for each in orders["quarantine"] or ()]
+        self.quarantine = with_records(self.quarantine, records)
         if orders["withdraw"]:
             self.configure(orders["withdraw"])
         for entry in orders["retire"] or ():

@@ -15,7 +15,7 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware i
 )
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.layout import CardLayout, Layout, Mdev, Use
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import MdevSection, NovaHost
-from ansible_collections.gpufleet.compute.plugins.module_utils._model.quarantine import Quarantined
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.quarantine import Peer, Quarantined
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.context.fleet import Fleet
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.judge import judge
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import Route
@@ -338,6 +338,18 @@ def test_a_dead_card_that_is_not_offered_needs_no_quarantine():
 
 
 # The report
+
+
+def test_a_quarantined_card_at_a_new_address_is_taken_out_again():
+    site = passthrough()
+    facts = site.snapshot().hosts[0].facts
+    peers = tuple(Peer(card.address) for card in facts.cards if card.address != A)
+    site.facts["quarantine"] = (Quarantined("0000:03:00.0", "it was dead", pci_id=facts.card(A).pci_id, peers=peers),)
+
+    planned = plan(site, selection=())
+
+    assert planned.quarantines
+    assert f"gpu1: quarantine {A} [card-quarantined]" in report.preview(planned)
 
 
 def test_a_card_in_gpu_quarantine_is_announced_until_it_is_out():
