@@ -58,7 +58,7 @@ class ActionModule(ControllerAction):
         require_writable(str(choices[REPORT_DIR.name].value))
         # The result becomes a fact, so it has the name of a host in place of the credentials.
         cloud = choices.pop(CLOUD.name)
-        lacking = [host for host in in_run if not is_explicit(CLOUD, source.value(host, CLOUD.name))]
+        lacking = sorted(in_run.keys() - set(cloud.hosts))
         if not cloud.hosts and any(is_auto(source.value(host, CLOUD.name)) for host in lacking):
             raise GpuError("gpu_cloud is auto, and no host names a cloud. Give a name from clouds.yaml, or unset it.")
         return {
