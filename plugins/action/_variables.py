@@ -35,6 +35,7 @@ class ActionModule(ControllerAction):
         if len(in_run) > 1:
             self._refuse_racing_hosts()
         source = AnsibleSource(self._task, self._templar)
+        _refuse_empty_reinstatement(source, list(in_run))
         prefix = "gpu_plan" if job == "provision" else f"gpu_{job}"
         computes, controllers = (
             host_list(source, f"{prefix}_{kind}", list(in_run), hostvars) for kind in ("computes", "controllers")
@@ -75,6 +76,13 @@ class ActionModule(ControllerAction):
                 f"This play has the strategy {strategy}, in which hosts do not wait for each other. "
                 "The roles of gpufleet.compute need all hosts at the same step. Add `strategy: linear` to the play."
             )
+
+
+def _refuse_empty_reinstatement(source: AnsibleSource, in_run: list[str]) -> None:
+    """The playbook `reinstate` would otherwise be a plain `provision`."""
+    is_asked = "gpu_plan_reinstate" in source.names(in_run[0])
+    if is_asked and not any(source.value(host, "gpu_reinstate") for host in in_run):
+        raise GpuError("gpu_reinstate names no card. Name the cards, as in -e gpu_reinstate=0000:41:00.0")
 
 
 def _lender(cloud: Choice, lacking: list[str], hostvars: Any) -> str:

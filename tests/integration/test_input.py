@@ -100,6 +100,10 @@ def test_explicit_values_conflict_also_with_a_host_outside_the_limit(site):
     assert_refused(site, played, "gpu_nova_pci_in_placement holds for the whole fleet", "true on gpu1", "false on gpu2")
 
 
+def test_reinstate_without_a_card_does_not_provision(site):
+    assert_refused(site, run(site, "reinstate", gpu_reinstate=""), "gpu_reinstate names no card")
+
+
 def test_a_role_refuses_a_play_whose_hosts_race(site):
     played = run(site, "gpu_host", environment={"ANSIBLE_STRATEGY": "free"})
 
