@@ -19,7 +19,7 @@ options:
     description: The parts to read. The others are returned empty.
     type: list
     elements: str
-    choices: [providers, hypervisors, flavors, servers, migrations, standard_traits]
+    choices: [providers, hypervisors, flavors, servers, migrations, standard_traits, history]
     default: [providers, hypervisors, flavors, servers, migrations, standard_traits]
   strict:
     description:
@@ -85,6 +85,13 @@ cloud_facts:
       description: The traits that this Placement knows, apart from custom ones.
       type: list
       elements: str
+    history:
+      description:
+        - When each custom resource class was created in Placement, and when each server was last resized or moved.
+        - Each has C(subject), C(time), and a C(kind) of C(class-created), C(server-resized) or C(server-moved).
+        - The list is null unless O(gather) names it.
+      type: list
+      elements: dict
     unread:
       description: The reason for each part that could not be read whole. Such a part holds what was read of it.
       type: dict
@@ -101,12 +108,12 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._cloud.call import CLOUD_ARGUMENTS, Call, run_cloud_module
-from ..module_utils._cloud.facts import PARTS, gather_facts
+from ..module_utils._cloud.facts import ALL_PARTS, PARTS, gather_facts
 from ..module_utils._model.wording import listing
 
 ARGUMENTS = {
     **CLOUD_ARGUMENTS,
-    "gather": {"type": "list", "elements": "str", "choices": list(PARTS), "default": list(PARTS)},
+    "gather": {"type": "list", "elements": "str", "choices": list(ALL_PARTS), "default": list(PARTS)},
     "strict": {"type": "bool", "default": True},
 }
 

@@ -8,6 +8,8 @@ import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from datetime import datetime
+from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from typing import Any, Callable, TypeVar, Union
 
@@ -85,6 +87,14 @@ class Api:
     def get(self, path: str, **query: str) -> Json:
         return self.request("GET", path, query=query)
 
+    def modified(self, path: str) -> datetime | None:
+        """When the thing last changed. None if it is gone, or the service does not say."""
+        try:
+            reply = patiently(lambda: self._exchange("GET", path, None, None))
+            return parsedate_to_datetime(reply.headers.get("Last-Modified", ""))
+        except (NotFoundError, TypeError, ValueError):
+            return None
+
     def find(self, path: str) -> Json | None:
         try:
             return self.get(path)
@@ -148,6 +158,13 @@ class Api:
         patiently(attempt, SilenceError)
 
     def _send(self, method: str, path: str, body: Json | None, query: dict[str, str] | None) -> Json:
+        reply = self._exchange(method, path, body, query)
+        try:
+            return dict(reply.json()) if reply.content else {}
+        except (TypeError, ValueError):
+            raise GpuError(f"{self.title}'s answer to {method} {path} is not JSON. Check its endpoint.") from None
+
+    def _exchange(self, method: str, path: str, body: Json | None, query: dict[str, str] | None) -> Any:
         headers = {"Accept": "application/json"}
         if self.version:
             headers["OpenStack-API-Version"] = f"{self.service_type} {dotted(self.version)}"
@@ -169,10 +186,7 @@ class Api:
             self.session.invalidate()
         if not reply.ok:
             raise _refusal(f"{self.title} answered {method} {path} with HTTP {reply.status_code}", reply)
-        try:
-            return dict(reply.json()) if reply.content else {}
-        except (TypeError, ValueError):
-            raise GpuError(f"{self.title}'s answer to {method} {path} is not JSON. Check its endpoint.") from None
+        return reply
 
 
 def is_stub(row: Json) -> bool:

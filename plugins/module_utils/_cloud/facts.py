@@ -9,6 +9,7 @@ from .._model.cloud import CloudFacts
 from .._model.errors import GpuError
 from . import nova
 from .connection import Cloud
+from .history import read_history
 from .hypervisors import read_hypervisors
 from .placement import read_providers
 
@@ -22,8 +23,10 @@ _READERS: dict[str, Callable[[Cloud], Iterable[object]]] = {
     "standard_traits": lambda cloud: sorted(
         trait for trait in cloud.placement.get("/traits")["traits"] if not trait.startswith("CUSTOM_")
     ),
+    "history": read_history,
 }
-PARTS = tuple(_READERS)
+ALL_PARTS = tuple(_READERS)
+PARTS = tuple(part for part in ALL_PARTS if part != "history")  # those that are read by default
 _IN_CELLS = ("hypervisors", "servers", "migrations")
 
 
@@ -38,7 +41,7 @@ def gather_facts(connect: Callable[[], Cloud], parts: Collection[str] = PARTS, s
 
     read: dict[str, Any] = {}
     errors: dict[str, GpuError] = {}
-    for part in (part for part in PARTS if part in parts):
+    for part in (part for part in ALL_PARTS if part in parts):
         rows: list[object] = []
         try:
             rows.extend(_READERS[part](cloud))  # keeps what came before a failure

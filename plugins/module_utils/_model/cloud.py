@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Optional
 
 from .errors import GpuError
+from .history import Event
 from .wording import escaped, listing
 
 NOVA_PCI_TRAIT = "COMPUTE_MANAGED_PCI_DEVICE"
@@ -123,6 +124,7 @@ class CloudFacts:
     standard_traits: tuple[str, ...] = ()
     unread: dict[str, str] = field(default_factory=dict)  # the fields above that could not be read whole, and why
     silent_hosts: tuple[str, ...] = ()  # the compute services whose cell does not answer; other hosts were read whole
+    history: Optional[tuple[Event, ...]] = None  # None where it was not asked for
 
     @cached_property
     def roots(self) -> dict[str, Provider]:

@@ -54,7 +54,7 @@
 - name: Read the cloud again
   gpufleet.compute.gpu_cloud_info:
     cloud: "{{ lookup('gpufleet.compute._cloud') }}"
-    gather: [providers, hypervisors, flavors, servers, migrations]
+    gather: [providers, hypervisors, flavors, servers, migrations, history]
     strict: false
   run_once: true
   delegate_to: localhost
