@@ -1,4 +1,4 @@
-"""When classes were created and servers moved. These dates hint at the PCI requests that Nova stores and never shows."""
+"""When classes were created and servers moved. The dates hint at the PCI requests that Nova never shows."""
 
 from __future__ import annotations
 

@@ -7,10 +7,13 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from ...module_utils._model.wording import listing
 from .._nova.names import Route
+from . import misclaims
 from .context.compute import Compute
+from .context.fit import gpu_wants, misfits
 from .context.guest import Guest
+from .cures import reallocate
 from .findings import ERROR, WARNING, Problem
-from .phrases import reshelve
+from .phrases import identity
 from .rules import on_compute, on_guest
 
 Key = tuple[Route, str]
@@ -54,11 +57,10 @@ def left_behind(host: Compute) -> Iterator[Problem]:
         if not server or consumer in holding or host.cloud.is_in_flux(consumer):
             continue
         if server.status == "SHELVED_OFFLOADED" or server.hypervisor_hostname not in (None, host.root.name):
-            providers = " ".join(f"--provider {host.providers[key].uuid}" for key in held)
             yield Problem(
                 server.name,
                 f"It still holds {_amounts(held)} here, but is on {server.hypervisor_hostname or 'no host'}.",
-                f"Run `openstack resource provider allocation unset {providers} {consumer}`.",
+                f"Run {_unset(host, consumer, held)}.",
                 WARNING,
                 cards=_cards(host, held),
             )
@@ -76,13 +78,31 @@ def mismatch(guest: Guest) -> Iterator[Problem]:
         {key: n for key, n in host.allocations.get(server.id, {}).items() if host.has_own_providers(key[0])}
     )
     if attached != allocated:
+        is_misclaimed = misclaims.is_misclaimed(guest)
         yield Problem(
             server.name,
-            f"Placement has it down for {_amounts(allocated)}, and its domain holds {_amounts(attached)}. "
-            "The scheduler counts the wrong devices as free.",
-            f"Have Nova allocate afresh, which stops the guest: {reshelve(server.id)}.",
+            f"{identity(server)} Placement has it down for {_amounts(allocated)}, and its domain holds "
+            f"{_amounts(attached)}. The scheduler counts the wrong devices as free."
+            f"{f' {misclaims.CAUSE}' * is_misclaimed}",
+            _fix_mismatch(guest, attached, allocated, is_misclaimed),
             cards=_cards(host, attached | allocated),
         )
+
+
+def _fix_mismatch(guest: Guest, attached: Counter[Key], allocated: Counter[Key], is_misclaimed: bool) -> str:
+    """Nova adds each PCI device that a server holds to its allocation, and never takes another one out."""
+    spare = [key for key in allocated if key not in attached]
+    has_its_gpus = len(guest.gpus) == sum(want.count for want in gpu_wants(guest)) and not misfits(guest)
+    if has_its_gpus and spare and (is_misclaimed or attached <= allocated):
+        return f"It has the right GPUs, and can keep running. Run {_unset(guest.host, guest.server.id, spare)}."
+    if is_misclaimed and not has_its_gpus:
+        return misclaims.move_to_its_class(guest)
+    return reallocate(guest.host, guest.server)
+
+
+def _unset(host: Compute, consumer: str, keys: Iterable[Key]) -> str:
+    providers = " ".join(f"--provider {host.providers[key].uuid}" for key in keys)
+    return f"`openstack resource provider allocation unset {providers} {consumer}`"
 
 
 def _amounts(held: Mapping[Key, int]) -> str:

@@ -10,8 +10,9 @@ from ...module_utils._model.wording import listing
 from .._nova import features
 from .._nova.names import Route
 from .context.compute import Compute
-from .findings import Problem
-from .phrases import reshelve, restart, some
+from .cures import reallocate
+from .findings import Problem, Unknown
+from .phrases import restart, some
 from .rules import on_compute
 
 
@@ -118,7 +119,20 @@ def double_booked(host: Compute) -> Iterator[Problem]:
                 address,
                 f"{'It' if device == address else f'Its mdev {device}'} is named by {listing(domains)}, "
                 "and only one of them can run.",
-                f"Give one another device: {reshelve(loser.uuid)}. "
-                f"If Nova does not have it on this host, run `virsh undefine {loser.uuid}`.",
+                _fix_double_booking(host, loser),
                 cards=(card.address,),
             )
+
+
+def _fix_double_booking(host: Compute, loser: Domain) -> str:
+    undefine = f"`virsh undefine {loser.uuid}`"
+    try:
+        guest = next((guest for guest in (*host.guests, *host.unjudged_guests) if guest.domain is loser), None)
+    except Unknown:
+        return (
+            f"If Nova does not have {loser.uuid} on this host, run {undefine}. Otherwise audit with gpu_cloud, which "
+            "shows whether that server can be shelved to get another device."
+        )
+    if guest is None:
+        return f"Nova does not have {loser.uuid} on this host. If nobody needs that domain, run {undefine}."
+    return f"The server {loser.uuid} needs another device. {reallocate(host, guest.server)}"

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from ...module_utils._model.cloud import Server
 from ...module_utils._model.guest import Access, GuestGpu, GuestView
 from ...module_utils._model.hardware import NVIDIA, Mechanism, is_vfio_driver
 from ...module_utils._model.wording import listing
@@ -13,12 +12,13 @@ from .._nova import features
 from .._nova.aliases import ALIAS_SPEC
 from .._nova.extra_specs import request_groups
 from .._nova.names import Route
-from .context.compute import Compute
+from . import misclaims
 from .context.fit import gpu_wants, misfits
 from .context.guest import Guest, HeldGpu
+from .cures import reallocate
 from .findings import Problem, Unknown
-from .phrases import PROVISION, command, reshelve
-from .rules import on_compute, on_guest
+from .phrases import PROVISION, command, identity
+from .rules import on_guest
 
 _CYBORG_SPEC = "accel:device_profile"
 
@@ -38,21 +38,6 @@ def count_mismatch(guest: Guest) -> Iterator[Problem]:
             _fix_too_many(guest) if len(gpus) > asked else _fix_too_few(guest),
             gpus,
         )
-
-
-@on_compute("guest-count-mismatch")
-def domains_missing(host: Compute) -> Iterator[Problem]:
-    servers = host.servers_without_domain.values()
-    yield from (domain_missing(host, server) for server in servers if host.fleet.wants(server.flavor))
-
-
-def domain_missing(host: Compute, server: Server) -> Problem:
-    return Problem(
-        server.name,
-        f"It is {server.status} on {host.name}, where libvirt has no domain for it, so it has no GPU.",
-        f"Check that gpu_libvirt_uri is Nova's, and that no other host runs it. Then run "
-        f"`openstack server reboot --hard {server.id}`.",
-    )
 
 
 def _booked_without_alias(guest: Guest) -> Iterator[Problem]:
@@ -87,8 +72,9 @@ def _require_certain_count(guest: Guest, asked: int) -> None:
 
 def _fix_too_many(guest: Guest) -> str:
     return (
-        f"Run `openstack server reboot --hard {guest.server.id}`, which rebuilds the domain from Nova's records. "
-        f"If the extra GPU comes back, Nova has booked it: run {reshelve(guest.server.id)}. Both stop the guest."
+        f"Run `openstack server reboot --hard {guest.server.id}`, which stops the guest and rebuilds the domain from "
+        f"Nova's records. If the extra GPU comes back, Nova has booked it. "
+        f"{reallocate(guest.host, guest.server, status='ACTIVE')}"
     )
 
 
@@ -100,9 +86,7 @@ def _fix_too_few(guest: Guest) -> str:
             f"Nova {release} attaches the mdevs of only one provider. Upgrade to Nova 33, or run "
             f"`openstack server resize --flavor NEW {guest.server.id}` with a flavor of one larger vGPU."
         )
-    return (
-        f"Clear what the audit finds on {guest.host.name}, then run {reshelve(guest.server.id)}. That stops the guest."
-    )
+    return f"First clear what else the audit finds on {guest.host.name}. {reallocate(guest.host, guest.server)}"
 
 
 @on_guest("guest-profile-mismatch")
@@ -111,21 +95,14 @@ def profile_mismatch(guest: Guest) -> Iterator[Problem]:
     if not wants or not guest.gpus:
         return
     if wrong := misfits(guest):
-        unenforced = not guest.host.fleet.pci_in_placement and any(
-            alias.keys() & {"resource_class", "traits"} for want in wants for alias in want.aliases
-        )
-        first = (
-            "Set `pci_in_placement = true` under [filter_scheduler] on the controllers, or the alias takes any device"
-            if unenforced
-            else f"Make Nova's settings on {guest.host.name} agree with the types on its cards"
-        )
-        yield _problem(
-            guest,
+        cause = (
             f"Its flavor {guest.server.flavor.name} asks for {listing(wants)}, and its domain {guest.domain.name} "
-            f"holds {describe(wrong)}.",
-            f"{first}. Then run {reshelve(guest.server.id)}, which stops the guest.",
-            wrong,
+            f"holds {describe(wrong)}."
         )
+        if misclaims.is_misclaimed(guest):
+            yield _problem(guest, f"{cause} {misclaims.CAUSE}", misclaims.move_to_its_class(guest), wrong)
+        else:
+            yield _problem(guest, cause, _fix_wrong_kind(guest), wrong)
     elif typeless := [gpu for gpu in guest.gpus if _lacks_its_type(gpu)]:
         yield _problem(
             guest,
@@ -139,6 +116,17 @@ def profile_mismatch(guest: Guest) -> Iterator[Problem]:
         raise Unknown("A server's flavor names an alias that no service in view defines.")
     elif any(gpu.card is None for gpu in guest.gpus):
         raise Unknown("A server's domain names a GPU that is gone.")
+
+
+def _fix_wrong_kind(guest: Guest) -> str:
+    aliases = [alias for want in gpu_wants(guest) for alias in want.aliases]
+    if not guest.host.fleet.pci_in_placement and any(alias.keys() & {"resource_class", "traits"} for alias in aliases):
+        return (
+            "Set `pci_in_placement = true` under [filter_scheduler] on the controllers, or the alias takes any device. "
+            "Then audit again: only then is it known whether the server can be shelved to get another GPU."
+        )
+    first = f"First make Nova's settings on {guest.host.name} agree with the types on its cards."
+    return f"{first} {reallocate(guest.host, guest.server)}"
 
 
 def _lacks_its_type(gpu: HeldGpu) -> bool:
@@ -242,4 +230,5 @@ def describe(gpus: Iterable[HeldGpu]) -> str:
 
 
 def _problem(guest: Guest, cause: str, fix: str, gpus: Iterable[HeldGpu] = ()) -> Problem:
-    return Problem(guest.server.name, cause, fix, cards=tuple(sorted({gpu.card.address for gpu in gpus if gpu.card})))
+    cards = tuple(sorted({gpu.card.address for gpu in gpus if gpu.card}))
+    return Problem(guest.server.name, f"{identity(guest.server)} {cause}", fix, cards=cards)

@@ -22,6 +22,7 @@ from . import (  # noqa: F401 (importing a file of rules registers them)
     hosts,
     ignored,
     layouts,
+    servers,
     vfio,
 )
 from .context.compute import Compute

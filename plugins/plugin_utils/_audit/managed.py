@@ -12,7 +12,7 @@ from .context.fleet import Fleet
 from .findings import Finding
 
 # It leaves a dead card out with a warning, and never touches a guest.
-_NEVER = ("card-dead", "card-quarantined", "allocation-", "guest-", "device-double-booked")
+_NEVER = ("card-dead", "card-quarantined", "allocation-", "server-", "guest-", "device-double-booked")
 _ABOUT_NAMES = ("alias-", "flavor-")
 
 

@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
-
-from ...module_utils._model.errors import GpuError
 from ...module_utils._model.hardware import Card
 from ...module_utils._model.whereabouts import quarantined_cards
 from .._nova.aliases import alias_class, alias_pci_id
-from .._plan.pools import parse_pools
 from .context.compute import Compute
 from .context.fleet import Fleet
 from .context.room import sources
@@ -52,8 +48,9 @@ def _is_meant_for(host: Compute, card: Card, want: Want) -> bool:
     pools = {name for saved in host.saved_cards if saved.address == card.address for name in saved.pools}
     if record := quarantined_cards(host.facts).get(card.address):
         classes.update(offer.resource_class for offer in record.offers)
-    with contextlib.suppress(GpuError):  # layout-drift reports it
-        classes.update(pool.resource_class for pool in parse_pools(host.record.pools or []) if pool.name in pools)
+    classes.update(pool.resource_class for pool in host.pools if pool.name in pools)
+    if saved_card := host.facts.saved(card.address):
+        classes.update(saved_card.kept_classes.values())
     if not want.aliases:
         return want.name in classes
     return any(

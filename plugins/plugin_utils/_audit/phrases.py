@@ -6,6 +6,7 @@ import json
 import shlex
 from collections.abc import Iterable
 
+from ...module_utils._model.cloud import Server
 from ...module_utils._model.hardware import Card, VgpuType
 from ...module_utils._model.nova import OptionLine, ServiceConfig
 from ...module_utils._model.profiles import short_name
@@ -22,6 +23,14 @@ PROVISION = "`ansible-playbook gpufleet.compute.provision`"
 REPAIR = "`ansible-playbook gpufleet.compute.repair`"
 
 _SHOWN = 6
+_WAKING = {
+    "ERROR": "reboot --hard --wait",
+    "PAUSED": "unpause",
+    "RESCUE": "unrescue",
+    "SHELVED": "unshelve --wait",
+    "SOFT_DELETED": "restore",
+    "SUSPENDED": "resume",
+}
 
 
 def some(items: Iterable[object]) -> str:
@@ -98,9 +107,45 @@ def type_name(kind: VgpuType) -> str:
     return kind.id if kind.name == kind.id else f"{kind.id} ({short_name(kind)})"
 
 
-def reshelve(server_id: str) -> str:
-    """It makes Nova allocate afresh."""
-    return f"`openstack server shelve --offload --wait {server_id} && openstack server unshelve {server_id}`"
+def identity(server: Server) -> str:
+    """Names are not unique, so a finding whose subject is a server's name begins with this."""
+    return f"The server {server.id} of project {server.project_name or server.project_id} is {server.status}."
+
+
+def hard_reboot(server: Server) -> str:
+    return f"`openstack server reboot --hard --wait {server.id}`"
+
+
+def unshelve(server: Server) -> str:
+    return f"`openstack server unshelve {server.id} --wait`"
+
+
+def reshelve(server: Server, status: str | None = None) -> str:
+    """Only cures.reallocate may advise it. `status` is the one that earlier steps leave."""
+    first = "" if (status or server.status) in ("PAUSED", "SUSPENDED") else _waking(server, status)
+    shelve = f"`openstack server shelve --offload --wait {server.id}`"
+    return f"run {first}{shelve}, and once it is SHELVED_OFFLOADED, {unshelve(server)}"
+
+
+def resize(server: Server, flavor: str, status: str | None = None) -> str:
+    """Only a resize to another flavor makes Nova read the aliases again."""
+    steps = _confirmed(server, f"`openstack server resize --flavor NEW --wait {server.id}`", status)
+    return f"choose as NEW {flavor}, and {steps}"
+
+
+def migrate(server: Server, service_host: str) -> str:
+    client = ("openstack", "--os-compute-api-version", "2.56")
+    return _confirmed(server, command(*client, "server", "migrate", "--host", service_host, "--wait", server.id), None)
+
+
+def _confirmed(server: Server, move: str, status: str | None) -> str:
+    return f"run {_waking(server, status)}{move}, then `openstack server resize confirm {server.id}`"
+
+
+def _waking(server: Server, status: str | None) -> str:
+    """Nova moves only a server that is active or stopped."""
+    verb = _WAKING.get(status or server.status)
+    return f"`openstack server {verb} {server.id}`, then " if verb else ""
 
 
 def rebind(address: str, driver: str, bound: str | None) -> str:

@@ -123,6 +123,27 @@ def holds_console(host: Compute) -> Iterator[Problem]:
             )
 
 
+@on_compute("card-mig-mode-on")
+def mig_mode_on(host: Compute) -> Iterator[Problem]:
+    """Only NVIDIA's driver shows the mode, so it is not known of a card that is on vfio-pci already."""
+    for card in (card for card in host.offered_cards if _is_whole(host, card)):
+        # A card that has vGPUs too may need the mode, and is device-offered-twice.
+        if card.vgpus or not card.mig or not (card.mig.enabled or card.mig.pending):
+            continue
+        smi = f"nvidia-smi -i {card.address}"
+        instances = f"`nvidia-smi mig -i {card.address} -dci; nvidia-smi mig -i {card.address} -dgi`"
+        steps = [instances] if card.mig.instances else []
+        steps += [f"`/usr/lib/nvidia/sriov-manage -d {card.address}`"] if card.vfs else []
+        yield Problem(
+            card.address,
+            f"It is offered whole, and its MIG mode is {'on' if card.mig.enabled else 'on after its next reset'}. "
+            "A card can keep that mode in the guest, where CUDA then finds no GPU until the guest makes an instance.",
+            f"With nothing using it, run {', then '.join([*steps, f'`{smi} -mig 0`'])}. If the change stays pending, "
+            f"run `{smi} -r` or reboot.",
+            cards=(card.address,),
+        )
+
+
 @on_compute("card-driver-wrong")
 def driver_wrong(host: Compute) -> Iterator[Problem]:
     for card in (card for card in host.offered_cards if not card.dead):

@@ -9,14 +9,15 @@ from ...module_utils._model.release import Release
 
 @dataclass(frozen=True)
 class Bug:
-    number: int  # on Launchpad
+    number: int | None  # on Launchpad; None where no report is known
     effect: str
     since: int
-    fixed_in: tuple[tuple[int, ...], ...]  # oldest first; every series after the last has the fix
+    fixed_in: tuple[tuple[int, ...], ...]  # oldest first; every series after the last has the fix. Empty without one
 
     def is_in(self, release: Release) -> bool:
         fixed = any(release.major == fix[0] and release.at_least(*fix) for fix in self.fixed_in)
-        return self.since <= release.major <= self.fixed_in[-1][0] and not fixed
+        is_past_fixes = bool(self.fixed_in) and release.major > self.fixed_in[-1][0]
+        return self.since <= release.major and not fixed and not is_past_fixes
 
     def first_fix(self, release: Release) -> Release:
         return Release(next(fix for fix in self.fixed_in if fix[0] >= release.major))
@@ -37,6 +38,14 @@ RESIZE_ALIAS = Bug(1983753, "a resize to another alias keeps the old devices", 1
 EXTRA_VFS = Bug(2098496, "after a delete, a server can get extra VFs", 27, ((29, 4, 0), (30, 2, 0), (31, 1, 0)))
 WITHDRAWN_IN_USE = Bug(
     2115905, "a device that left device_spec while in use breaks Placement updates and deletes", 26, ((31, 2, 0),)
+)
+# The claim of a move makes its PCI requests anew, without the providers that Placement chose. Nearly every host with
+# two devices meets it, so the audit names it only where it has struck.
+MOVE_CLAIM = Bug(
+    None,
+    "a cold migration, resize or evacuation takes any free device with the alias's ids, whatever Placement chose",
+    27,
+    (),
 )
 
 

@@ -14,7 +14,7 @@ from ...module_utils._model.guest import GuestView
 from .._audit.context.compute import Compute
 from .._audit.context.fleet import Fleet
 from .._audit.findings import Unknown
-from .._audit.guests import domain_missing
+from .._audit.servers import card_lost, domain_missing
 from .._audit.snapshot import Snapshot
 from .outcome import Depth, GuestFinding, Outcome, Verdict, outcome_of
 
@@ -44,7 +44,7 @@ def readable_hosts(fleet: Fleet) -> tuple[list[Compute], dict[str, str]]:
     for host in fleet.computes:
         if host.record.in_run:
             try:
-                host.guests, host.offers  # noqa: B018
+                host.guests, host.offers, host.servers_without_domain  # noqa: B018
                 readable.append(host)
             except Unknown as reason:
                 unread[host.name] = host.record.error or str(reason)
@@ -97,9 +97,7 @@ def outcomes(snapshot: Snapshot, named: Sequence[Named]) -> Iterator[Outcome]:
                 outcome = replace(outcome, notes=(*outcome.notes, _LEFTOVER))
             if is_named or guest.wants or outcome.gpus or outcome.findings:
                 yield outcome
-        elif server.id in without_domain and fleet.wants(server.flavor):
-            problem = domain_missing(without_domain[server.id], server)
-            findings = (GuestFinding("guest-count-mismatch", problem.cause, problem.fix),)
+        elif server.id in without_domain and (findings := _without_domain(without_domain[server.id], server)):
             yield Outcome(
                 server.name, Verdict.WRONG, Depth.DOMAIN, server.id, host, server.flavor.name, findings=findings
             )
@@ -107,6 +105,13 @@ def outcomes(snapshot: Snapshot, named: Sequence[Named]) -> Iterator[Outcome]:
             verdict, note = _why_not(fleet, server, host)
             verdict = verdict if is_named else Verdict.SKIPPED
             yield Outcome(server.name, verdict, id=server.id, host=host, flavor=server.flavor.name, notes=(note,))
+
+
+def _without_domain(host: Compute, server: Server) -> tuple[GuestFinding, ...]:
+    rules = {"server-stranded": card_lost, "guest-count-mismatch": domain_missing}
+    return tuple(
+        GuestFinding(check, each.cause, each.fix) for check, rule in rules.items() for each in rule(host, server)
+    )
 
 
 def _why_not(fleet: Fleet, server: Server, host: str | None) -> tuple[Verdict, str]:

@@ -25,6 +25,7 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware i
     VendorVgpu,
     VgpuType,
 )
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.history import Event, EventKind
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.layout import Mdev
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import (
     MdevSection,
@@ -42,6 +43,7 @@ A, B = "0000:41:00.0", "0000:a1:00.0"
 ALIAS = "pci_passthrough:alias"
 V100_CLASS = "CUSTOM_PCI_10DE_1DB4"
 V100_ALIAS = {"name": "v100", "vendor_id": "10de", "product_id": "1db4", "device_type": "type-PCI"}
+LONG_AGO, CLASSES_CREATED, BOOTED = "2024-01-01T00:00:00Z", "2025-01-01T00:00:00Z", "2025-06-01T00:00:00Z"
 A100_TYPES = (
     VgpuType("nvidia-471", "GRID A100-10C", 4, 10240),
     VgpuType("nvidia-472", "GRID A100-20C", 2, 20480),
@@ -98,6 +100,7 @@ class Site:
     flavors: list = field(default_factory=list)
     servers: list = field(default_factory=list)
     domains: list = field(default_factory=list)
+    moves: list = field(default_factory=list)  # events
     # Changes to the fields of the values that `snapshot` builds
     facts: dict = field(default_factory=dict)
     service: dict = field(default_factory=dict)
@@ -132,13 +135,19 @@ class Site:
 
     def boot(self, name, booted_with, pci=(), mdevs=(), allocated=None, **changes):
         """A server with its domain. `mdevs` names parents, and `allocated` maps providers' addresses to amounts."""
-        server = replace(Server(uuid_of(name), name, "ACTIVE", booted_with, None, self.name), **changes)
+        server = replace(Server(uuid_of(name), name, "ACTIVE", booted_with, None, self.name, created=BOOTED), **changes)
         self.servers.append(server)
         held = tuple(map(uuid_of, mdevs))
         self.domains.append(Domain(f"instance-{len(self.servers):08x}", server.id, True, name, tuple(pci), held))
         for address, amount in (dict.fromkeys((*pci, *mdevs), 1) if allocated is None else allocated).items():
             self.allocate(server.id, address, amount)
         return server
+
+    def offload(self, name, booted_with, **changes):
+        """A server that is shelved and on no host."""
+        server = Server(uuid_of(name), name, "SHELVED_OFFLOADED", booted_with, created=BOOTED)
+        self.servers.append(replace(server, **changes))
+        return self.servers[-1]
 
     def snapshot(self, **changes):
         libvirt = Libvirt(LibvirtState.ANSWERED, None, self.name, tuple(self.domains))
@@ -154,6 +163,9 @@ class Site:
         sizes = {"VCPU": Inventory(128), "MEMORY_MB": Inventory(2**21), "DISK_GB": Inventory(4000)}
         root = replace(Provider(uuid_of(self.name), self.name, uuid_of(self.name), None, sizes), **self.root)
         cloud = CloudFacts((root, *self.providers.values()), flavors=tuple(self.flavors), servers=tuple(self.servers))
+        classes = sorted({name for provider in self.providers.values() for name in provider.inventories})
+        created = (Event(EventKind.CLASS_CREATED, name, CLASSES_CREATED) for name in classes)
+        cloud = replace(cloud, history=(*created, *self.moves))
         return replace(
             Snapshot(taken="2026-01-01T00:00:00Z", hosts=hosts, cloud=replace(cloud, **self.cloud)), **changes
         )

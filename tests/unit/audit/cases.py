@@ -730,6 +730,21 @@ def stopped_domain_of_no_server(bad):
     return site
 
 
+@case("server-stranded", "error", "a", '"name": "old"')
+def alias_of_a_server_is_gone(bad):
+    site = passthrough()
+    site.define(V100_ALIAS, *[{**V100_ALIAS, "name": "old"}] * (not bad))
+    site.boot("a", flavor("f", {ALIAS: "old:1"}), [A])
+    return site
+
+
+@case("card-mig-mode-on", "warning", A, "-mig 0")
+def whole_card_in_mig_mode(bad):
+    site = passthrough()
+    site.cards[0] = v100(A, driver="nvidia", mig=Mig(bad, bad))
+    return site
+
+
 # Flavors
 
 

@@ -263,13 +263,12 @@ def test_only_what_was_seen_inside_a_guest_passes():
     assert left_out(entered(WORKING)) == []
 
 
-def test_a_server_in_error_is_judged_while_it_runs_and_else_listed_as_skipped():
+def test_a_server_in_error_is_judged_whether_or_not_it_runs():
     site = booted(passthrough(), {ALIAS: "v100:1"}, [A, B], status="ERROR")
     assert raised(site) == [COUNT]
 
     site.domains = [replace(site.domains[0], running=False)]
-    assert raised(site) == []
-    assert "ERROR" in skipped(site)[COUNT]
+    assert raised(site) == [COUNT]
 
 
 @pytest.mark.parametrize(("status", "expected"), [("ACTIVE", [COUNT]), ("SHUTOFF", []), ("BUILD", [])])

@@ -9,6 +9,7 @@ from functools import cached_property
 from ....module_utils._model.cloud import CloudFacts, Flavor, Hypervisor, Provider, Server, find_root
 from ....module_utils._model.errors import GpuError
 from ..findings import Unknown
+from .history import History
 
 _UNDER_WAY = ("BUILD", "MIGRATING", "RESIZE", "VERIFY_RESIZE", "REVERT_RESIZE", "REBUILD", "REBOOT", "HARD_REBOOT")
 
@@ -55,6 +56,13 @@ class Cloud:
         for server in self.servers.values():
             found[server.hypervisor_hostname].append(server)
         return found
+
+    @cached_property
+    def history(self) -> History:
+        self.require("history")
+        if self._facts.history is None:
+            raise Unknown("The snapshot does not say when classes were created and servers moved. Take a new one.")
+        return History(self._facts.history)
 
     @property
     def hypervisors(self) -> dict[str, Hypervisor]:

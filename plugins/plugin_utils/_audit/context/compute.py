@@ -7,21 +7,23 @@ from collections import defaultdict
 from functools import cached_property
 
 from ....module_utils._model.cloud import Provider, Server
+from ....module_utils._model.errors import GpuError
 from ....module_utils._model.hardware import Card, Domain, Function, HostFacts, LibvirtState, VgpuType
 from ....module_utils._model.layout import CardLayout, Mdev
 from ....module_utils._model.nova import Service, ServiceConfig, Settings
 from ..._nova import features
-from ..._nova.aliases import alias_matches, alias_selects
+from ..._nova.aliases import Alias, alias_matches, alias_pci_id, alias_selects
 from ..._nova.fatal import mdev_address_faults, spec_line_fault
 from ..._nova.names import VGPU, Route, provider_device
 from ..._nova.offers import COMPANION, Offer, offers_of, within_limits
+from ..._plan.pools import Pool, parse_pools
 from ..findings import Unknown
 from .guest import Guest, HeldGpu
 from .host import Host
 from .supply import Supply, supplies_of
 from .wants import Want
 
-_RUNNING = ("ACTIVE", "PAUSED", "RESCUE")
+RUNNING = ("ACTIVE", "PAUSED", "RESCUE")
 
 
 class Compute(Host):
@@ -42,6 +44,13 @@ class Compute(Host):
     @property
     def saved_cards(self) -> tuple[CardLayout, ...]:
         return self.facts.saved_layout.cards if self.facts.saved_layout else ()
+
+    @cached_property
+    def pools(self) -> tuple[Pool, ...]:
+        """Empty where gpu_pools is refused, which layout-drift reports."""
+        with contextlib.suppress(GpuError):
+            return tuple(parse_pools(self.record.pools or []))
+        return ()
 
     def card_at(self, address: str) -> Card | None:
         """The card that is this function or has it as a VF. A VF that is gone is known by its bus."""
@@ -141,8 +150,37 @@ class Compute(Host):
             return offer.resource_class == want.name and want.required <= traits and not want.forbidden & traits
         function, placed = self.functions.get(offer.address), self.fleet.pci_in_placement
         return function is not None and any(
-            alias_matches(alias, function, offer) and alias_selects(alias, offer, placed) for alias in want.aliases
+            alias_matches(alias, function, offer)
+            and (alias_selects(alias, offer, placed) or self.fleet.is_of_former_pool(alias))
+            for alias in want.aliases
         )
+
+    def offers_serving(self, want: Want) -> list[Offer]:
+        """What Nova would take for it. Unlike `satisfies`, an alias's class counts only where Nova enforces it."""
+        offers = [offer for offer in self.offers.values() if offer.route is want.route]
+        if want.route is Route.MDEV:
+            is_known = self.is_in_placement or not (want.required or want.forbidden)
+            return [offer for offer in offers if is_known and self.satisfies(want, offer)]
+        if self.fleet.pci_in_placement and not self.settings.report_in_placement:
+            return []
+        return [offer for offer in offers if any(self._would_take(alias, offer) for alias in want.aliases)]
+
+    def _would_take(self, alias: Alias, offer: Offer) -> bool:
+        if self.fleet.pci_in_placement and not alias_selects(alias, offer, True):
+            return False
+        # A function that is gone, such as a VF after a reboot, has its own finding and may well come back.
+        if function := self.functions.get(offer.address):
+            return alias_matches(alias, function, offer)
+        spec_ids = f"{offer.spec.vendor_id}:{offer.spec.product_id}" if offer.spec and offer.spec.product_id else None
+        return spec_ids is None or alias_pci_id(alias) in (None, spec_ids)
+
+    def vgpu_of(self, offer: Offer) -> tuple[Card, VgpuType] | None:
+        if not (card := self.card_at(offer.address)):
+            return None
+        type_id = offer.mdev_type or next(
+            (each.type for each in card.vendor_vgpus if each.address == offer.address), None
+        )
+        return (card, kind) if (kind := self.vgpu_type(card, type_id)) else None
 
     # Placement
 
@@ -244,13 +282,19 @@ class Compute(Host):
 
     @cached_property
     def servers_without_domain(self) -> dict[str, Server]:
-        """By id, those that Nova takes to be running here."""
+        """By id, those that Nova has built here. It undefines a domain whenever a start fails."""
         defined, node = {domain.uuid for domain in self.domains}, self.root.name
         return {
             server.id: server
             for server in self.cloud.servers_by_node.get(node, ())
-            if server.status in _RUNNING and server.id not in defined and not self.cloud.is_in_flux(server.id)
+            if server.id not in defined and not self.cloud.is_in_flux(server.id) and self._is_built(server)
         }
+
+    def _is_built(self, server: Server) -> bool:
+        """A build that fails leaves a server in error too, and takes its allocation away."""
+        if server.status == "ERROR":
+            return server.id in self.allocations
+        return server.status in (*RUNNING, "SHUTOFF", "SOFT_DELETED")
 
     def name_of(self, domain: Domain) -> str:
         """Nova's metadata keeps the name from before a rename, so the cloud's is preferred."""
@@ -276,9 +320,8 @@ class Compute(Host):
 
 
 def _is_at_rest(guest: Guest) -> bool:
-    """Nova detaches the devices of a suspended server, and one in error that does not run may be half built."""
-    status = guest.server.status
-    return status in (*_RUNNING, "SHUTOFF") or (status == "ERROR" and guest.domain.running)
+    """Nova detaches the devices of a server that it suspends."""
+    return guest.server.status in (*RUNNING, "SHUTOFF", "ERROR")
 
 
 def _address(offer: Offer) -> str:

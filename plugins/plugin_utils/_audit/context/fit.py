@@ -6,9 +6,10 @@ Settings can change after a boot, so this is more lenient than scheduling: only 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 from ....module_utils._model.cloud import Provider
-from ....module_utils._model.hardware import VgpuType
+from ....module_utils._model.hardware import Card, VgpuType
 from ..._nova.aliases import Alias, alias_matches, alias_pci_id, alias_selects
 from ..._nova.device_spec import device_type
 from ..._nova.extra_specs import Group, request_groups
@@ -54,7 +55,7 @@ def _fits(guest: Guest, want: Want, gpu: HeldGpu) -> bool:
         return False
     if gpu.card is None or gpu.address not in guest.host.functions:
         return True  # it is gone, which other rules report
-    if _names_another_profile(want, gpu):
+    if gpu.vgpu_type and names_another_profile(want, gpu.card, gpu.vgpu_type):
         return False
     if want.route is Route.MDEV:
         return _has_configured_type(guest, gpu) and _has_class(guest, want, gpu) and _has_traits(guest, want, gpu)
@@ -70,18 +71,16 @@ def _fits_alias(guest: Guest, alias: Alias, gpu: HeldGpu) -> bool:
         hardware["device_type"] = device_type(functions[gpu.device])
     if not alias_matches(hardware, functions[gpu.device], untagged):
         return False
-    return gpu.offer is None or alias_selects(alias, gpu.offer, in_placement=False)
+    if gpu.offer is None or guest.host.fleet.is_of_former_pool(alias):
+        return True
+    return alias_selects(alias, gpu.offer, in_placement=False)
 
 
-def _names_another_profile(want: Want, gpu: HeldGpu) -> bool:
+def names_another_profile(want: Want, card: Card, vgpu_type: VgpuType, traits: Iterable[str] = ()) -> bool:
     """Nova does not know a VF's type, so a name such as CUSTOM_ADA_24Q is the only record of what was meant."""
-    if gpu.card is None or gpu.vgpu_type is None:
-        return False
-    names = " ".join([want.name, *(str(alias.get("resource_class", "")) for alias in want.aliases)])
+    names = " ".join([want.name, *traits, *(str(alias.get("resource_class", "")) for alias in want.aliases)])
     named = set(re.findall(r"(?<![A-Z0-9])\d+[CQ](?:ME)?(?![A-Z0-9])", names.upper()))
-    return _size_and_series(gpu.vgpu_type) not in named and any(
-        _size_and_series(kind) in named for kind in gpu.card.vgpu_types
-    )
+    return _size_and_series(vgpu_type) not in named and any(_size_and_series(kind) in named for kind in card.vgpu_types)
 
 
 def _size_and_series(kind: VgpuType) -> str:

@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from ....module_utils._model.cloud import Flavor, Provider
+from ....module_utils._model.hardware import Card, VgpuType
 from ....module_utils._model.nova import Service, ServiceConfig
-from ..._nova.aliases import Alias, alias_matches, alias_selects, aliases_by_name
+from ..._nova.aliases import Alias, alias_class, alias_matches, alias_pci_id, alias_selects, aliases_by_name
 from ..._nova.extra_specs import alias_counts, request_groups
 from ..._nova.names import VGPU, Route, provider_device
+from ..._plan.pools import CLASS_PREFIX
 from ..findings import Unknown
 from ..snapshot import Snapshot
 from .cloud import Cloud
@@ -33,6 +35,8 @@ class Fleet:
         self.computes = [host for host in self.hosts if isinstance(host, Compute)]
         self.controllers = [host for host in self.hosts if host.record.is_controller]
         self._wants: dict[tuple[tuple[str, str], ...], list[Want]] = {}
+        self._serving: dict[tuple[Want, bool], list[Compute]] = {}
+        self._types: dict[tuple[Want, bool], list[tuple[Card, VgpuType]]] = {}
 
     @cached_property
     def seen_computes(self) -> list[Compute]:
@@ -121,6 +125,50 @@ class Fleet:
             for name, count in group.resources.items():
                 if name in self.mdev_classes:
                     yield Want(Route.MDEV, name, count, (), required, forbidden, is_numbered=bool(suffix))
+
+    def hosts_serving(self, want: Want) -> list[Compute]:
+        """Those to which Nova could send a server that asks for this, if they were empty and their cards worked."""
+        key = want, want.is_numbered
+        if key not in self._serving:
+            least = want.count if want.route is Route.PCI else 1
+            self._serving[key] = [host for host in self.seen_computes if len(host.offers_serving(want)) >= least]
+        return self._serving[key]
+
+    def vgpu_types_serving(self, want: Want) -> list[tuple[Card, VgpuType]]:
+        """Each type that it could get, with one card that has the type."""
+        key = want, want.is_numbered
+        if key not in self._types:
+            found = (host.vgpu_of(offer) for host in self.hosts_serving(want) for offer in host.offers_serving(want))
+            self._types[key] = list({kind.name: (card, kind) for card, kind in filter(None, found)}.values())
+        return self._types[key]
+
+    @cached_property
+    def pci_classes(self) -> set[str]:
+        """Of the GPUs that hosts offer as PCI devices."""
+        offers = (offer for host in self.seen_computes for offer in host.offers.values())
+        return {offer.resource_class for offer in offers if offer.route is Route.PCI}
+
+    @cached_property
+    def kept_classes(self) -> set[str]:
+        """Those that pools took over from the servers that were there before them."""
+        return {name for host in self.seen_computes for card in host.saved_cards for name in card.kept_classes.values()}
+
+    def is_class_of_a_pool(self, name: str) -> bool:
+        return name.startswith(CLASS_PREFIX) or name in self.kept_classes or name in self._named_classes
+
+    @cached_property
+    def _named_classes(self) -> set[str]:
+        return {pool.resource_class for host in self.seen_computes for pool in host.pools}
+
+    def is_of_former_pool(self, alias: Alias) -> bool:
+        """Whether it is left from a pool of whole cards. While PCI in Placement is off, its ids still find them."""
+        if self.pci_in_placement or not alias_pci_id(alias) or alias.get("device_type") == "type-VF":
+            return False
+        return self._has_saved_layouts and alias_class(alias) not in self.pci_classes
+
+    @cached_property
+    def _has_saved_layouts(self) -> bool:
+        return any(host.saved_cards for host in self.seen_computes)
 
     @cached_property
     def mdev_classes(self) -> set[str]:

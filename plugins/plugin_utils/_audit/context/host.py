@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from ....module_utils._model.nova import NovaHost, Service, ServiceConfig
 from ....module_utils._model.release import NEWEST, Release, parse_release
+from ..._nova.aliases import aliases_by_name
 from ..._plan.survey import Survey
 from ..findings import Unknown
 from ..snapshot import HostRecord
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 class Host:
     def __init__(self, record: HostRecord, fleet: Fleet) -> None:
         self.record, self.name = record, record.name
+        self._alias_names: dict[Service, set[str]] = {}
         self.fleet, self.cloud = fleet, fleet.cloud
 
     @property
@@ -42,6 +44,11 @@ class Host:
     def configs(self) -> list[ServiceConfig]:
         """Those of all its services that could be read."""
         return [config for config in self.nova.services if not config.error]
+
+    def alias_names(self, config: ServiceConfig) -> set[str]:
+        if config.service not in self._alias_names:
+            self._alias_names[config.service] = set(aliases_by_name(config.settings.aliases))
+        return self._alias_names[config.service]
 
     def require_all_configs(self) -> None:
         if not [self.config(config.service) for config in self.nova.services]:
