@@ -15,7 +15,6 @@ from .._nova.device_spec import as_boolean, device_type
 from .._nova.extra_specs import alias_counts
 from .._nova.names import Route, pci_traits
 from .._nova.offers import Offer
-from .._plan.pools import CLASS_PREFIX
 from .context.compute import Compute
 from .context.fleet import SERVED_ELSEWHERE, Fleet
 from .context.host import Host
@@ -154,7 +153,7 @@ def not_enforced(fleet: Fleet) -> Iterator[Problem]:
         name: alias
         for name, aliases in fleet.gpu_aliases.items()
         for alias in aliases
-        if alias.get("resource_class") or alias.get("traits")
+        if (alias.get("resource_class") or alias.get("traits")) and not fleet.is_of_former_pool(alias)
     }
     lacking = [pair for pair in fleet.configs(Service.API) if not pair[1].settings.pci_in_placement] if relying else []
     for name, alias in relying.items() if lacking else ():
@@ -164,7 +163,7 @@ def not_enforced(fleet: Fleet) -> Iterator[Problem]:
             if alias_matches(alias, function, offer) and not alias_selects(alias, offer, False)
         ]
         # The pools name their class ahead of time, and only where the ids alone tell them apart.
-        if not wrong and alias_pci_id(alias) and alias_class(alias).startswith(CLASS_PREFIX):
+        if not wrong and alias_pci_id(alias) and fleet.is_class_of_a_pool(alias_class(alias)):
             continue
         host, config = lacking[0]
         upgrade = "" if features.PCI_IN_PLACEMENT.is_in(host.release) else "Upgrade to Nova 27. "

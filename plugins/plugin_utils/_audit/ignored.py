@@ -15,7 +15,6 @@ from .._nova.device_spec import DeviceSpec, valid_specs
 from .._nova.fatal import FLAG_TAGS
 from .._nova.names import VGPU, Route
 from .._nova.offers import COMPANION, honoured_sections
-from .._plan.pools import CLASS_PREFIX
 from .config import meant_section
 from .context.compute import Compute
 from .context.host import Host
@@ -176,7 +175,7 @@ def _spec_faults(host: Compute, spec: DeviceSpec) -> Iterator[tuple[str, str]]:
         if tag in spec.entry and not feature.is_in(host.release):
             yield f"Nova {host.release} does nothing with the tag {tag}.", f"Upgrade to Nova {feature.since[0]}"
     # The pools name their class ahead of the day on which reporting is turned on.
-    is_ours = str(spec.tags.get("resource_class")).startswith(CLASS_PREFIX)
+    is_ours = host.fleet.is_class_of_a_pool(str(spec.tags.get("resource_class")))
     if spec.tags.keys() & {"resource_class", "traits"} and not (is_ours or host.settings.report_in_placement):
         reporting = setting(host, options.REPORT_IN_PLACEMENT, "true")
         yield (
