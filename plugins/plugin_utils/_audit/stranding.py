@@ -21,7 +21,7 @@ from .context.fleet import SERVED_ELSEWHERE, Fleet
 from .context.wants import Want
 from .findings import ERROR, WARNING, Severity, Unknown
 from .outages import outage_fix
-from .phrases import PROVISION, resize, setting, some, unshelve
+from .phrases import PROVISION, hard_reboot, resize, setting, some, unshelve
 
 OFFLOADED = "SHELVED_OFFLOADED"
 
@@ -71,10 +71,12 @@ def _alias_gone(fleet: Fleet, server: Server, host: Compute | None, want: Want) 
     aliases = want.aliases or _alias_of_held_device(host, server, want)
     if not aliases:
         return Stranding(cause=cause, fix=f"To give it another alias, {resize(server, _BOOTABLE)}.")
+    # A move that fails for want of the alias leaves the server in error.
+    wake = f" Then run {hard_reboot(server)}." if server.status == "ERROR" else ""
     return Stranding(
         cause=cause,
         fix=f"Add {listing(setting(host, options.ALIAS, alias) for alias in aliases)} for the API and for each "
-        f"nova-compute that has such a device, and restart them. Or {resize(server, _BOOTABLE)}.",
+        f"nova-compute that has such a device, and restart them.{wake} Or {resize(server, _BOOTABLE)}.",
     )
 
 
