@@ -10,7 +10,7 @@ import re
 import threading
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Optional
+from typing import NamedTuple
 
 from .._model.errors import GpuError
 from .._model.hardware import Domain, Libvirt, LibvirtState
@@ -32,7 +32,12 @@ _DOCKER_SETTINGS = Path("/etc/docker/daemon.json")
 _ANSWER_SECONDS = 60
 _VIRSH_ATTEMPTS = 3
 
-_Answer = tuple[str, str, Optional[str]]  # libvirt's host name, the XML of all domains, and its version
+
+class _Answer(NamedTuple):
+    hostname: str
+    documents: str  # the XML of all domains
+    version: str | None
+    qemu_version: str | None
 
 
 def read_libvirt(uri: str, run: Runner) -> Libvirt:
@@ -40,8 +45,13 @@ def read_libvirt(uri: str, run: Runner) -> Libvirt:
         answer = _ask(uri, run)
         if answer is None:
             return Libvirt(LibvirtState.ABSENT)
-        hostname, documents, version = answer
-        return Libvirt(LibvirtState.ANSWERED, hostname=hostname, domains=parse_domains(documents), version=version)
+        return Libvirt(
+            LibvirtState.ANSWERED,
+            hostname=answer.hostname,
+            domains=parse_domains(answer.documents),
+            version=answer.version,
+            qemu_version=answer.qemu_version,
+        )
     except GpuError as error:
         return Libvirt(LibvirtState.UNREACHABLE, error=str(error))
 
@@ -138,21 +148,33 @@ def _ask_binding(uri: str) -> _Answer:
             except libvirt.libvirtError as error:
                 if error.get_error_code() != libvirt.VIR_ERR_NO_DOMAIN:
                     raise
-        number = connection.getLibVersion()
-        version = f"{number // 1_000_000}.{number // 1000 % 1000}.{number % 1000}"
-        return connection.getHostname(), "".join(documents), version
+        qemu = None
+        with contextlib.suppress(libvirt.libvirtError):  # QEMU is not installed yet
+            qemu = _dotted(connection.getVersion()) if connection.getType() == "QEMU" else None
+        return _Answer(connection.getHostname(), "".join(documents), _dotted(connection.getLibVersion()), qemu)
+
+
+def _dotted(number: int) -> str:
+    return f"{number // 1_000_000}.{number // 1000 % 1000}.{number % 1000}"
 
 
 def _ask_virsh(virsh: Sequence[str], uri: str, run: Runner) -> _Answer:
     command = [*virsh, "--quiet", "--readonly", "--connect", uri]
     for _ in range(_VIRSH_ATTEMPTS):
-        listed = run([*command, "hostname; list --all --uuid"], timeout=_ANSWER_SECONDS)
-        if listed.code or not listed.stdout.split():
+        listed = run([*command, "version --daemon; hostname; list --all --uuid"], timeout=_ANSWER_SECONDS)
+        names = [line.strip() for line in listed.stdout.splitlines() if len(line.split()) == 1]
+        if listed.code or not names:
             raise GpuError(listed.complaint)
-        hostname, *uuids = listed.stdout.split()
+        hostname, *uuids = names
         script = "; ".join(f"dumpxml {uuid}; dumpxml --inactive {uuid}" for uuid in uuids)
         dumped = run([*command, script or "echo"], timeout=_ANSWER_SECONDS)
         # It falls short when a domain is deleted between the two calls.
         if dumped.stdout.count("\n</domain>") == 2 * len(uuids):
-            return hostname, dumped.stdout, None
+            versions = (_version(listed.stdout, label) for label in ("against daemon:", "hypervisor: QEMU"))
+            return _Answer(hostname, dumped.stdout, *versions)
     raise GpuError(dumped.complaint)
+
+
+def _version(output: str, label: str) -> str | None:
+    match = re.search(rf"(?m)^Running {label} (\d{{1,4}}\.\d{{1,4}}\.\d{{1,4}})$", output)
+    return match[1] if match else None

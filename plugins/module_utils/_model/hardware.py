@@ -157,7 +157,8 @@ class Libvirt:
     error: Optional[str] = None
     hostname: Optional[str] = None  # Nova names the root provider after it
     domains: tuple[Domain, ...] = ()
-    version: Optional[str] = None  # known only through libvirt-python
+    version: Optional[str] = None  # of the daemon
+    qemu_version: Optional[str] = None
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._host import (
 )
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import Domain, LibvirtState, VgpuType
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.mig import MigInstance, MigProfile
-from ansible_collections.gpufleet.compute.plugins.module_utils._system import run_command
+from ansible_collections.gpufleet.compute.plugins.module_utils._system import Completed, run_command
 
 UUID, MDEV = "0b0e5f0a-51c2-4a6e-8a57-0d7c1e9f3b11", "6f1c7a52-0d0e-5b8e-9c43-7d0c1f5a2e90"
 HOSTDEVS = f"""<devices>
@@ -31,6 +31,17 @@ def test_virsh_gives_each_domain_with_the_hosts_addresses(tmp_path, state, runni
     (tmp_path / "node.xml").write_text(f"<node>{domain(body)}</node>")
     found = domains.read_libvirt(f"test://{tmp_path}/node.xml", run_command)
     assert found.domains == (Domain("instance-1", UUID, running, "a</domain>", ("0004:41:00.0",), (MDEV,)),)
+
+
+def test_virsh_gives_the_versions_of_the_daemon_and_of_qemu(monkeypatch):
+    def with_qemu(argv, timeout):
+        result = run_command(argv, timeout)
+        return Completed(result.code, result.stdout.replace("hypervisor: TEST 0.0.2", "hypervisor: QEMU 8.2.2"), "")
+
+    monkeypatch.setattr(domains.importlib.util, "find_spec", lambda name: None)
+    found = domains.read_libvirt("test:///default", with_qemu)
+    assert (found.version, found.qemu_version) == (run_command(["virsh", "--version"]).stdout.strip(), "8.2.2")
+    assert domains.read_libvirt("test:///default", run_command).qemu_version is None
 
 
 def test_a_libvirt_that_does_not_answer_is_not_taken_for_one_without_guests(tmp_path):
