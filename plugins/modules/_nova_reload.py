@@ -32,7 +32,6 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._model.errors import GpuError
-from ..module_utils._model.nova import Service
 from ..module_utils._module import run_module
 from ..module_utils._nova_conf.host import Host, Selection
 from ..module_utils._nova_conf.reload import FIRST_AFFECTED_RELEASE, reload, reloadable_processes, restart_unchanged
@@ -46,8 +45,8 @@ def work(module: AnsibleModule) -> dict[str, Any]:
     host = Host(run_command, selection)
     if host.major < FIRST_AFFECTED_RELEASE:
         return {"changed": False}
-    if Service.COMPUTE in host.malformed:  # it would read the file again, and exit
-        raise GpuError(f"{host.errors[Service.COMPUTE]} Then restart nova-compute, or its boots may fail for minutes.")
+    if host.compute and host.compute.malformed:  # it would read the file again, and exit
+        raise GpuError(f"{host.compute.error} Then restart nova-compute, or its boots may fail for minutes.")
     processes = reloadable_processes(host.major)
     for pid in processes:
         reload(pid)

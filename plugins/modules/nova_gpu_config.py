@@ -87,6 +87,11 @@ options:
     description: Whether also to restart a service whose files someone else changed after it started.
     type: bool
     default: false
+  force:
+    description: Whether to edit files that another tool manages. Its next run may undo the edit.
+    type: bool
+    default: false
+    version_added: 0.3.0
   timeout:
     description: The seconds that one service may take to stop and come back.
     type: int
@@ -101,7 +106,9 @@ options:
     default: false
 notes:
   - The last change is kept, for root alone, in C(/var/lib/gpufleet/nova-config.json).
-  - Files that Kolla, EDPM or OpenStack-Ansible manages are edited only if O(config_files) names them.
+  - Files that another tool manages, such as Kolla, Juju or Puppet, are edited only with O(force), or if
+    O(config_files) names them.
+  - A change of an option that the service's environment sets, as C(OS_PCI__REPORT_IN_PLACEMENT) does, is refused.
   - A service without a known systemd unit is not restarted.
   - Whether a service came back is judged on the host, from its unit, its log and its use of the processor. Only its
     heartbeat in the cloud is proof, so check that too, and use O(rollback) if it is missing.
@@ -196,6 +203,7 @@ ARGUMENTS = {
     "placement_limits": {"type": "bool", "default": False},
     "restart": {"type": "bool", "default": True},
     "restart_stale": {"type": "bool", "default": False},
+    "force": {"type": "bool", "default": False},
     "timeout": {"type": "int", "default": 300},
     "rollback": {"type": "bool", "default": False},
 }
@@ -208,10 +216,11 @@ def configure(module: AnsibleModule) -> dict[str, Any]:
         run_command,
         selection,
         STATE_FILE,
-        params["restart"],
-        params["timeout"],
-        module.check_mode,
-        params["restart_stale"],
+        restart=params["restart"],
+        timeout=params["timeout"],
+        check_mode=module.check_mode,
+        restart_stale=params["restart_stale"],
+        force=params["force"],
     )
     result = writer.roll_back() if params["rollback"] else writer.apply(from_data(NovaChange, params))
     for config in result["nova"].services:

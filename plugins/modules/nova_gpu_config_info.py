@@ -45,13 +45,16 @@ nova:
       type: str
       sample: 31.1.0
     deployer:
-      description: V(packages), V(kolla), V(edpm) or V(openstack_ansible); null if no service was detected.
+      description:
+        - V(packages), V(kolla), V(edpm), V(openstack_ansible), V(juju), V(puppet), V(chef) or V(salt); null if no
+          service was detected.
+        - V(other) where nova-compute runs under no known unit or container, as in a pod or a snap.
       type: str
     compute_id:
       description: The UUID of the host's root provider, from Nova 27.
       type: str
     services:
-      description: The requested services that are on the host.
+      description: The requested services that are on the host. One that runs under several units is listed for each.
       type: list
       elements: dict
       contains:
@@ -79,11 +82,20 @@ nova:
             - An option that is misspelt or in the wrong section is listed with a null C(value).
           type: list
           elements: dict
+        overrides:
+          description:
+            - The GPU options that it takes from its environment, which overrides every file.
+            - They have the form of C(lines), with a C(file) such as V($OS_PCI__REPORT_IN_PLACEMENT).
+          type: list
+          elements: dict
         unit:
           description: Its systemd unit, or null.
           type: str
+        without_unit:
+          description: Whether it was found only as a process, which M(gpufleet.compute.nova_gpu_config) cannot restart.
+          type: bool
         running:
-          description: Whether it runs; null without a unit.
+          description: Whether it runs; null without a unit, a container or a process.
           type: bool
         restart_pending:
           description: Whether the collection changed its options after it started.

@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, Optional
 
+PACKAGES = "packages"
+OTHER_DEPLOYER = "other"  # nova-compute runs under no known unit or container, as in a pod or a snap
+
 
 class Service(Enum):
     COMPUTE = "compute"
@@ -42,7 +45,7 @@ class Settings:
 class OptionLine:
     """A GPU option, or a near miss of one, as it is typed."""
 
-    file: str
+    file: str  # or $NAME, for a variable of the environment
     line: int
     section: str
     name: str
@@ -70,6 +73,8 @@ class ServiceConfig:
     rejected: tuple[RejectedValue, ...] = ()  # of the options that it uses; `settings` does without them
     stale: bool = False  # it started before its files last changed, whoever changed them
     malformed: Optional[str] = None  # as file:line, where `error` is a line that the service cannot parse either
+    overrides: tuple[OptionLine, ...] = ()  # from its environment. They are part of `settings`, and not of `lines`
+    without_unit: bool = False  # its process runs under no known unit, so the collection cannot restart it
 
 
 @dataclass(frozen=True)
@@ -77,7 +82,7 @@ class NovaHost:
     version: Optional[str] = None
     deployer: Optional[str] = None  # as detected
     compute_id: Optional[str] = None  # the root provider's UUID, from Nova 27
-    services: tuple[ServiceConfig, ...] = ()
+    services: tuple[ServiceConfig, ...] = ()  # a control service has one for each unit that runs it
 
     def config(self, service: Service) -> ServiceConfig | None:
         return next((config for config in self.services if config.service is service), None)

@@ -4,23 +4,39 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .._model.errors import GpuError
-from .._model.nova import Service
+from .._model.nova import OTHER_DEPLOYER, PACKAGES, Service
 from .._model.wording import suggest
 from .._system import Container, Runner, find_container, find_tool
-from .launch import Launch, files_in, launch_of, text_or_nothing
+from .launch import Launch, files_in, launch_of, launch_of_process, text_or_nothing
+from .owners import owner_of
+from .processes import nova_computes
 from .systemd import Unit, show_units
 
 _UNITS = {
     Service.COMPUTE: ("nova-compute", "openstack-nova-compute", "devstack@n-cpu", "edpm_nova_compute"),
-    Service.API: ("nova-api", "nova-api-os-compute", "openstack-nova-api", "devstack@n-api"),
+    Service.API: (
+        "nova-api",
+        "nova-api-os-compute",
+        "openstack-nova-api",
+        "openstack-nova-os-compute-api",
+        "devstack@n-api",
+    ),
     Service.SCHEDULER: ("nova-scheduler", "openstack-nova-scheduler", "devstack@n-sch"),
     Service.CONDUCTOR: ("nova-conductor", "openstack-nova-conductor", "devstack@n-super-cond", "devstack@n-cond"),
     Service.PLACEMENT: ("placement-api", "devstack@placement-api"),
+}
+# A unit of another name, as each cell's conductor has, stands for a control service if it runs that program.
+_OTHER_UNITS = ("*nova*", "*placement*", "devstack@n-*")
+_PROGRAMS = {
+    Service.API: ("nova-api", "nova-api-os-compute", "nova-api-wsgi"),
+    Service.SCHEDULER: ("nova-scheduler",),
+    Service.CONDUCTOR: ("nova-conductor",),
+    Service.PLACEMENT: ("placement-api",),
 }
 # A web server stands for a service only where one of its sites loads it.
 _SITES = {"apache2": "/etc/apache2/sites-enabled", "httpd": "/etc/httpd/conf.d", "uwsgi": "/etc/uwsgi/apps-enabled"}
@@ -28,6 +44,7 @@ _APPLICATIONS = {
     Service.API: r"nova-api(?![\w-]*meta)|osapi_compute",
     Service.PLACEMENT: r"placement-api|placement[./]wsgi",
 }
+_IN_CONTAINERS = ("kolla", "edpm")
 _EDPM_FOLDERS = ("/var/lib/openstack/nova", "/var/lib/openstack/config/nova")
 
 
@@ -39,6 +56,7 @@ class Installed:
     deployer: str | None = None
     folders: tuple[str, ...] = ()  # of drop-ins
     container: Container | None = None
+    pid: int = 0  # of a nova-compute that no known unit or container runs
 
     @property
     def service(self) -> Service:
@@ -48,21 +66,33 @@ class Installed:
     def running(self) -> bool | None:
         """Kolla's older releases have no units."""
         witness = self.container or self.unit
-        return witness.running if witness else None
+        return witness.running if witness else bool(self.pid) or None
+
+    @property
+    def unit_name(self) -> str | None:
+        return self.unit.name if self.unit else None
 
 
-def discover(run: Runner, given_files: Mapping[Service, tuple[str, ...]]) -> list[Installed]:
-    """Every service, requested or not, since they may share files."""
+def discover(
+    run: Runner, given_files: Mapping[Service, tuple[str, ...]], fallen: Collection[str] = ()
+) -> list[Installed]:
+    """Every service, requested or not, since they may share files. A control service may run under several units.
+
+    `fallen` names units that count although they do not run, because a change may have stopped them.
+    """
     names = [*(name for service in Service for name in (*_UNITS[service], _kolla_unit(service))), *_SITES]
-    units = show_units(run, names) if find_tool("systemctl") else {}
+    units = show_units(run, [*names, *fallen, *_OTHER_UNITS]) if find_tool("systemctl") else {}
     found = []
     for service in Service:
-        installed = _detect(run, service, units)
+        instances = _detect(run, service, units, fallen)
         if service in given_files:
-            installed = replace(installed or Installed(Launch(service), ()), files=given_files[service], folders=())
-        if installed:
-            found.append(installed)
-    return found
+            instances = [
+                _with_files(each, given_files[service]) for each in instances or [Installed(Launch(service), ())]
+            ]
+        found += instances
+    packaged = [each for each in found if each.deployer == PACKAGES]
+    owner = owner_of(file for each in packaged for file in each.files) if packaged else None
+    return [replace(each, deployer=owner) if owner and each in packaged else each for each in found]
 
 
 def parse_service(name: object) -> Service:
@@ -87,8 +117,58 @@ def _paths(value: object) -> tuple[str, ...]:
     return tuple(map(str, paths))
 
 
-def _detect(run: Runner, service: Service, units: Mapping[str, Unit]) -> Installed | None:
+def _detect(run: Runner, service: Service, units: Mapping[str, Unit], fallen: Collection[str]) -> list[Installed]:
+    instances = _in_use(_candidates(run, service, units), fallen)
+    return _real_compute(next(iter(instances), None)) if service is Service.COMPUTE else instances
+
+
+def _with_files(installed: Installed, files: tuple[str, ...]) -> Installed:
+    """Files that the operator names may be edited, whatever has started the process."""
+    deployer = None if installed.deployer == OTHER_DEPLOYER else installed.deployer
+    return replace(installed, files=files, folders=(), deployer=deployer)
+
+
+def _in_use(candidates: Sequence[Installed], fallen: Collection[str]) -> list[Installed]:
+    """RDO installs a unit for the API even where httpd serves it, and a move into containers may leave units behind."""
+
+    def has_fallen(found: Installed) -> bool:
+        return bool(found.unit and (found.unit.crashing or found.unit.name in fallen))
+
+    if not candidates:
+        return []
+    first = max(candidates, key=lambda found: (bool(found.running), bool(found.container), has_fallen(found)))
+    if first.service is Service.COMPUTE or first.deployer in _IN_CONTAINERS:
+        return [first]
+    others = [found for found in candidates if found is not first and found.deployer not in _IN_CONTAINERS]
+    return [first, *(found for found in others if found.running or has_fallen(found))]
+
+
+def _real_compute(found: Installed | None) -> list[Installed]:
+    """A process in a pod or a snap counts for more than a stopped unit that a package has left."""
+    has_own_process = found and found.unit and (found.unit.running or found.unit.pid or found.unit.crashing)
+    if found and has_own_process and found.deployer not in _IN_CONTAINERS:
+        return [found]
+    launches = {pid: launch_of_process(Service.COMPUTE, pid) for pid in nova_computes()}
+    pid = next((pid for pid, launch in launches.items() if _serves_guests(launch)), 0)
+    if not pid:
+        return [found] if found else []
+    launch = launches[pid]
+    if found and found.deployer in _IN_CONTAINERS:
+        return [replace(found, launch=replace(found.launch, environment=launch.environment))]
+    return [Installed(launch, launch.files(), deployer=OTHER_DEPLOYER, folders=launch.folders(), pid=pid)]
+
+
+def _serves_guests(launch: Launch) -> bool:
+    """Ironic has a nova-compute of its own, and one without any file has no cloud."""
+    return "ironic" not in " ".join(launch.argv) and bool(launch.root or launch.files())
+
+
+def _candidates(run: Runner, service: Service, units: Mapping[str, Unit]) -> list[Installed]:
     candidates = [_from_unit(service, units[name]) for name in _UNITS[service] if name in units]
+    known = {*_SITES, *(name for names in _UNITS.values() for name in names)}
+    candidates += [
+        _from_unit(service, units[name]) for name in sorted(units.keys() - known) if _runs(units[name], service)
+    ]
     candidates += [
         _from_unit(service, units[name], site) for name in _SITES if name in units and (site := _site(service, name))
     ]
@@ -96,12 +176,19 @@ def _detect(run: Runner, service: Service, units: Mapping[str, Unit]) -> Install
     kolla_file = f"/etc/kolla/{plain.program}/{plain.project}.conf"
     if os.path.exists(Path(kolla_file).parent):  # noqa: PTH110 - Path raises where permission is lacking
         candidates.append(Installed(plain, (kolla_file,), units.get(_kolla_unit(service)), "kolla"))
-    candidates = [
-        replace(found, container=_container(run, service)) if found.deployer in ("kolla", "edpm") else found
+    return [
+        replace(found, container=_container(run, service)) if found.deployer in _IN_CONTAINERS else found
         for found in candidates
     ]
-    # RDO installs a unit for the API even where httpd serves it, and a move into containers may leave units behind.
-    return max(candidates, key=lambda found: (bool(found.running), bool(found.container)), default=None)
+
+
+def _runs(unit: Unit, service: Service) -> bool:
+    """Whether the unit starts the service's program, or uWSGI with its application."""
+    if service not in _PROGRAMS:
+        return False
+    command = (*unit.exec_start[:2], *launch_of(service, unit).argv[:2])
+    inis = (argument for argument in unit.exec_start if argument.endswith(".ini"))
+    return any(Path(word).name in _PROGRAMS[service] for word in command) or any(_loads(ini, service) for ini in inis)
 
 
 def _from_unit(service: Service, unit: Unit, site: str | None = None) -> Installed:
@@ -114,15 +201,19 @@ def _from_unit(service: Service, unit: Unit, site: str | None = None) -> Install
         )
     launch = launch_of(service, unit, site)
     in_venv = any(argument.startswith("/openstack/venvs/") for argument in (*launch.argv, *unit.exec_start))
-    return Installed(launch, launch.files(), unit, "openstack_ansible" if in_venv else "packages", launch.folders())
+    return Installed(launch, launch.files(), unit, "openstack_ansible" if in_venv else PACKAGES, launch.folders())
 
 
 def _site(service: Service, server: str) -> str | None:
-    if service not in _APPLICATIONS:
-        return None
-    loads = re.compile(rf"(?m)^[ \t]*(WSGIScriptAlias|wsgi-file|module)\b.*({_APPLICATIONS[service]})")
     sites = files_in(_SITES[server], "*.ini" if server == "uwsgi" else "*.conf")
-    return next((site for site in sites if loads.search(text_or_nothing(site))), None)
+    return next((site for site in sites if _loads(site, service)), None)
+
+
+def _loads(site: str, service: Service) -> bool:
+    if service not in _APPLICATIONS:
+        return False
+    loads = rf"(?m)^[ \t]*(WSGIScriptAlias|wsgi-file|module)\b.*({_APPLICATIONS[service]})"
+    return bool(re.search(loads, text_or_nothing(site)))
 
 
 def _container(run: Runner, service: Service) -> Container | None:

@@ -12,6 +12,7 @@ from .._model.errors import GpuError
 from .._model.nova import NovaChange, Service, Settings
 from .._model.wording import listing
 from . import options
+from .environment import overriding
 from .ini import Document, Entry
 from .merge import apply_change, fingerprint, is_unwanted_spec, missing_specs, outdated_aliases, pruned
 from .options import Option
@@ -23,6 +24,8 @@ def edit(requested: Sequence[Reader], others: Sequence[Reader], change: NovaChan
     """Apply a validated change and prove it. `others` are the host's other services, which may share the files."""
     goals = [apply_change(reader.settings(), change, reader.service, reader.major) for reader in requested]
     before = [fingerprint(reader.settings(), reader.service) for reader in requested]
+    for reader, goal in zip(requested, goals):
+        _refuse_overridden(reader, goal)
     _edit_aliases(requested, others, change)
     for reader, goal in zip(requested, goals):
         if reader.service is Service.PLACEMENT:
@@ -45,7 +48,8 @@ def require_startable(reader: Reader) -> None:
     """A fault that is already in the files would stop the service at its restart, and again after a rollback."""
     if rejected := reader.rejected():
         line, reason = rejected[0].line, rejected[0].reason
-        raise GpuError(f"Line {line.line} of {line.file} sets {line.name}. {reason} Correct it first.")
+        place = f"Line {line.line} of {line.file}" if line.line else line.file
+        raise GpuError(f"{place} sets {line.name}. {reason} Correct it first.")
     if reader.service is Service.COMPUTE:
         uses = Counter(address for section in reader.settings().mdev_types for address in section.device_addresses)
         if repeated := [address for address, count in uses.items() if count > 1]:
@@ -53,6 +57,14 @@ def require_startable(reader: Reader) -> None:
                 f"device_addresses would name {listing(repeated)} more than once, which stops nova-compute. "
                 "Give each address to one mdev type only."
             )
+
+
+def _refuse_overridden(reader: Reader, goal: Settings) -> None:
+    if names := overriding(reader.environment, reader.settings(), goal, reader.major):
+        raise GpuError(
+            f"The environment of the {reader.service.value} service has {listing(names)}, which overrides every file. "
+            "Move that value into nova.conf, restart the service, and run again."
+        )
 
 
 def _prove(reader: Reader, goal: Settings) -> None:

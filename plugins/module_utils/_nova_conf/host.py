@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ from .merge import fingerprint
 from .processes import process_identity
 from .reader import Reader
 from .staleness import is_stale
-from .state import State
+from .state import Loaded, State
 from .version import detect_version, major_of
 
 SELECTION_ARGUMENTS = {
@@ -46,85 +47,113 @@ class Selection:
         return cls(services, parse_config_files(arguments["config_files"], services), version)
 
 
+@dataclass(eq=False)
+class Instance:
+    """A service under one unit."""
+
+    installed: Installed
+    name: str  # in the state file
+    reader: Reader | None = None
+    error: str | None = None  # why it has no reader
+    malformed: str | None = None
+
+    @property
+    def service(self) -> Service:
+        return self.installed.service
+
+    @property
+    def process(self) -> str | None:
+        return process_identity(self.installed.unit.pid) if self.installed.unit else None
+
+    def loaded(self, state: State) -> Loaded | None:
+        """What is remembered of its present process. Its name changes as other units of its service come and go."""
+        process = self.process
+        own = (each for name, each in state.loaded.items() if name.partition(":")[0] == self.service.value)
+        return next((each for each in own if each.process == process), None)
+
+
 class Host:
-    def __init__(self, run: Runner, selection: Selection) -> None:
+    def __init__(self, run: Runner, selection: Selection, fallen: Collection[str] = ()) -> None:
         self._run = run
-        self.installed = {found.service: found for found in discover(run, selection.files)}
-        self.requested = [service for service in self.installed if service in selection.services]
-        self.version = selection.version or detect_version(run, list(self.installed.values()))
+        # The requested services speak for the host first.
+        found = sorted(discover(run, selection.files, fallen), key=lambda each: each.service not in selection.services)
+        self.version = selection.version or detect_version(run, found)
         self.major = major_of(self.version)
         self.documents: dict[str, Document] = {}  # by real path, so that a link is the file it points to
-        self.readers: dict[Service, Reader] = {}
-        self.errors: dict[Service, str] = {}
-        self.malformed: dict[Service, str] = {}
-        for service, installed in self.installed.items():
-            try:
-                self.readers[service] = Reader(service, self._open(installed), self.major)
-            except GpuError as error:
-                self.errors[service] = str(error)
-                if isinstance(error, MalformedFile):
-                    self.malformed[service] = error.place
+        counts = Counter(each.service for each in found)
+        self.instances = [self._instance(each, is_alone=counts[each.service] == 1) for each in found]
+        self.requested = [each for each in self.instances if each.service in selection.services]
+        self.readers = {each: each.reader for each in self.instances if each.reader}
+        self.compute = next((each for each in self.instances if each.service is Service.COMPUTE), None)
 
-    def document(self, path: str) -> Document:
-        real = os.path.realpath(path)
+    def document(self, path: str, root: str = "") -> Document:
+        """A file in a container, below `root`, is not the host's file of that name."""
+        real = path if root and path.startswith(root) else os.path.realpath(path)
         if real not in self.documents:
             self.documents[real] = Document(path, read_text(path))
         return self.documents[real]
 
-    def process(self, service: Service) -> str | None:
-        unit = self.installed[service].unit
-        return process_identity(unit.pid) if unit else None
+    def fingerprints(self) -> dict[Instance, str]:
+        return {each: fingerprint(reader.settings(), each.service) for each, reader in self.readers.items()}
 
-    def fingerprints(self) -> dict[Service, str]:
-        return {service: fingerprint(reader.settings(), service) for service, reader in self.readers.items()}
-
-    def pending(self, state: State) -> list[Service]:
-        """The services that still run with other settings than their files now give them."""
+    def pending(self, state: State) -> list[Instance]:
+        """Those that still run with other settings than their files now give them."""
         return [
-            service
-            for service, current in self.fingerprints().items()
-            if (loaded := state.loaded.get(service.value))
-            and loaded.process == self.process(service)
-            and loaded.fingerprint != current
+            instance
+            for instance, current in self.fingerprints().items()
+            if (loaded := instance.loaded(state)) and loaded.fingerprint != current
         ]
 
-    def is_stale(self, service: Service, state: State) -> bool:
+    def is_stale(self, instance: Instance, state: State) -> bool:
         """An edit for the sake of another service that reads the same file does not count."""
-        loaded, reader = state.loaded.get(service.value), self.readers[service]
-        if loaded and loaded.certain and loaded.process == self.process(service):
-            return loaded.fingerprint != fingerprint(reader.settings(), service)
-        return is_stale(self._run, self.installed[service], reader)
+        loaded, reader = instance.loaded(state), self.readers[instance]
+        if loaded and loaded.certain:
+            return loaded.fingerprint != fingerprint(reader.settings(), instance.service)
+        return is_stale(self._run, instance.installed, reader)
 
     def describe(self, state: State) -> NovaHost:
         pending = self.pending(state)
         return NovaHost(
             version=self.version,
-            deployer=next((found.deployer for found in self.installed.values() if found.deployer), None),
+            deployer=next((each.installed.deployer for each in self.instances if each.installed.deployer), None),
             compute_id=self._compute_id(),
-            services=tuple(self._describe(service, state, service in pending) for service in self.requested),
+            services=tuple(self._describe(each, state, each in pending) for each in self.requested),
         )
 
-    def _open(self, installed: Installed) -> list[Document]:
-        if not installed.files:
-            raise GpuError(f"Found no file that {installed.launch.program} reads. Name them in config_files.")
-        return [self.document(path) for path in installed.files]
+    def _instance(self, installed: Installed, is_alone: bool) -> Instance:
+        service, launch = installed.service, installed.launch
+        name = service.value if is_alone else f"{service.value}:{installed.unit_name}"
+        try:
+            if not installed.files:
+                raise GpuError(f"Found no file that {launch.program} reads. Name them in config_files.")
+            documents = [self.document(path, launch.root) for path in installed.files]
+        except GpuError as error:
+            malformed = error.place if isinstance(error, MalformedFile) else None
+            return Instance(installed, name, error=str(error), malformed=malformed)
+        return Instance(installed, name, Reader(service, documents, self.major, launch.environment))
 
-    def _describe(self, service: Service, state: State, restart_pending: bool) -> ServiceConfig:
-        installed = self.installed[service]
-        files, name, running = installed.files, installed.unit.name if installed.unit else None, installed.running
-        if not (reader := self.readers.get(service)):
-            error, malformed = self.errors[service], self.malformed.get(service)
-            return ServiceConfig(service, files, unit=name, running=running, error=error, malformed=malformed)
-        lines = gpu_lines(dict.fromkeys(reader.documents))
-        config = ServiceConfig(service, files, reader.settings(), lines, name, running, restart_pending)
-        return replace(config, rejected=reader.rejected(), stale=self.is_stale(service, state))
+    def _describe(self, instance: Instance, state: State, restart_pending: bool) -> ServiceConfig:
+        installed = instance.installed
+        config = ServiceConfig(installed.service, installed.files, unit=installed.unit_name, running=installed.running)
+        if not (reader := instance.reader):
+            return replace(config, error=instance.error, malformed=instance.malformed)
+        return replace(
+            config,
+            settings=reader.settings(),
+            lines=gpu_lines(dict.fromkeys(reader.documents)),
+            restart_pending=restart_pending,
+            rejected=reader.rejected(),
+            stale=self.is_stale(instance, state),
+            overrides=reader.overrides(),
+            without_unit=bool(installed.pid),
+        )
 
     def _compute_id(self) -> str | None:
-        if not (reader := self.readers.get(Service.COMPUTE)):
+        if not (self.compute and (reader := self.compute.reader)):
             return None
         folders = [str(Path(document.path).parent) for document in reader.documents]
-        if self.installed[Service.COMPUTE].deployer == "kolla":
+        if self.compute.installed.deployer == "kolla":
             folders += [f"/var/lib/{root}/volumes/nova_compute/_data" for root in ("docker", "containers/storage")]
-        folders.append(reader.general("state_path") or "/var/lib/nova")
+        folders.append(self.compute.installed.launch.root + (reader.general("state_path") or "/var/lib/nova"))
         texts = (text_or_nothing(f"{folder}/compute_id").strip().lower() for folder in folders)
         return next((text for text in texts if re.fullmatch(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", text)), None)

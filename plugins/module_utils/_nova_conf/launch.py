@@ -10,9 +10,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from .._model.nova import Service
+from .environment import variables
 from .ini import LARGEST_FILE
-from .processes import process_strings
-from .systemd import Unit, variables
+from .processes import process_strings, root_of
+from .systemd import Unit
 
 WSGI_API = "nova-api-os-compute"
 _WSGI_SERVER = re.compile(r"uwsgi|apache|httpd|gunicorn")
@@ -27,6 +28,7 @@ class Launch:
     environment: dict[str, str] = field(default_factory=dict)
     directory: str = "/"
     wsgi: bool = False
+    root: str = ""  # where the host sees the root folder of its container
 
     @property
     def project(self) -> str:
@@ -46,7 +48,7 @@ class Launch:
             flag, equals, value = argument.partition("=")
             if flag in flags:
                 path = re.sub(r"^~(?=/|$)", lambda _: self._home, value if equals else following)
-                yield flag, os.path.normpath(Path(self.directory, path))
+                yield flag, self.root + os.path.normpath(Path(self.directory, path))
 
     def files(self) -> tuple[str, ...]:
         """Each flag turns off the defaults of its own kind, and all flags come after the defaults that remain."""
@@ -78,9 +80,9 @@ class Launch:
         return self._search(".conf")
 
     def _search(self, extension: str) -> list[str]:
-        project = self.project
+        project, names = self.project, (self.project, self.program)
         folders = (f"{self._home}/.{project}", self._home, f"/etc/{project}", "/etc")
-        places = ([str(Path(folder, name + extension)) for folder in folders] for name in (project, self.program))
+        places = ([str(Path(self.root + folder, name + extension)) for folder in folders] for name in names)
         return [found for paths in places if (found := next(filter(os.path.exists, paths), None))]
 
 
@@ -98,6 +100,15 @@ def launch_of(service: Service, unit: Unit, site: str | None = None) -> Launch:
         passed_on = [*argv, *re.findall(r"(?m)^pyargv\s*=(.*)", ini)]
         argv = [word.strip('"') for argument in passed_on for word in argument.removeprefix("--pyargv=").split()]
     return Launch(service, tuple(argv), environment, home if unit.directory == "~" else unit.directory, wsgi)
+
+
+def launch_of_process(service: Service, pid: int) -> Launch:
+    try:
+        directory = str(Path(f"/proc/{pid}/cwd").readlink())
+    except OSError:
+        directory = "/"
+    environment = variables(process_strings(pid, "environ"))
+    return Launch(service, tuple(_command_line(pid)), environment, directory, root=root_of(pid))
 
 
 def files_in(folder: str, pattern: str = "*.conf") -> list[str]:

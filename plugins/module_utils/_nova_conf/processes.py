@@ -16,6 +16,39 @@ def process_strings(pid: int, name: str) -> list[str]:
     return [text for text in _read_proc(f"{pid}/{name}").split("\0") if text]
 
 
+def nova_computes() -> list[int]:
+    """The main process of each nova-compute, in a container too."""
+    return main_processes(list(filter(is_nova_compute, process_ids())))
+
+
+def is_nova_compute(pid: int) -> bool:
+    """An init script or a container's init has that name among its arguments too."""
+    names = [Path(word).name for word in process_strings(pid, "cmdline") if not word.startswith("-")]
+    return names[1:2] == ["nova-compute"] and "python" in names[0]
+
+
+def main_processes(pids: list[int]) -> list[int]:
+    """Without the workers that they have forked."""
+    return [pid for pid in sorted(pids) if (fields := _stat(pid)) and int(fields[1]) not in pids]
+
+
+def root_of(pid: int) -> str:
+    """What goes before a path to give the file that the process sees. In a container, that is another file."""
+    is_shared = shares_root(pid) and _is_same_file(f"/proc/{pid}/ns/mnt", "/proc/self/ns/mnt")
+    return "" if is_shared else f"/proc/{pid}/root"
+
+
+def shares_root(pid: int) -> bool:
+    return _is_same_file(f"/proc/{pid}/root", "/")
+
+
+def _is_same_file(one: str, other: str) -> bool:
+    try:
+        return Path(one).samefile(other)
+    except OSError:
+        return False
+
+
 def process_identity(pid: int) -> str | None:
     """It differs after every restart, even where a process id is used again."""
     fields = _stat(pid)

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from .._model.errors import GpuError
 from .._model.nova import MdevSection, OptionLine, RejectedValue, Service, Settings
 from . import options
+from .environment import variable_of
 from .ini import Document, Entry
 from .options import Option
 
 _REFERENCE = re.compile(r"\$(?:\$|([_a-z][._a-z0-9]*)|\{([_a-z][._a-z0-9]*)\})", re.IGNORECASE)
 _SECRET_NAME = re.compile(r"passw|secret|token|key|connection|url|credential", re.IGNORECASE)
+_TYPE_VARIABLE = re.compile(r"OS_(?:MDEV|VGPU)_(.+)__")
+_REPEATABLE = (options.DEVICE_SPEC, options.ALIAS)
 _MOST_REFERENCES = 100
 _LONGEST_REFERRED = 2**16
 _MOST_MDEV_TYPES = 1000
@@ -27,6 +30,7 @@ class Reader:
     service: Service
     documents: Sequence[Document]
     major: int
+    environment: Mapping[str, str] = field(default_factory=dict)
 
     def settings(self) -> Settings:
         if self.service is Service.PLACEMENT:
@@ -48,14 +52,16 @@ class Reader:
 
     def rejections(self, option: Option) -> Iterator[RejectedValue]:
         entries = self.entries(option)
-        for entry in entries if option in (options.DEVICE_SPEC, options.ALIAS) else entries[-1:]:
+        for entry in entries if option in _REPEATABLE else entries[-1:]:
             try:
-                option.parse(self._expand(entry))
+                self._parse(option, entry)
             except ValueError as error:
                 yield RejectedValue(option_line(entry), f"The value {error}.")
 
     def entries(self, option: Option) -> list[Entry]:
         """In the order in which they add up. Of a single value, the last one wins."""
+        if override := self._override(option):
+            return [] if option in _REPEATABLE and not override.value else [override]
         return [
             entry
             for document in self.documents
@@ -73,14 +79,38 @@ class Reader:
     def parsed(self, option: Option, entry: Entry) -> Any:
         """None for a value that oslo.config rejects."""
         try:
-            return option.parse(self._expand(entry))
+            return self._parse(option, entry)
         except ValueError:
             return None
+
+    def overrides(self) -> tuple[OptionLine, ...]:
+        """The options that the service uses and takes from its environment."""
+        sections = (option.of_type(name) for name in self._types_to_look_for() for option in options.MDEV_OPTIONS)
+        known = (*options.NOVA_OPTIONS, *sections, *options.PLACEMENT_LIMITS)
+        found = (self._override(option) for option in known if self.service in option.users)
+        return tuple(option_line(entry) for entry in found if entry)
 
     def general(self, name: str) -> str | None:
         """An option of [DEFAULT] that says where the service keeps something. It is for use on the host only."""
         value: str | None = self.value(Option((options.Spelling("DEFAULT", name),), str, ()))
         return value
+
+    def _types_to_look_for(self) -> list[str]:
+        """The enabled mdev types, and those that a variable would set as soon as they are enabled."""
+        enabled = {name.upper(): name for name in self._mdev_types()}
+        named = (match[1] for name in self.environment if (match := _TYPE_VARIABLE.match(name)))
+        return list({**{name: name.lower() for name in named}, **enabled}.values())
+
+    def _override(self, option: Option) -> Entry | None:
+        if not self.environment or (name := variable_of(option, self.major)) not in self.environment:
+            return None
+        spelling = option.read_by(self.major)[0]
+        return Entry(f"${name}", -1, -1, spelling.section, spelling.name, self.environment[str(name)])
+
+    def _parse(self, option: Option, entry: Entry) -> Any:
+        if option in _REPEATABLE and entry == self._override(option):
+            raise ValueError("comes from the environment, where oslo.config takes each character for a line")
+        return option.parse(self._expand(entry))
 
     def _last(self, option: Option) -> Entry | None:
         return next(reversed(self.entries(option)), None)
@@ -95,7 +125,7 @@ class Reader:
 
     def _mdev_section(self, name: str) -> MdevSection:
         values = {option.name: self.value(option.of_type(name)) for option in options.MDEV_OPTIONS}
-        return MdevSection(name, **{field: value for field, value in values.items() if value})
+        return MdevSection(name, **{key: value for key, value in values.items() if value})
 
     def _expand(self, start: Entry) -> str:
         sizes: list[int] = []

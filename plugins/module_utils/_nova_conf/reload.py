@@ -17,7 +17,7 @@ from .._system import Runner, wait_until
 from .host import Host
 from .launch import files_in
 from .logs import log_of
-from .processes import process_ids, process_strings
+from .processes import is_nova_compute, main_processes, process_ids, process_strings
 from .restart import restart
 from .state import STATE_FILE, load_state
 
@@ -34,8 +34,7 @@ _DELIVERY_SECONDS = 30
 
 def reloadable_processes(major: int) -> list[int]:
     """The main process of each nova-compute, in a container too. The signal would end any other."""
-    found = set(filter(_is_nova_compute, process_ids()))
-    main = [pid for pid in sorted(found) if int(_status(pid).get("PPid", 0)) not in found]
+    main = main_processes(list(filter(is_nova_compute, process_ids())))
     return [pid for pid in main if _has_hangup(pid, "SigCgt") and not _has_terminal(pid) and not _gives_up(pid, major)]
 
 
@@ -48,18 +47,14 @@ def reload(pid: int) -> None:
 
 def restart_unchanged(run: Runner, host: Host, timeout: float) -> bool:
     """For one that cannot reload. Returns False where a restart is impossible, or would bring in someone's edits."""
-    config = host.describe(load_state(STATE_FILE)).config(Service.COMPUTE)
-    if not (config and config.unit and config.running) or config.error or config.stale or config.restart_pending:
+    config, compute = host.describe(load_state(STATE_FILE)).config(Service.COMPUTE), host.compute
+    if not (compute and compute.reader):
         return False
-    log = log_of(run, host.installed[Service.COMPUTE], host.readers[Service.COMPUTE])
+    if not (config and config.unit and config.running) or config.stale or config.restart_pending:
+        return False
+    log = log_of(run, compute.installed, compute.reader)
     restart(run, Service.COMPUTE, log, timeout)
     return True
-
-
-def _is_nova_compute(pid: int) -> bool:
-    """An init script or a container's init has that name among its arguments too."""
-    names = [Path(word).name for word in process_strings(pid, "cmdline") if not word.startswith("-")]
-    return names[1:2] == ["nova-compute"] and "python" in names[0]
 
 
 def _has_terminal(pid: int) -> bool:

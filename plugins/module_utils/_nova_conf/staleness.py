@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from .._model.errors import GpuError
@@ -11,7 +12,7 @@ from .discovery import Installed
 from .ini import Document
 from .launch import Launch
 from .merge import fingerprint
-from .processes import process_ids, process_strings, start_time
+from .processes import process_ids, process_strings, shares_root, start_time
 from .reader import Reader
 
 
@@ -28,7 +29,7 @@ def _copy_differs(run: Runner, container: Container, launch: Launch, reader: Rea
     path = f"/etc/{launch.project}/{launch.project}.conf"
     try:
         copy = run(container.command("cat", path))
-        loaded = Reader(reader.service, [Document(path, copy.stdout)], reader.major).settings()
+        loaded = replace(reader, documents=[Document(path, copy.stdout)]).settings()
     except GpuError:
         return True
     return bool(copy.code) or fingerprint(loaded, reader.service) != fingerprint(reader.settings(), reader.service)
@@ -36,19 +37,11 @@ def _copy_differs(run: Runner, container: Container, launch: Launch, reader: Rea
 
 def _processes(installed: Installed) -> Iterator[int]:
     """The unit's process. Without a unit, those of the service's name that read one of its files."""
-    if installed.unit:
-        yield installed.unit.pid
+    if installed.unit or installed.pid:
+        yield installed.unit.pid if installed.unit else installed.pid
         return
     for pid in process_ids():
         argv = process_strings(pid, "cmdline")
-        if installed.launch.program in (Path(argument).name for argument in argv[:2]) and _shares_root(pid):
+        if installed.launch.program in (Path(argument).name for argument in argv[:2]) and shares_root(pid):
             files = Launch(installed.service, tuple(argv)).files()
             yield from [pid] if set(files) & set(installed.files) else []
-
-
-def _shares_root(pid: int) -> bool:
-    """In a container the same path is another file."""
-    try:
-        return Path(f"/proc/{pid}/root").samefile("/")
-    except OSError:
-        return False

@@ -48,6 +48,7 @@ class Affected:
     service: Service
     was_running: bool
     mark: LogMark
+    unit: Optional[str] = None
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class LastChange:
 
 @dataclass(frozen=True)
 class State:
-    loaded: dict[str, Loaded] = field(default_factory=dict)  # by service
+    loaded: dict[str, Loaded] = field(default_factory=dict)  # by service, or by service:unit where it has several
     last_change: Optional[LastChange] = None
 
 
@@ -68,7 +69,8 @@ def load_state(path: Path) -> State:
             data = load_json(file.read(_LARGEST))
         if (found := data.get("format", _FORMAT)) <= _FORMAT:
             state = from_data(State, data)
-            return replace(state, loaded={Service(name).value: each for name, each in state.loaded.items()})
+            if all(Service(name.partition(":")[0]) for name in state.loaded):
+                return state
     except (FileNotFoundError, PermissionError):
         return State()
     except (AttributeError, GpuError, OSError, OverflowError, TypeError, ValueError):  # they could quote nova.conf

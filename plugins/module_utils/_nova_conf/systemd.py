@@ -9,6 +9,7 @@ from pathlib import Path
 
 from .._model.errors import GpuError
 from .._system import Runner
+from .environment import variables
 
 _PROPERTIES = "Id,LoadState,ActiveState,SubState,MainPID,ExecStart,Environment,User,WorkingDirectory"
 # Older releases of systemd quote nothing, so a quote may stand alone.
@@ -37,7 +38,7 @@ class Unit:
 
 
 def show_units(run: Runner, names: Iterable[str]) -> dict[str, Unit]:
-    """Those of the units that exist. There are none where systemd is installed but does not run."""
+    """The units of these names or patterns. There are none where systemd is installed but does not run."""
     result = run(["systemctl", "show", f"--property={_PROPERTIES}", *(f"{name}.service" for name in names)])
     if result.code and Path("/run/systemd/system").is_dir():
         raise GpuError(f"systemd does not say which of Nova's services run: {result.complaint}")
@@ -60,9 +61,3 @@ def _unit(properties: dict[str, str]) -> Unit:
         user=properties.get("User") or "root",
         directory=properties.get("WorkingDirectory", "").lstrip("-!") or "/",
     )
-
-
-def variables(assignments: Iterable[str]) -> dict[str, str]:
-    """Only those that say where the files are: the rest may hold secrets."""
-    pairs = (assignment.partition("=") for assignment in assignments)
-    return {name: value for name, _, value in pairs if re.fullmatch(r"HOME|OS_\w+_CONFIG_(DIR|FILES)", name)}

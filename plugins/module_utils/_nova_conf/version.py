@@ -32,6 +32,10 @@ def _claims(run: Runner, installed: Installed) -> Iterator[str]:
         if installed.container and installed.container.running:
             yield _output(run, *installed.container.command("nova-manage", "--version"))
         return
+    if root := installed.launch.root:  # what the host has installed says nothing about a container
+        homes = [Path(root + program).parent.parent for program in installed.launch.argv[:2] if program.startswith("/")]
+        yield from (found.name.removeprefix("nova-") for home in homes for found in home.glob(_METADATA))
+        return
     programs = [*installed.launch.argv[:2], find_tool("nova-manage") or ""]
     homes = [Path(program).parent.parent for program in programs if program.startswith("/")]
     if installed.deployer == "openstack_ansible":  # its uWSGI has a virtual environment of its own

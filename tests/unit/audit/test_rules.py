@@ -197,7 +197,7 @@ def test_a_file_that_nova_cannot_parse_is_invalid_and_an_unreadable_one_is_not(t
     if text:
         conf.write_text(text)
     monkeypatch.setattr(discovery, "find_tool", lambda *_: None)
-    monkeypatch.setattr(discovery, "_detect", lambda *_: None)
+    monkeypatch.setattr(discovery, "_detect", lambda *_: [])
     selection = Selection((Service.COMPUTE,), {Service.COMPUTE: (str(conf),)}, "31.1.0")
     site = passthrough(record={"nova": Host(None, selection).describe(State())})
     assert [finding.subject for finding in found(site, "config-invalid")] == [f"{conf}:{line}"] * bool(text)

@@ -1,10 +1,13 @@
 """systemd cannot run in a unit test, so a stand-in answers for it. The processes behind its units are real."""
 
+import fnmatch
+import os
 import subprocess
 import sys
 
 import pytest
 
+from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf import processes
 from ansible_collections.gpufleet.compute.plugins.module_utils._system import Completed
 
 # It starts as Nova does: it logs, works for a while, and then either dies or serves.
@@ -35,11 +38,11 @@ class Systemd:
         self.processes = {}
         self.restarts = []
 
-    def add(self, unit, *files, running=True):
-        script = self.folder / unit
+    def add(self, unit, *files, running=True, program=None):
+        script = self.folder / (program or unit)
         script.write_text(DAEMON)
         flags = [word for file in files for word in ("--config-file", str(file))]
-        self.commands[unit] = [sys.executable, str(script), *flags, f"--log-file={script}.log"]
+        self.commands[unit] = [sys.executable, str(script), *flags, f"--log-file={self.folder / unit}.log"]
         if running:
             self.start(unit)
             while "Starting" not in (self.folder / f"{unit}.log").read_text():
@@ -57,7 +60,11 @@ class Systemd:
 
     def __call__(self, argv, timeout=60):
         if argv[:2] == ["systemctl", "show"]:
-            return Completed(0, "\n".join(self._show(name.removesuffix(".service")) for name in argv[3:]), "")
+            names = (name.removesuffix(".service") for name in argv[3:])
+            units = (
+                unit for name in names for unit in (fnmatch.filter(self.commands, name) if "*" in name else [name])
+            )
+            return Completed(0, "\n".join(map(self._show, units)), "")
         if argv[:2] == ["systemctl", "restart"]:
             self.restarts.append(argv[2])
             self.start(argv[2])
@@ -72,6 +79,19 @@ class Systemd:
             f"MainPID={pid}\nExecStart={{ path={command[0]} ; argv[]={' '.join(command)} ; ignore_errors=no }}\n"
             f"Id={unit}.service\nLoadState=loaded\nActiveState={'active' if pid else 'inactive'}\n"
         )
+
+
+@pytest.fixture(autouse=True)
+def own_processes(monkeypatch):
+    """A lab site beside these tests has a nova-compute too."""
+
+    every_process = processes.process_ids
+
+    def children():
+        parent = f"PPid:\t{os.getpid()}\n"
+        return [pid for pid in every_process() if parent in "".join(processes.process_strings(pid, "status"))]
+
+    monkeypatch.setattr(processes, "process_ids", children)
 
 
 @pytest.fixture
