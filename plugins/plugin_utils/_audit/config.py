@@ -7,18 +7,17 @@ import re
 from collections.abc import Iterator
 
 from ...module_utils._model.bounds import load_json
-from ...module_utils._model.cloud import NOVA_PCI_TRAIT
 from ...module_utils._model.nova import OptionLine, Service, ServiceConfig
 from ...module_utils._model.wording import nearest
 from ...module_utils._nova_conf import options
 from .._nova import features
-from .._nova.alias_schema import alias_faults, line_fault
+from .._nova.alias_schema import line_fault
 from .._nova.device_spec import MATCHING_KEYS, valid_specs
-from .._nova.fatal import FLAG_TAGS, mdev_address_faults, reporting_faults, spec_line_fault
+from .._nova.fatal import FLAG_TAGS, Fault, faults_in_settings, faults_with_host, faults_with_providers
 from .context.compute import Compute
 from .context.host import Host
 from .findings import Problem
-from .phrases import DEVICE_ADDRESSES, place, restart, setting, typed
+from .phrases import place, restart, setting, typed
 from .rules import on_compute, on_host
 
 _OPTIONS = (*options.NOVA_OPTIONS, *options.MDEV_OPTIONS, *options.PLACEMENT_LIMITS)
@@ -88,29 +87,27 @@ def invalid_value(host: Host) -> Iterator[Problem]:
         for rejected in config.rejected:
             line = rejected.line
             cause = f"{place(line)} has `{line.name} = {line.value}`. {rejected.reason}"
-            yield Problem(line.name, cause, f"Correct or remove the line {place(line)}.")
-        if config.service in options.ALIAS.users:
-            yield from _invalid_aliases(host, config)
+            yield Problem(line.name, cause, f"Correct or remove {'the line ' * bool(line.line)}{place(line)}.")
+        for fault in faults_in_settings(config.service, config.settings, host.release):
+            yield _invalid_alias(host, config, fault) if fault.option is options.ALIAS else _fatal(config, fault)
     host.require_all_configs()
 
 
-def _invalid_aliases(host: Host, config: ServiceConfig) -> Iterator[Problem]:
-    settings = config.settings
-    for text, reason in alias_faults(settings.aliases, host.release, settings.pci_in_placement):
-        line = typed(config, options.ALIAS, text)
-        if items := _mended_aliases(host, text):
-            fix = f"Write {' and '.join(setting(host, options.ALIAS, item) for item in items)}"
-        elif "pci_in_placement is off" in reason and "resource_class" in text:
-            fix = f"Set {setting(host, options.PCI_IN_PLACEMENT, 'true')} here too, or add the ids"
-        else:
-            fix = f"Correct or remove the line {place(line)}"
-        stops = config.service is Service.API or features.ALIAS_VALIDATION.is_in(host.release)
-        yield Problem(
-            line.name,
-            f"Nova {host.release} refuses `{text}` at {place(line)}: {reason}. "
-            f"That breaks every alias{'' if stops else ' in a resize'}.",
-            f"{fix}, then {restart(config)}.",
-        )
+def _invalid_alias(host: Host, config: ServiceConfig, fault: Fault) -> Problem:
+    text = fault.value or ""
+    line = typed(config, options.ALIAS, text)
+    if items := _mended_aliases(host, text):
+        fix = f"Write {' and '.join(setting(host, options.ALIAS, item) for item in items)}"
+    elif "pci_in_placement is off" in fault.reason and "resource_class" in text:
+        fix = f"Set {setting(host, options.PCI_IN_PLACEMENT, 'true')} here too, or add the ids"
+    else:
+        fix = f"Correct or remove the line {place(line)}"
+    return Problem(
+        line.name,
+        f"Nova {host.release} refuses `{text}` at {place(line)}: {fault.reason}. "
+        f"That breaks every alias{'' if config.service is Service.API or fault.stops else ' in a resize'}.",
+        f"{fix}, then {restart(config)}.",
+    )
 
 
 def _mended_aliases(host: Host, text: str) -> list[object]:
@@ -125,36 +122,18 @@ def _mended_aliases(host: Host, text: str) -> list[object]:
 
 @on_compute("config-invalid")
 def invalid_devices(host: Compute) -> Iterator[Problem]:
-    service, settings = host.service, host.settings
-    for text in settings.device_specs:
-        if reason := spec_line_fault(text, settings, host.release):
-            yield _fatal(host, typed(service, options.DEVICE_SPEC, text), reason, f"Correct `{text}`")
-    for section, reason in mdev_address_faults(settings.mdev_types, host.release):
-        line = typed(service, DEVICE_ADDRESSES.of_type(section.type))
-        yield _fatal(host, line, reason, "List each parent once, under one type, as in 0000:41:00.4")
-    if not settings.report_in_placement:
-        return
-    line = typed(service, options.DEVICE_SPEC)
-    for spec in valid_specs(settings.device_specs):
-        if spec.entry.get("devname") and not spec.is_neutrons:
-            remedy = f"Name {spec.entry['devname']} by its address"
-            yield _fatal(host, line, "report_in_placement forbids devname", remedy)
-    for fault in reporting_faults(host.all_offers, host.functions, host.release):
-        yield _fatal(host, line, f"with report_in_placement, {fault.reason}", fault.remedy, (fault.address,))
+    for fault in faults_with_host(host.settings, host.facts, host.release):
+        yield _fatal(host.service, fault)
 
 
 @on_compute("config-invalid")
 def reporting_turned_off(host: Compute) -> Iterator[Problem]:
-    if host.settings.report_in_placement or not features.PCI_REPORTING.is_in(host.release):
-        return
-    if any(NOVA_PCI_TRAIT in provider.traits for provider in host.cloud.children[host.root.uuid]):
-        line, remedy = (
-            typed(host.service, options.REPORT_IN_PLACEMENT),
-            setting(host, options.REPORT_IN_PLACEMENT, "true"),
-        )
-        yield _fatal(host, line, "it is off, and Placement already has this host's PCI devices", f"Set {remedy}")
+    if not host.settings.report_in_placement and features.PCI_REPORTING.is_in(host.release):
+        for fault in faults_with_providers(host.settings, host.cloud.children[host.root.uuid], host.release):
+            yield _fatal(host.service, fault)
 
 
-def _fatal(host: Compute, line: OptionLine, reason: str, remedy: str, cards: tuple[str, ...] = ()) -> Problem:
-    cause = f"nova-compute does not start with the {line.name} at {place(line)}: {reason}."
-    return Problem(line.name, cause, f"{remedy}, then {restart(host.service)}.", cards=cards)
+def _fatal(config: ServiceConfig, fault: Fault) -> Problem:
+    line, cards = typed(config, fault.option, fault.value), (fault.address,) if fault.address else ()
+    cause = f"nova-{config.service.value} does not start with the {line.name} at {place(line)}: {fault.reason}."
+    return Problem(line.name, cause, f"{fault.remedy}, then {restart(config)}.", cards=cards)

@@ -62,6 +62,11 @@ def _unread_line(host: Host, config: ServiceConfig, line: OptionLine, option: Op
         cause = f"Nova {host.release} does not read [{line.section}] {line.name}."
         upgrade = f"Remove it, or upgrade to Nova {option.spellings[-1].since}."
         fix = f"Write {setting(host, option, line.value)} instead." if spellings else upgrade
+    elif (override := next((each for each in config.overrides if is_line_of(each, option)), None)) and (
+        override.value != line.value
+    ):
+        cause = f"The environment of the {config.service.value} service has {override.file[1:]}, which overrides it."
+        fix = f"Remove either the line or the variable, then {restart(config)}."
     elif mdev_type and mdev_type not in map(str.lower, enabled):
         cause = f"[{line.section}] is not read, because {mdev_type} is not among the enabled types."
         fix = (

@@ -39,7 +39,8 @@ class DeviceSpec:
 
     @property
     def is_neutrons(self) -> bool:
-        return "physical_network" in self.entry
+        """With a null one, as for tunnelled networks, Nova reports the device like any other."""
+        return bool(self.entry.get("physical_network"))
 
     @cached_property
     def address(self) -> str | None:

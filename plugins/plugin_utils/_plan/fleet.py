@@ -15,17 +15,18 @@ from . import pci_in_placement
 from .aliases import aliases_for_arriving_servers, obsolete_aliases, plan_aliases
 from .consistency import check_pools
 from .earlier_flavors import orphaned_flavors
-from .fatal_settings import refuse_fatal_settings
+from .fatal_settings import Verdict, judge_settings
 from .flavor_ownership import refuse_foreign_flavors
 from .flavors import Flavors, plan_flavors
 from .host import HostPlan
-from .hosts import plan_hosts
+from .hosts import PlannedHosts, plan_hosts
 from .pci_in_placement import Scheduling
 from .pools import CLASS_PREFIX
 from .request import Request
 from .server_notes import server_notes
 from .stranding import refuse_stranding
 from .survey import CONTROL_SERVICES, CONTROLLER_SERVICES, Survey
+from .unseen_nova import unseen_holds
 from .view import View, about
 
 __all__ = ["FleetPlan", "Request", "needs", "plan_fleet"]
@@ -43,6 +44,7 @@ class FleetPlan:
     warnings: list[str]
     refusals: dict[str, str] = field(default_factory=dict)  # by host, where one does not hold up the others
     postponed: dict[str, str] = field(default_factory=dict)  # by host, why it is left as it is until a later run
+    holds: dict[str, str] = field(default_factory=dict)  # by host, why its plan cannot be carried out yet
 
 
 def plan_fleet(request: Request) -> FleetPlan:
@@ -51,12 +53,13 @@ def plan_fleet(request: Request) -> FleetPlan:
     hosts, refusals = planned.plans, planned.refusals
     if refusals and not all(survey.quarantine_only for survey in request.surveys if survey.facts):
         # All at once, so that one round of edits can mend them.
-        errors = list(refusals.values())
-        more = [f"And so on, for {len(errors) - _ERRORS_SHOWN} more hosts."] * (len(errors) > _ERRORS_SHOWN)
-        raise GpuError("\n".join([*errors[:_ERRORS_SHOWN], *more]))
+        _refuse(list(refusals.values()))
     computes = [survey for survey in request.surveys if survey.facts]
     if computes and all(survey.has_no_pools for survey in computes):
-        return replace(_plan_without_pools(request, hosts), refusals=refusals, postponed=planned.postponed)
+        plan = replace(_plan_without_pools(request, hosts), refusals=refusals, postponed=planned.postponed)
+        # A card that must leave service is still fenced where its line cannot change.
+        verdict = judge_settings(plan.view, plan.compute_changes, {})
+        return _with_holds(plan, replace(verdict, holds=verdict.holds | verdict.refusals))
     controllers = [survey for survey in request.surveys if survey.name in request.controllers]
     seen_computes, seen_controllers = {host.survey.name for host in hosts}, {survey.name for survey in controllers}
     view = View(
@@ -73,13 +76,37 @@ def plan_fleet(request: Request) -> FleetPlan:
     warnings += [*check_pools(view), *orphaned_flavors(view)]
     refuse_foreign_flavors(view)
     scheduling = pci_in_placement.decide(view, request.pci_in_placement)
+    plan, verdict = _plan_settings(request, view, planned, scheduling)
+    if verdict.refusals and scheduling.may_yield:
+        why_not = f"of this: {next(iter(verdict.refusals.values())).rstrip('.')}"
+        plan, verdict = _plan_settings(request, view, planned, Scheduling(False, why_not))
+    if verdict.refusals and request.configures_nova:
+        _refuse([f"{name}: {reason}" for name, reason in verdict.refusals.items()])
+    return _with_holds(replace(plan, warnings=[*warnings, *plan.warnings]), verdict)
+
+
+def _refuse(errors: list[str]) -> None:
+    more = [f"And so on, for {len(errors) - _ERRORS_SHOWN} more hosts."] * (len(errors) > _ERRORS_SHOWN)
+    raise GpuError("\n".join([*errors[:_ERRORS_SHOWN], *more]))
+
+
+def _with_holds(plan: FleetPlan, verdict: Verdict) -> FleetPlan:
+    holds = verdict.holds | unseen_holds(plan.view.hosts)
+    return replace(plan, holds=holds, warnings=[*plan.warnings, *verdict.warnings])
+
+
+def _plan_settings(
+    request: Request, view: View, planned: PlannedHosts, scheduling: Scheduling
+) -> tuple[FleetPlan, Verdict]:
+    """All that depends on whether PCI devices are scheduled through Placement."""
+    hosts, controllers = view.hosts, view.controllers
     turns_placement_on = scheduling.through_placement and not view.schedules_pci
     aliases = plan_aliases(view, scheduling)
     refuse_stranding(view, aliases, turns_placement_on)
     flavors = plan_flavors(view, scheduling.through_placement)
     limits = any(each.need_placement_limits for each in flavors.values())
     compute_changes = {host.survey.name: _compute_change(view, host, aliases, scheduling) for host in hosts}
-    warnings += server_notes(view, planned.kept_classes, compute_changes, turns_placement_on)
+    warnings = list(server_notes(view, planned.kept_classes, compute_changes, turns_placement_on))
     warnings += [*(text for each in flavors.values() for text in each.warnings), *_side_effects(view, scheduling)]
     plan = FleetPlan(
         view=view,
@@ -94,18 +121,18 @@ def plan_fleet(request: Request) -> FleetPlan:
     )
     if request.configures_nova:
         plan.warnings.extend(_check_controllers(plan, bool(aliases), limits))
-        refuse_fatal_settings(view, plan.compute_changes, plan.controller_changes)
-    return plan
+    return plan, judge_settings(view, plan.compute_changes, plan.controller_changes)
 
 
 def needs(survey: Survey, change: NovaChange, services: Sequence[Service]) -> bool:
     """Whether any of these services on the host lacks the change."""
     with about(survey.name):
+        for service in services:
+            survey.settings(service)  # it refuses files that cannot be read
         return any(
             config.restart_pending
             or (config.stale and not survey.writes_nova and concerns(change, config.service, survey.release.major))
-            or apply_change(survey.settings(config.service), change, config.service, survey.release.major)
-            != config.settings
+            or apply_change(config.settings, change, config.service, survey.release.major) != config.settings
             for config in survey.configs(*services)
         )
 
@@ -209,6 +236,12 @@ def _check_controllers(plan: FleetPlan, has_aliases: bool, limits: bool) -> list
         warnings.append(
             "No controller with Nova was found. The API needs the aliases, and the scheduler PciPassthroughFilter."
         )
+    elif has_aliases:
+        warnings += [
+            f"nova-{service.value} was found on no controller, so it gets no settings. Put its host in gpu_controllers."
+            for service in (Service.API, Service.SCHEDULER)
+            if not any(survey.configs(service) for survey in view.controllers)
+        ]
     if limits and not any(survey.configs(Service.PLACEMENT) for survey in view.controllers):
         warnings.append(
             "Placement was not found on a controller. The largest flavors need placement.conf from the report."

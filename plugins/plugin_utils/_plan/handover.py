@@ -6,20 +6,22 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from ...module_utils._model.cloud import NOVA_PCI_TRAIT
 from ...module_utils._model.data import to_data
-from ...module_utils._model.nova import NovaChange, Service, ServiceConfig
+from ...module_utils._model.nova import OTHER_DEPLOYER, PACKAGES, NovaChange, Service, ServiceConfig
 from ...module_utils._model.wording import listing
 from ...module_utils._nova_conf.values import distinct
 from .._deployers.edits import instruction_for
-from .._deployers.order import Order, Running
+from .._deployers.order import INPUT_DEPLOYERS, Order, Running
 from .fleet import FleetPlan
 from .host import HostPlan
 from .survey import CONTROL_SERVICES, CONTROLLER_SERVICES, FILES, Survey
+from .unseen_nova import is_unseen, takes_devices
 
 
 def waits_to_withdraw(host: HostPlan) -> bool:
     """Whether nova-compute may still offer what the cards are to lose, until someone else restarts it."""
-    if host.survey.writes_nova:
+    if host.survey.restarts_compute:
         return False
     return bool(host.withdrawal.offers or (_is_stale(host) and (host.withdrawal.providers or host.work.steps)))
 
@@ -60,18 +62,30 @@ def computes_to_await(plan: FleetPlan) -> list[str]:
 
     def is_silent(host: HostPlan) -> bool:
         compute = host.survey.nova.config(Service.COMPUTE)
-        if not (compute and plan.compute_changes[host.survey.name].report_in_placement):
+        if not plan.compute_changes[host.survey.name].report_in_placement:
             return False
+        if compute is None:
+            return is_unseen(host) and not any(NOVA_PCI_TRAIT in provider.traits for provider in host.now.providers)
         if host.preparation.is_needed:  # one that offers no device yet has none to lose
             return bool(compute.settings.device_specs) and not compute.settings.report_in_placement
-        if host.survey.writes_nova:
+        if host.survey.restarts_compute and host.survey.name not in plan.holds:
             return False
         return not compute.settings.report_in_placement or compute.stale or compute.running is False
 
-    return [host.survey.name for host in plan.view.hosts if waits_to_withdraw(host) or (turns_on and is_silent(host))]
+    def is_behind(host: HostPlan) -> bool:
+        return waits_to_withdraw(host) or (host.survey.name in plan.holds and takes_devices(host))
+
+    return [host.survey.name for host in plan.view.hosts if is_behind(host) or (turns_on and is_silent(host))]
+
+
+def held_controllers(plan: FleetPlan) -> list[str]:
+    """Those that cannot restart. The others wait with them, since all must agree on the aliases."""
+    return [survey.name for survey in plan.view.controllers if survey.name in plan.holds]
 
 
 def compute_note(plan: FleetPlan, host: HostPlan) -> str:
+    if host.survey.writes_nova:
+        return "No known unit runs nova-compute, so it was not restarted. Restart it, and run again."
     interim = any(map(waits_to_withdraw, _sharing_inputs(plan, host)))
     file, configs = "first.conf" if host.withdrawal.offers else "conf", host.survey.configs(Service.COMPUTE)
     note = _obstacle(plan, host, interim) or _note(host.survey, _compute_order(plan, host, interim), file, configs)
@@ -84,20 +98,25 @@ def compute_note(plan: FleetPlan, host: HostPlan) -> str:
 
 
 def controller_note(plan: FleetPlan, survey: Survey) -> str:
+    if held := held_controllers(plan):
+        return plan.holds.get(survey.name) or f"The controllers' settings wait for {listing(held[:5])}."
     if computes := computes_to_await(plan):
         return f"The controllers' settings wait for those of {listing(computes[:5])}. Apply those, and run again."
     return _note(survey, _controller_order(plan, survey), "conf", survey.configs(*CONTROLLER_SERVICES))
 
 
 def _note(survey: Survey, order: Order | None, file: str, configs: Sequence[ServiceConfig]) -> str:
-    stale = [config.service.value for config in configs if config.stale]
+    stale = list(dict.fromkeys(config.service.value for config in configs if config.stale))
     restart = f" These have not restarted since their files changed: {listing(stale)}." * bool(stale)
     if order:
         return f"{instruction_for(order)} and run this again.{restart}"
     note = f"Apply nova/{survey.name}.{file} from the report, restart Nova's services, and run again.{restart}"
     deployer = survey.named_deployer or survey.nova.deployer
-    if deployer in (None, FILES):
+    if deployer in (None, FILES, PACKAGES, OTHER_DEPLOYER):
         return note
+    if deployer not in INPUT_DEPLOYERS:
+        owner = f"{deployer.title()} writes Nova's files here."
+        return f"{note} {owner} If it no longer does, set gpu_nova_deployer to packages."
     choice = "kolla or kayobe" if deployer == "kolla" and not survey.named_deployer else deployer
     return f"{note} To have its inputs written, set gpu_nova_deployer to {choice}, and gpu_nova_deployer_dir."
 
@@ -126,6 +145,8 @@ def _obstacle(plan: FleetPlan, host: HostPlan, interim: bool) -> str | None:
     lead = f"The ConfigMap of node set {host.survey.node_set} stays as it is, because it also serves"
     if unseen := [name for name in host.survey.node_set_hosts if name in plan.view.unseen_computes]:
         return f"{lead} {listing(unseen[:5])}. Run on the whole set: --limit {','.join(host.survey.node_set_hosts)}"
+    if held := [each.survey.name for each in _sharing_inputs(plan, host) if each.survey.name in plan.holds]:
+        return f"{lead} {listing(held[:5])}, whose cards cannot change yet."
     if bare := [each.survey.name for each in _sharing_inputs(plan, host) if each.preparation.is_needed]:
         return f"{lead} {listing(bare[:5])}, which must be prepared and rebooted first."
     if others := [each.survey.name for each in _sharing_inputs(plan, host) if offered(each) != offered(host)]:
@@ -155,7 +176,7 @@ def _compute_order(plan: FleetPlan, host: HostPlan, interim: bool) -> Order | No
 
 
 def _controller_order(plan: FleetPlan, survey: Survey) -> Order | None:
-    services = tuple(map(_running, survey.configs(*CONTROLLER_SERVICES)))
+    services = tuple(_running(config) for service in CONTROLLER_SERVICES if (config := survey.nova.config(service)))
     if not (survey.target and services):
         return None
     change = plan.controller_changes[survey.name]

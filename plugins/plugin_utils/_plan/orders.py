@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from ...module_utils._host.reconcile import layout_after, waits_for_reset
 from ...module_utils._model.cloud import Provider
 from ...module_utils._model.data import to_data
 from ...module_utils._model.layout import Layout
-from ...module_utils._model.nova import Service
-from .._nova.names import Route, provider_name
+from ...module_utils._model.nova import NovaChange, Service
+from .._nova.names import Route, provider_device, provider_name
 from .flavors import is_settled, provider_traits
 from .fleet import FleetPlan, needs
 from .handover import (
@@ -19,11 +20,13 @@ from .handover import (
     computes_to_await,
     controller_inputs,
     controller_note,
+    held_controllers,
     waits_to_withdraw,
 )
 from .host import HostPlan
 from .survey import CONTROLLER_SERVICES, Survey
 from .table import host_table
+from .unseen_nova import NOT_FOUND, is_unseen
 from .withdrawal import Withdrawal
 
 
@@ -77,11 +80,11 @@ def orders_by_host(plan: FleetPlan, boot_code: str = "") -> dict[str, dict[str, 
     for survey in plan.view.controllers:
         own, change = orders.get(survey.name, no_orders()), plan.controller_changes[survey.name]
         lacking = needs(survey, change, CONTROLLER_SERVICES)
-        waits = lacking and (not survey.writes_nova or bool(computes_to_await(plan)))
+        waits = lacking and (not survey.writes_nova or bool(computes_to_await(plan) or held_controllers(plan)))
         controllers_wait |= waits
         orders[survey.name] = own | {
             "controller_inputs": controller_inputs(plan, survey),
-            "controller": to_data(change) | {"services": _sharing_services(survey)} if lacking and not waits else None,
+            "controller": _edit(survey, change, services=_sharing_services(survey)) if lacking and not waits else None,
             "pending": list(dict.fromkeys([*own["pending"], *[controller_note(plan, survey)] * waits])),
         }
     existing = {flavor.name: flavor for flavor in plan.view.cloud.flavors} if plan.view.cloud else {}
@@ -103,7 +106,12 @@ def _boot_unit_differs(host: HostPlan, boot_code: str, orders: dict[str, Any]) -
 
 def _sharing_services(survey: Survey) -> list[str]:
     """A nova-compute on a controller reads the same file, and would otherwise be left with old settings."""
-    return [config.service.value for config in survey.nova.services]
+    return list(dict.fromkeys(config.service.value for config in survey.nova.services))
+
+
+def _edit(survey: Survey, change: NovaChange, **more: Any) -> dict[str, Any]:
+    """The arguments of nova_gpu_config."""
+    return {**to_data(change), **({"force": True} if survey.overrules_detection else {}), **more}
 
 
 def _preparation_orders(host: HostPlan) -> dict[str, Any]:
@@ -119,9 +127,12 @@ def _preparation_orders(host: HostPlan) -> dict[str, Any]:
 
 
 def _compute_orders(plan: FleetPlan, host: HostPlan) -> dict[str, Any]:
-    if host.preparation.is_needed:
+    if host.preparation.is_needed and host.survey.name not in plan.holds:
         return _preparation_orders(host)
     survey, facts, withdrawal = host.survey, host.now.facts, host.withdrawal
+    if survey.name in plan.holds:
+        # Cards that are out of service are closed all the same, since that needs nothing of nova-compute.
+        withdrawal = replace(withdrawal, fenced=_fences_of_cards_out_of_service(host))
     compute, change = survey.nova.config(Service.COMPUTE), plan.compute_changes[survey.name]
     lacking = needs(survey, change, [Service.COMPUTE])
     pending = _pending(plan, host, lacking)
@@ -136,21 +147,34 @@ def _compute_orders(plan: FleetPlan, host: HostPlan) -> dict[str, Any]:
         "resume": bool(node and node.paused),
     }
     closes_cards = bool(withdrawal.draining or withdrawal.unfenced or host.quarantine.unsaved)
+    closes_cards |= any(provider.is_open for provider in withdrawal.fenced)
+    if survey.name in plan.holds:
+        return orders | {"changes_cards": closes_cards}
     if waits_to_withdraw(host):
-        return orders | {"changes_cards": closes_cards or any(provider.is_open for provider in withdrawal.fenced)}
+        edits = bool(survey.writes_nova and withdrawal.offers)
+        return orders | {
+            "withdraw": _edit(survey, host.interim) if edits else None,
+            "changes_cards": closes_cards or edits,
+        }
     layouts, saved = [card.layout for card in host.cards if not card.standstill], facts.saved_layout or Layout()
     # After an edit without a restart, nova-compute may still offer what its files no longer do.
     withdraws = withdrawal.offers or (withdrawal.providers and compute and (compute.restart_pending or compute.stale))
     orders |= {
-        "withdraw": to_data(host.interim) | {"restart_stale": True} if withdraws and survey.writes_nova else None,
+        "withdraw": _edit(survey, host.interim, restart_stale=True) if withdraws and survey.writes_nova else None,
         "retire": _states(withdrawal.providers, "absent") or None,
         "layout": to_data(layouts) if host.work.steps or layout_after(saved, layouts) != saved else None,
-        "compute": to_data(change) if lacking and survey.writes_nova else None,
+        "compute": _edit(survey, change) if lacking and survey.writes_nova else None,
         "placement": None if pending else [*_placement(plan, host), *_returning_providers(host)] or None,
         # Last of all, so that a run that does not get there can be repeated.
         "reinstate": None if pending else [record.address for record in host.quarantine.returning] or None,
     }
     return orders | {"changes_cards": closes_cards or any(orders[step] for step in ("withdraw", "retire", "layout"))}
+
+
+def _fences_of_cards_out_of_service(host: HostPlan) -> list[Provider]:
+    troubled = {card.layout.address for card in host.cards if card.trouble}
+    devices = ((provider, provider_device(provider)) for provider in host.withdrawal.fenced)
+    return [provider for provider, device in devices if device and host.now.card_address(device[1]) in troubled]
 
 
 def _fence_states(withdrawal: Withdrawal) -> list[dict[str, Any]]:
@@ -184,13 +208,17 @@ def _returning_providers(host: HostPlan) -> list[dict[str, Any]]:
 
 def _pending(plan: FleetPlan, host: HostPlan, lacking: bool) -> list[str]:
     compute = host.survey.nova.config(Service.COMPUTE)
+    if reason := plan.holds.get(host.survey.name):
+        return [reason]
     if waits_to_withdraw(host):
         return [compute_note(plan, host)]
+    if is_unseen(host):
+        return [f"{NOT_FOUND} The settings for it are in nova/{host.survey.name}.conf."]
     if compute is None:
         return [
             f"nova-compute was not found. Install it and run again; its settings are in nova/{host.survey.name}.conf."
         ]
-    if lacking and not host.survey.writes_nova:
+    if (lacking or (compute.stale and host.survey.writes_nova)) and not host.survey.restarts_compute:
         return [compute_note(plan, host)]
     if compute.running is False:
         return ["nova-compute is stopped. Start it, and run again."]

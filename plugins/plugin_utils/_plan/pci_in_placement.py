@@ -20,6 +20,7 @@ from .host import HostPlan
 from .pools import CLASS_PREFIX
 from .stranding import strandings
 from .survey import CONTROL_SERVICES
+from .unseen_nova import is_unseen
 from .view import View, about
 
 VARIABLE = "gpu_nova_pci_in_placement"
@@ -29,6 +30,7 @@ VARIABLE = "gpu_nova_pci_in_placement"
 class Scheduling:
     through_placement: bool
     why_not: str = ""
+    may_yield: bool = False  # `auto` chose it, and it is not on yet
 
     def require(self, need: str) -> None:
         if not self.through_placement:
@@ -56,12 +58,7 @@ def decide(view: View, typed: object) -> Scheduling:
     for survey in (*view.controllers, *(host.survey for host in view.hosts if reports(host))):
         with about(survey.name):
             features.PCI_IN_PLACEMENT.require(survey.release)
-    for host in filter(reports, view.hosts):
-        if _has_devname(host):
-            raise GpuError(
-                f"{host.survey.name}: Nova cannot report devices while a device_spec has a devname. Use address."
-            )
-    return Scheduling(True)
+    return Scheduling(True, may_yield=not (wanted or already))
 
 
 def reports(host: HostPlan) -> bool:
@@ -94,6 +91,10 @@ def _reasons_against(view: View) -> Iterator[str]:
     for survey in (*view.controllers, *(host.survey for host in view.hosts)):
         if not features.PCI_IN_PLACEMENT.is_in(survey.release):
             yield f"{survey.name} runs Nova {survey.release}"
+        if survey.nova.deployer == "juju" and not survey.writes_nova:
+            yield f"Juju writes the settings of {survey.name}, and its charms have no option for that"
+    for host in filter(is_unseen, view.hosts):
+        yield f"nova-compute was not found on {host.survey.name}"
     yield from _what_would_be_caught(view)
     already_stranded = [stranding.owners for stranding in strandings(view, {}, turns_placement_on=False)]
     for stranding in strandings(view, {}, turns_placement_on=True):

@@ -40,7 +40,9 @@ def report_files(plan: FleetPlan) -> dict[str, str | None]:
         notes = "# Provisional: cards that do not show their vGPU types yet are left out.\n" * host.provisional
         notes += not_yet * bool(control)
         first = None
-        if waits_to_withdraw(host) and host.withdrawal.offers:
+        if survey.name in plan.holds:
+            notes += "# Not yet: the cards of this host have not changed. The run says what they wait for.\n"
+        elif waits_to_withdraw(host) and host.withdrawal.offers:
             notes += f"# Not yet: apply {survey.name}.first.conf, and run again.\n"
             first = _render(survey, host.interim, Service.COMPUTE)
         elif waits_to_withdraw(host):

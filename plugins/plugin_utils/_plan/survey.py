@@ -9,12 +9,11 @@ from typing import Any
 
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.hardware import HostFacts
-from ...module_utils._model.nova import NovaHost, Service, ServiceConfig, Settings
+from ...module_utils._model.nova import OTHER_DEPLOYER, PACKAGES, NovaHost, Service, ServiceConfig, Settings
 from ...module_utils._model.release import NEWEST, Release, parse_release
 from ...module_utils._model.wording import suggest
-from .._deployers.order import EDPM, INPUT_DEPLOYERS, Target
+from .._deployers.order import EDPM, INPUT_DEPLOYERS, KOLLA, Target
 
-PACKAGES = "packages"
 FILES = "files"
 CONTROL_SERVICES = (Service.API, Service.SCHEDULER, Service.CONDUCTOR)
 CONTROLLER_SERVICES = (*CONTROL_SERVICES, Service.PLACEMENT)
@@ -64,7 +63,20 @@ class Survey:
     @property
     def writes_nova(self) -> bool:
         """Whether the collection edits Nova's files here, or only renders them for someone else to apply."""
+        if self.nova.deployer == OTHER_DEPLOYER:
+            return False
         return (self.named_deployer or self.nova.deployer or PACKAGES) == PACKAGES
+
+    @property
+    def overrules_detection(self) -> bool:
+        """Whether the operator has named `packages` where another tool has left its traces, as Packstack does."""
+        return self.writes_nova and self.nova.deployer not in (None, PACKAGES, KOLLA, EDPM)
+
+    @property
+    def restarts_compute(self) -> bool:
+        """Files that the operator names are edited also for a process that no known unit runs."""
+        compute = self.nova.config(Service.COMPUTE)
+        return self.writes_nova and not (compute and compute.without_unit)
 
     @cached_property
     def target(self) -> Target | None:
@@ -80,10 +92,11 @@ class Survey:
         return Target(self.named_deployer, self.deployer_dir, name, self.deployer_args)
 
     def settings(self, service: Service) -> Settings:
-        config = self.nova.config(service)
-        if config and config.error:
-            raise GpuError(f"the settings of {service.value} cannot be read: {config.error}")
-        return config.settings if config else Settings()
+        """Where several units run the service, those of the first."""
+        configs = self.configs(service)
+        if error := next(filter(None, (config.error for config in configs)), None):
+            raise GpuError(f"the settings of {service.value} cannot be read: {error}")
+        return configs[0].settings if configs else Settings()
 
     def configs(self, *services: Service) -> list[ServiceConfig]:
         return [config for config in self.nova.services if config.service in services]

@@ -14,6 +14,7 @@
     report_in_placement: "{{ gpu_nova_change.report_in_placement or omit }}"
     pci_in_placement: "{{ gpu_nova_change.pci_in_placement or omit }}"
     restart_stale: "{{ gpu_nova_change.restart_stale | default(omit) }}"
+    force: "{{ gpu_nova_change.force | default(omit) }}"
   register: gpu_nova_compute
 
 # The host can tell that the process lives. Only its heartbeat proves that it serves.

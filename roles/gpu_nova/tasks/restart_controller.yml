@@ -10,3 +10,4 @@
     pci_in_placement: "{{ gpu_plan_orders.controller.pci_in_placement or omit }}"
     filters: "{{ gpu_plan_orders.controller.filters }}"
     placement_limits: "{{ gpu_plan_orders.controller.placement_limits }}"
+    force: "{{ gpu_plan_orders.controller.force | default(omit) }}"

@@ -87,7 +87,9 @@ class Fleet:
         found = [
             (host, config)
             for host in self.controllers
-            if host.record.nova and (config := host.nova.config(service)) and not config.error
+            if host.record.nova
+            for config in host.configs
+            if config.service is service
         ]
         if not found:
             raise Unknown(f"The settings of no controller's {service.value} service could be read.")
