@@ -44,4 +44,4 @@ def extra_spec_slip(typed: Mapping[Any, object], key: object) -> str:
     if joined:
         return needs_space(joined[1], joined[2])
     is_name = re.fullmatch(r"\w+:[A-Za-z].*", str(key))
-    return (None if is_name else cut_by_comma(typed, key)) or "Give it a value, or leave it out."
+    return (None if is_name else cut_by_comma(typed, key)) or "Give text, a number or a boolean."

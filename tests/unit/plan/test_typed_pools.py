@@ -59,7 +59,7 @@ def test_a_slip_in_a_pool_is_shown(keys, message):
         ("extra_specs: {hw:cpu_policy:dedicated}", "Write `hw:cpu_policy: dedicated`"),
         ("extra_specs: {hw:cpu_policy=dedicated}", "Write `hw:cpu_policy: dedicated`"),
         ("extra_specs: {hw:numa_cpus.0: 0,1}", "A comma ends a value, so hw:numa_cpus.0 is only 0"),
-        ("extra_specs: {hw:cpu_policy: }", "Give it a value, or leave it out"),
+        ("extra_specs: {hw:cpu_policy: }", "Give text, a number or a boolean"),
         ("extra_specs: {a: 1, ' a': 2}", "has the extra spec a twice"),
         ("extra_specs: hw:cpu_policy=dedicated", "as in `{hw:cpu_policy: dedicated}`"),
     ],
