@@ -250,6 +250,7 @@ def test_a_suspended_server_holds_no_device_and_gets_it_back(site, flavor, held)
     server = site.resume(server)
     assert (server.status, running_on(site), host.run(holders).stdout) == ("ACTIVE", ["gpu1"], "1\n")
     assert devices(site, server) == held
+    assert f"<nova:name>{flavor}</nova:name>" in host.run(["virsh", "-c", LIBVIRT_URI, "dumpxml", server.domain]).stdout
 
 
 def test_a_server_whose_mdev_went_while_it_was_suspended_resumes_without_it(site):

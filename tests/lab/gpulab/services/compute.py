@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import io
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,7 @@ def install() -> None:
         f"{driver}.LibvirtDriver._get_local_gb_info": {"total": _DISK_GB, "used": 0, "free": _DISK_GB},
         "nova.compute.utils.get_machine_ips": ["127.0.0.1"],
         "nova.privsep.utils.supports_direct_io": True,
+        "os_brick.initiator.connector.get_connector_properties": {},  # Nova 22 has no fake of it.
     }
     for fixture in (
         *(make() for make in nova_fakes.FIXTURES),
@@ -43,6 +45,7 @@ def install() -> None:
         fixtures.MonkeyPatch(f"{driver}.libvirt_utils.file_open", lambda *arguments: _EmptyDisk()),
     ):
         fixture.setUp()
+    _refuse_direct_snapshots()
     guests.install()
     _listen_once_started()
 
@@ -57,6 +60,19 @@ def _create_folder_without_disks(
     """A resize moves this folder aside, so it must exist."""
     Path(conf.CONF.instances_path, instance.uuid).mkdir(parents=True, exist_ok=True)
     return False, False
+
+
+def _refuse_direct_snapshots() -> None:
+    """Only Ceph takes them. The fake disks of Nova 22 claim to, and return a mock as the image's location."""
+    backend = importlib.import_module("nova.virt.libvirt.imagebackend").Backend
+    find = backend.by_libvirt_path
+
+    def find_plain_disk(*arguments: object, **options: object) -> Any:
+        disk = find(*arguments, **options)
+        disk.direct_snapshot.side_effect = NotImplementedError
+        return disk
+
+    backend.by_libvirt_path = find_plain_disk
 
 
 def _keep_full_parents(driver: Any) -> None:

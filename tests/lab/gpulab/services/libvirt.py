@@ -19,7 +19,9 @@ _LONG_MDEV_NAMES = 7_007_000
 _LONG_MDEV_NAME = re.compile(r"(mdev_\w{36})_\w+")
 # With this code, Nova resumes a guest without its mdev.
 _DEVICE_MISSING = 99
-_METADATA = re.compile(r"<metadata>.*</metadata>", re.DOTALL)
+_HOSTDEV = re.compile(r"<hostdev .*?</hostdev>", re.DOTALL)
+
+ElementTree.register_namespace("nova", "http://openstack.org/xmlns/libvirt/nova/1.1")
 
 
 def _ask(operation: str, hypervisor: Path = control.INSIDE / control.KERNEL, /, **arguments: object) -> Any:
@@ -67,7 +69,7 @@ class Domain(fake.Domain):
 
     def __init__(self, connection: Connection, entry: dict[str, Any]) -> None:
         super().__init__(connection, entry["xml"])
-        self._metadata = "".join(_METADATA.findall(entry["xml"]))
+        self._definition = entry["xml"]
         self._set_running(entry["running"], entry["paused"])
 
     def isActive(self) -> int:
@@ -109,10 +111,12 @@ class Domain(fake.Domain):
         _ask("undefine_domain", name=self.name())
 
     def XMLDesc(self, flags: int) -> str:
-        """Put back what the fake drops: Nova detaches an mdev with `managed`, and migrates its own metadata."""
-        xml: str = super().XMLDesc(flags).replace("type='mdev' model=", "type='mdev' managed='no' model=")
-        if flags & fake.VIR_DOMAIN_XML_MIGRATABLE:
-            return xml.replace("</uuid>", f"</uuid>{self._metadata}", 1)
+        """Nova defines a migrated or resumed domain from this, so put back what the fake drops or shortens."""
+        definition = ElementTree.fromstring(self._definition)
+        xml = _HOSTDEV.sub("", super().XMLDesc(flags))
+        for path, place in (("metadata", "</uuid>"), ("devices/hostdev", "<devices>")):
+            kept = "".join(ElementTree.tostring(element, encoding="unicode") for element in definition.iterfind(path))
+            xml = xml.replace(place, place + kept, 1)
         return xml
 
     def migrateToURI3(self, dconnuri: str, params: dict[str, Any], flags: int) -> None:
@@ -147,7 +151,7 @@ class Domain(fake.Domain):
         """Nova goes on to read the outcome from the same handle."""
         _ask(operation, name=self.name(), **arguments)
         entry = _entry(self.UUIDString())
-        self._def = self._parse_definition(entry["xml"])
+        self._definition = entry["xml"]
         self._set_running(entry["running"], entry["paused"])
 
     def _set_running(self, running: bool, paused: bool = False) -> None:
