@@ -23,7 +23,7 @@ def server_notes(
         if name in kept_classes and not _is_saved(view, name):
             yield (
                 f"Pool {name} keeps the resource class {kept_classes[name]}, because existing servers ask for it "
-                "whenever they move."
+                f"whenever they move. Add `resource_class: {kept_classes[name]}` to the pool, so that new hosts get it."
             )
     for name in aliases_kept_for_servers(view):
         owner = next(owners[0] for request, owners in view.owners.items() if request.alias == name)

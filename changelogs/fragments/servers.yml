@@ -1,0 +1,16 @@
+---
+minor_changes:
+  - >-
+    A pool without ``resource_class`` that takes over cards under existing servers keeps the class that those servers
+    ask for, so that they can still move.
+  - gpu_layout - the new key ``kept_classes`` of a card records such classes in ``layout.json``.
+bugfixes:
+  - >-
+    ``provision`` reads the cloud's servers. It holds the card of one that is suspended, moving or without a domain, and
+    refuses a change after which a server could not move or unshelve with its kind of GPU.
+  - An alias stays for as long as a server asks for it, also after its pool is renamed.
+  - With ``gpu_nova_pci_in_placement`` at ``auto``, PCI in Placement stays off if turning it on would strand a server.
+  - A machine with two names in ``gpu_compute`` is refused. Its cards could be offered twice.
+  - A listed flavor that exists and asks for no GPU is refused. It was given a GPU, or deleted with an absent pool.
+  - A disk or a NIC at the address of a pulled GPU keeps its ``device_spec``.
+  - PCI providers are not fenced while ``pci_in_placement`` is off, because boots on them ended in ERROR.
