@@ -6,7 +6,7 @@ minor_changes:
   - gpu_layout - the new key ``kept_classes`` of a card records such classes in ``layout.json``.
 bugfixes:
   - >-
-    ``provision`` reads the cloud's servers. It holds the card of one that is suspended, moving or without a domain, and
+    ``provision`` reads the cloud's servers. It holds the card of one that is moving or without a domain, and
     refuses a change after which a server could not move or unshelve with its kind of GPU.
   - An alias stays for as long as a server asks for it, also after its pool is renamed.
   - With ``gpu_nova_pci_in_placement`` at ``auto``, PCI in Placement stays off if turning it on would strand a server.

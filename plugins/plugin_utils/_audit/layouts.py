@@ -29,7 +29,8 @@ def drift(host: Compute) -> Iterator[Problem]:
     host.config(Service.COMPUTE)
     root = host.root if host.is_in_placement else None
     try:
-        plan = plan_host(host.survey, host.facts, root, host.cloud.children[root.uuid] if root else ())
+        providers = host.cloud.children[root.uuid] if root else ()
+        plan = plan_host(host.survey, host.facts, root, providers, servers=host.fleet.servers_for_plans)
         writes_nova = host.survey.writes_nova
     except GpuError as error:
         named = (host.card_at(address) for address in re.findall(r"[0-9a-f]{4}:\w\w:\w\w\.\d", str(error)))

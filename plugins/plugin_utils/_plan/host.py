@@ -24,6 +24,7 @@ from .kept_classes import kept_classes, recording_classes, with_classes
 from .pools import PASSTHROUGH, Pool
 from .preparation import Preparation
 from .quarantine import Quarantine, quarantined_card
+from .servers import Servers
 from .shares import CardPlan, Share, Standstill
 from .standing import Standing
 from .succession import refuse_reused_class
@@ -89,11 +90,12 @@ def plan_host(
     facts: HostFacts,
     root: Provider | None,
     providers: Sequence[Provider],
-    flavors: Sequence[Flavor] = (),
+    *,
+    servers: Servers | None = None,
 ) -> HostPlan:
-    """Plan one host without a look at other hosts or at the cloud's servers."""
-    assigned = assign_host(survey, facts, root, providers)
-    return plan_assigned_host(assigned, kept_classes([assigned]), flavors)
+    """Plan one host without a look at other hosts."""
+    assigned = assign_host(survey, facts, root, providers, servers=servers)
+    return plan_assigned_host(assigned, kept_classes([assigned]), flavors=())
 
 
 def plan_assigned_host(assigned: AssignedHost, classes: Mapping[str, str], flavors: Sequence[Flavor]) -> HostPlan:

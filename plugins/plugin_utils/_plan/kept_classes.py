@@ -84,11 +84,14 @@ def _asked_by_servers(hosts: Sequence[AssignedHost]) -> dict[str, str]:
         for pool, gpu in _gpus_taken_over(host):
             pools[pool.name] = pool
             gpus[pool.name].add(gpu)
+    offered_classes = {offer.resource_class for host in hosts for offer in host.now.offers}
     chosen = {}
     for pool in sorted(pools.values(), key=lambda pool: pool.alias not in asked_for):
         of_its_alias = {request: each for request, each in owners.items() if request.alias == pool.alias}
         votes = _classes_asked_of(gpus[pool.name], of_its_alias, servers)
-        votes = votes or _classes_asked_of(gpus[pool.name], owners, servers)
+        # Once a pool has given its cards its own class, a server of some other alias does not take that back.
+        if not votes and pool.own_name not in offered_classes:
+            votes = _classes_asked_of(gpus[pool.name], owners, servers)
         if votes and pool.own_name not in votes:
             chosen[pool.name] = max(sorted(votes), key=votes.__getitem__)
     return chosen

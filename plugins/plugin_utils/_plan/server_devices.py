@@ -1,7 +1,7 @@
 """Which of a host's devices belong to servers, also where no domain shows it.
 
-Nova undefines a domain when a start fails and on the source of a resize, and detaches the devices of a server that it
-suspends. The server keeps them in Nova's database, which no API shows, and takes them back when it starts.
+Nova undefines a domain when a start fails, and on the source of a resize. The server keeps its devices in Nova's
+database, which no API shows, and takes them back when it starts.
 """
 
 from __future__ import annotations

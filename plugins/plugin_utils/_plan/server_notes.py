@@ -47,7 +47,7 @@ def _without_cloud(view: View, changes: Mapping[str, NovaChange]) -> str:
     ]
     text += (
         " The servers could not be checked either: only guests whose domain shows their GPU are protected, and not "
-        "those that are shelved, suspended, moving or without a domain."
+        "those that are offloaded, moving or without a domain."
     )
     if hosts:
         text += f" This run takes devices or aliases away on {listing(hosts[:5])}, which may strand such a server."

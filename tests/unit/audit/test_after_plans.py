@@ -102,3 +102,12 @@ def test_a_takeover_of_mdevs_that_keeps_vgpu():
     pools = [{"name": "quarter", "profile": "V100-4Q", "flavors": [flavor("f")]}]
     world.provision(pools)
     assert complaints(world, pools) == []
+
+
+def test_a_card_that_a_server_without_a_domain_holds_waits_for_that_server():
+    world, pools = World(gpu1=Host([Gpu("v100", A)])), [WHOLE | {"state": "absent"}]
+    world.provision([WHOLE], pci_in_placement=False)
+    add_server(world, "f", "undefined")
+    [drift] = [text for text in complaints(world, pools) if text.startswith("layout-drift")]
+    assert "cannot change to match gpu_pools yet" in drift
+    assert "server 'web'" in drift

@@ -11,7 +11,7 @@ from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names impor
 @dataclass(frozen=True)
 class State:
     status: str
-    domain: str | None  # running, stopped, or bare, which is stopped and has no devices
+    domain: str | None  # running or stopped
     on_host: bool = True
     task_state: str | None = None
     move: str | None = None  # whether it is leaving the host or arriving there
@@ -22,7 +22,7 @@ STATES = {
     "stopped": State("SHUTOFF", "stopped"),
     "error": State("ERROR", "stopped"),
     "shelved": State("SHELVED", "stopped"),
-    "suspended": State("SUSPENDED", "bare"),
+    "suspended": State("SUSPENDED", "stopped"),
     "undefined": State("SHUTOFF", None),
     "building": State("BUILD", None, task_state="spawning"),
     "arriving": State("RESIZE", None, task_state="resize_migrating", move="arriving"),
@@ -57,7 +57,7 @@ def add_server(world, flavor_name, state="running", *, name="web", host="gpu1", 
         )
     )
     if state.domain:
-        host.boot(name, *([] if state.domain == "bare" else [device]), running=state.domain == "running")
+        host.boot(name, device, running=state.domain == "running")
     provider = provider_name(host.name, offer.route, offer.address if offer.route is Route.MDEV else gpu.address)
     if state.on_host and provider in host.providers:
         host.providers[provider] = _allocated(host.providers[provider], consumer)

@@ -15,8 +15,8 @@ A, B = "0000:41:00.0", "0000:c1:00.0"
 MANUAL = Path(__file__).parents[3] / "docs/servers.md"
 COLUMNS = {
     "Running": ["running"],
-    "Stopped": ["stopped", "error", "shelved"],
-    "No domain": ["suspended", "building", "undefined"],
+    "Stopped": ["stopped", "suspended", "error", "shelved"],
+    "No domain": ["building", "undefined"],
     "Moving": ["arriving", "unconfirmed"],
     "Offloaded": ["offloaded"],
 }

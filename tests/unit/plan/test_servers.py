@@ -223,3 +223,13 @@ def test_a_host_whose_cell_is_silent_waits_and_keeps_its_aliases():
     assert "does not answer" in orders["gpu2"]["pending"][0]
     assert not orders["ctl1"]["controller"]
     assert not orders["ctl1"]["flavors"]
+
+
+def test_a_server_of_a_foreign_alias_does_not_change_a_working_pools_class():
+    world = made_by_hand()
+    delete_servers(world)
+    pools = [WHOLE | {"alias": "ours", "flavors": []}]
+    world.provision(pools)
+    add_server(world, "f")
+    orders = world.orders(pools)
+    assert not (orders["gpu1"]["layout"] or orders["gpu1"]["compute"] or orders["ctl1"]["controller"])

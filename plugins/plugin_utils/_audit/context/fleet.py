@@ -13,6 +13,7 @@ from ..._nova.aliases import Alias, alias_class, alias_matches, alias_pci_id, al
 from ..._nova.extra_specs import alias_counts, request_groups
 from ..._nova.names import VGPU, Route, provider_device
 from ..._plan.pools import CLASS_PREFIX
+from ..._plan.servers import Servers, known_servers
 from ..findings import Unknown
 from ..snapshot import Snapshot
 from .cloud import Cloud
@@ -41,6 +42,10 @@ class Fleet:
     @cached_property
     def seen_computes(self) -> list[Compute]:
         return [host for host in self.computes if host.is_seen]
+
+    @cached_property
+    def servers_for_plans(self) -> Servers:
+        return known_servers(self.snapshot.cloud, (host.survey for host in self.hosts if host.record.nova))
 
     def require_all_computes(self) -> None:
         if unseen := len(self.computes) - len(self.seen_computes):
