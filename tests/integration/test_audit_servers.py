@@ -307,7 +307,8 @@ def test_an_offloaded_server_gets_a_gpu_again_when_its_class_means_another_profi
 def test_an_offloaded_server_whose_class_is_gone_comes_back_with_a_pool_for_it(site):
     configure(site, aliases=ALIASES, classes=MIXED)
     server = site.shelve(site.boot("t4", name="shelved"))
-    configure(site, aliases=ALIASES, classes=MIXED, mdev_class="CUSTOM_RENAMED")
+    site.host("gpu1").run("for mdev in /sys/bus/mdev/devices/*; do echo 1 > $mdev/remove; done")
+    configure(site, aliases=ALIASES, classes=MIXED, mdev_type="nvidia-233", mdev_class="CUSTOM_T4_8Q")
     with pytest.raises(LabError):
         site.unshelve(server)
     finding = audit(site)["shelved", STRANDED]

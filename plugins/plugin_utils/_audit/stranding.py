@@ -155,6 +155,7 @@ def _offer_again(server: Server, resource_class: str, traits: list[str] | None =
     keys = f"`resource_class: {resource_class}`" + (f" and `traits: [{', '.join(traits)}]`" if traits else "")
     return (
         f"Offer its kind of GPU on a card that no server uses, in a pool with {keys}, and run {PROVISION}. "
+        "For mdevs, choose a host that does not offer their type under another class. "
         f"Without pools, set the same in Nova's settings{_then_unshelve(server)}."
     )
 
