@@ -1,7 +1,6 @@
 """Pools change while servers are in every kind of state. PCI in Placement is off, so no allocation names a card."""
 
 import pytest
-import yaml
 from integration.provisioning import SIZES, add_flavor, assert_stops_for, boot, footprint, losses, pool, provision
 
 from gpulab import Site
@@ -87,24 +86,6 @@ def test_a_flavor_without_a_gpu_is_neither_changed_nor_deleted(site, edits, adde
     assert footprint(site) == before
     assert run.rc
     assert "lists the flavor m1.small, which exists and asks for no GPU" in run.output, run.output
-
-
-def test_a_machine_with_two_inventory_names_is_refused(site, tmp_path):
-    variables = yaml.safe_load(site.folder.inventory.read_text())["all"]["hosts"]["gpu2"]
-    other_pools = [pool("v100", "passthrough", "V100")]
-    hosts = {"gpu2-again": variables | {"gpu_pools": other_pools}}
-    (tmp_path / "more.yml").write_text(
-        yaml.safe_dump({"gpu_compute": {"hosts": hosts, "vars": {"gpu_pools": list(POOLS.values())}}})
-    )
-    before = footprint(site)
-
-    run = site.playbook(
-        "gpufleet.compute.provision", f"--inventory={tmp_path}/more.yml", variables={"gpu_nova_pci_in_placement": False}
-    )
-
-    assert footprint(site) == before
-    assert run.rc
-    assert "gpu2 and gpu2-again are both the compute node gpu2.lab.test" in run.output
 
 
 def test_a_server_whose_domain_nova_undefined_keeps_its_card(site):

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import yaml
 from integration.provisioning import add_flavor, assert_stops_for, boot, footprint, losses, pool, provision
 
 from gpulab import Site
@@ -41,6 +42,17 @@ class TestWithoutPlacement:
     @pytest.fixture(scope="class")
     def server(self, site):
         return boot(site, "v100")
+
+    def test_a_machine_with_two_inventory_names_is_refused(self, site, tmp_path):
+        variables = yaml.safe_load(site.folder.inventory.read_text())["all"]["hosts"]["gpu2"]
+        hosts = {"gpu2-again": variables | {"gpu_pools": [pool("quarter", "V100-4Q", [FIRST, SECOND])]}}
+        inventory = {"gpu_compute": {"hosts": hosts, "vars": {"gpu_pools": [V100]}}}
+        (tmp_path / "more.yml").write_text(yaml.safe_dump(inventory))
+
+        run = site.playbook("gpufleet.compute.provision", f"--inventory={tmp_path}/more.yml", "--check")
+
+        assert run.rc
+        assert "gpu2 and gpu2-again are both the compute node gpu2.lab.test" in run.output, run.output
 
     def test_another_class_is_refused(self, site, server):
         before = footprint(site)

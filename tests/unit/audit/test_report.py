@@ -124,7 +124,7 @@ def test_a_mistake_in_the_ignore_list_is_refused(entry, says):
 
 
 def test_a_mistyped_threshold_is_refused():
-    with pytest.raises(GpuError, match="Did you mean warning"):
+    with pytest.raises(GpuError, match="Use error, warning or never"):
         parse_fail_on("warnings")
     assert parse_fail_on(" Warning") == parse_fail_on("warning")
 
