@@ -3,6 +3,7 @@ minor_changes:
   - >-
     A pool without ``resource_class`` that takes over cards under existing servers keeps the class that those servers
     ask for, so that they can still move.
+  - gpu_flavor - the id of a new flavor with extra specs ends in ``677075666c74``, by which later runs know it.
   - gpu_layout - the new key ``kept_classes`` of a card records such classes in ``layout.json``.
 bugfixes:
   - >-
@@ -14,3 +15,6 @@ bugfixes:
   - A listed flavor that exists and asks for no GPU is refused. It was given a GPU, or deleted with an absent pool.
   - A disk or a NIC at the address of a pulled GPU keeps its ``device_spec``.
   - PCI providers are not fenced while ``pci_in_placement`` is off, because boots on them ended in ERROR.
+  - >-
+    Renaming a pool of the class ``VGPU`` is refused unless it keeps the trait that its flavors and servers ask for.
+    Cards that joined it later served neither.

@@ -1,4 +1,4 @@
-"""Knowing a flavor that a run began to make. Nova creates a flavor and sets its extra specs in two requests."""
+"""Knowing the flavors that a run made, by a mark in their ids."""
 
 from __future__ import annotations
 
@@ -15,5 +15,11 @@ def marked_flavor_id() -> str:
     return f"{str(uuid.uuid4())[: -len(_MARK)]}{_MARK}"
 
 
+def is_marked(flavor: Flavor) -> bool:
+    """A run makes a flavor only once its alias is in place, so no server of it is older than that alias."""
+    return (flavor.id or "").endswith(_MARK)
+
+
 def is_unfinished(flavor: Flavor) -> bool:
-    return not flavor.extra_specs and (flavor.id or "").endswith(_MARK)
+    """Nova creates a flavor and sets its extra specs in two requests, and a run can be killed between them."""
+    return is_marked(flavor) and not flavor.extra_specs

@@ -112,12 +112,12 @@ def _alias_on_no_compute(fleet: Fleet, server: Server, want: Want) -> Stranding 
 
 def _not_offered(fleet: Fleet, server: Server, want: Want) -> Stranding | None:
     if fleet.hosts_serving(want):
-        return None
+        return _fenced_off(fleet, server, want) if server.status == OFFLOADED else None
     fleet.require_all_offers()
     resource_class = alias_class(want.aliases[0]) if want.aliases else want.name
     if resource_class in fleet.classes_elsewhere:
         raise Unknown(SERVED_ELSEWHERE)
-    asked = f"It asks for {want}"
+    asked = f"It asks for {want}" + (f", {want.count} on one host" if want.count > 1 else "")
     if want.route is Route.MDEV:
         traits = sorted(want.required)
         asked += f" with the trait {listing(traits)}" if traits else ""
@@ -132,6 +132,25 @@ def _not_offered(fleet: Fleet, server: Server, want: Want) -> Stranding | None:
         return Stranding(cause=cause, fix=fix, is_outage=True)
     return Stranding(
         cause=cause, fix=offer if server.status == OFFLOADED else f"{offer} Or {resize(server, _BOOTABLE)}."
+    )
+
+
+def _fenced_off(fleet: Fleet, server: Server, want: Want) -> Stranding | None:
+    """A card that a server held while its pool was removed stays fenced after that server is offloaded."""
+    hosts = fleet.hosts_serving(want)
+    for host in hosts:
+        for offer in host.offers_serving(want):
+            provider = host.providers.get(host.provider_key(offer.route, offer.address))
+            if provider is None or provider.is_open or not provider.fenced:
+                return None
+    fleet.require_all_offers()
+    if (alias_class(want.aliases[0]) if want.aliases else want.name) in fleet.classes_elsewhere:
+        raise Unknown(SERVED_ELSEWHERE)
+    names = some(host.name for host in hosts)
+    return Stranding(
+        cause=f"It asks for {want}. Every card that offers that is fenced, on {names}, so it cannot be unshelved.",
+        fix=outage_fix(fleet, want)
+        or f"Give such a card back to its pool, and run {PROVISION}{_then_unshelve(server)}.",
     )
 
 
@@ -154,7 +173,8 @@ def _classes_gone(fleet: Fleet, server: Server) -> Iterator[Stranding]:
 def _offer_again(server: Server, resource_class: str, traits: list[str] | None = None) -> str:
     keys = f"`resource_class: {resource_class}`" + (f" and `traits: [{', '.join(traits)}]`" if traits else "")
     return (
-        f"Offer its kind of GPU on a card that no server uses, in a pool with {keys}, and run {PROVISION}. "
+        f"Offer as many GPUs of its kind as it asks for on one host, in a pool with {keys}, and run {PROVISION}. "
+        "If a pool has that class already, give the cards to that pool. Take cards that no server uses. "
         "For mdevs, choose a host that does not offer their type under another class. "
         f"Without pools, set the same in Nova's settings{_then_unshelve(server)}."
     )
@@ -174,7 +194,7 @@ def _older_than_its_class(fleet: Fleet, server: Server, want: Want) -> Stranding
         return None
     if current == earlier or current not in fleet.cloud.classes:
         return None
-    if not fleet.cloud.history.is_older_than_class(server, current):
+    if server.flavor.name in fleet.cloud.marked_flavors or not fleet.cloud.history.is_older_than_class(server, current):
         return None
     query = f"SELECT spec LIKE '%{current}%' FROM request_specs WHERE instance_uuid = '{server.id}'"
     if server.status == OFFLOADED:

@@ -18,8 +18,10 @@ from .earlier_flavors import orphaned_flavors
 from .fatal_settings import Verdict, judge_settings
 from .flavor_ownership import refuse_foreign_flavors
 from .flavors import Flavors, plan_flavors
+from .former_traits import refuse_dropping_former_traits
 from .host import HostPlan
 from .hosts import PlannedHosts, plan_hosts
+from .joining_hosts import check_joining_hosts
 from .pci_in_placement import Scheduling
 from .pools import CLASS_PREFIX
 from .request import Request
@@ -74,6 +76,8 @@ def plan_fleet(request: Request) -> FleetPlan:
         f"{host.survey.name}: {text}" for host in hosts for text in (*host.warnings, *_tool_notes(host, request))
     ]
     warnings += [*check_pools(view), *orphaned_flavors(view)]
+    warnings += check_joining_hosts(view)
+    refuse_dropping_former_traits(view)
     refuse_foreign_flavors(view)
     scheduling = pci_in_placement.decide(view, request.pci_in_placement)
     plan, verdict = _plan_settings(request, view, planned, scheduling)

@@ -14,6 +14,11 @@ from .shares import CardPlan, Standstill
 from .standing import Standing
 from .withdrawal import plan_withdrawal
 
+_POOL_IS_GOING = (
+    "Its pool is absent, so move such a server by resizing it to a flavor of another pool. "
+    "Do not shelve it, because it may find no card to return to."
+)
+
 
 def left_if_held(now: Standing, card: CardPlan, pools: Sequence[Pool]) -> CardPlan:
     """Raises where the card could not wait safely, or where its change looks like a slip."""
@@ -25,7 +30,9 @@ def left_if_held(now: Standing, card: CardPlan, pools: Sequence[Pool]) -> CardPl
     except GpuError as error:
         if advice := _why_it_cannot_wait(now, saved, pools):
             raise GpuError(f"{error} {advice}") from None
-        return CardPlan(saved, trouble=str(error), standstill=Standstill.HELD)
+        pool_is_going = any(pool.absent and pool.name in saved.pools for pool in pools)
+        trouble = f"{error} {_POOL_IS_GOING}" if pool_is_going else str(error)
+        return CardPlan(saved, trouble=trouble, standstill=Standstill.HELD)
     return card
 
 

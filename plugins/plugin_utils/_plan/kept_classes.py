@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from ...module_utils._model.errors import GpuError
 from ...module_utils._model.hardware import Card
 from ...module_utils._model.layout import Use
 from .._nova import features
@@ -31,7 +32,8 @@ def kept_classes(hosts: Sequence[AssignedHost]) -> dict[str, str]:
     """The class by pool, for those that keep another than their own."""
     pools = [pool for host in hosts for pool in host.pools if not pool.absent]
     free = {pool.name for pool in pools} - {pool.name for pool in pools if pool.names_class}
-    chosen = {**_asked_by_servers(hosts), **_saved(hosts)}
+    saved = _saved(hosts)
+    chosen = {**_asked_by_servers(hosts), **saved}
     holders = {pool.resource_class: pool.name for pool in pools}
     kept = {}
     for name, resource_class in chosen.items():
@@ -41,6 +43,11 @@ def kept_classes(hosts: Sequence[AssignedHost]) -> dict[str, str]:
         if resource_class == VGPU or resource_class not in holders:
             holders[resource_class] = name
             kept[name] = resource_class
+        elif name in saved and holders[resource_class] != name:
+            raise GpuError(
+                f"pools {name} and {holders[resource_class]} would both have the class {resource_class}, which {name} "
+                f"keeps for its servers. Give the cards to {name}, or name another resource_class in one of the two."
+            )
     return kept
 
 

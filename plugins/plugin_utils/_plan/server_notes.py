@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
+from ...module_utils._model.flavor_ids import is_marked
 from ...module_utils._model.nova import NovaChange, Service
 from ...module_utils._model.wording import listing
 from .._nova.aliases import alias_class
 from .aliases import aliases_kept_for_servers
 from .pools import CLASS_PREFIX
+from .servers import requests_of
 from .view import View
 
 
@@ -61,8 +63,11 @@ def _is_saved(view: View, pool: str) -> bool:
 
 def _aliases_that_may_have_changed(view: View) -> list[str]:
     """A pool's own class in an alias may have come after its servers, which then hold an earlier copy."""
+    marked = {flavor.name for flavor in (view.cloud.flavors if view.cloud else ()) if is_marked(flavor)}
+    flavors = (server.flavor for server in view.servers.by_id.values() if server.flavor.name not in marked)
+    names = {request.alias for flavor in flavors for request in requests_of(flavor)}
     return sorted(
         name
-        for name in view.aliases_of_servers
+        for name in view.aliases_of_servers.intersection(names)
         if any(alias_class(alias).startswith(CLASS_PREFIX) for alias in view.servers.aliases.get(name, ()))
     )

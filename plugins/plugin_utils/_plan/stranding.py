@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from ...module_utils._model.cloud import Provider
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.wording import listing
 from .._nova.aliases import Alias, alias_class, alias_pci_id
@@ -34,7 +36,7 @@ class Stranding:
         first = "unshelve and then resize" if any(owner.node is None for owner in self.owners) else "resize"
         return (
             f"This change would strand {self.servers}: {self.cause}. {self.advice} "
-            f"Or first {first} each such server to a flavor of another pool, or delete it."
+            f"Or, with the pools as they were, {first} each such server to a flavor of another pool, or delete it."
         )
 
 
@@ -126,8 +128,7 @@ class _Comparison:
         if self._through_placement != self._view.schedules_pci or (planned and (planned,) != stored):
             return False
         if self._through_placement:
-            providers = self._view.other_providers
-            return any(alias_class(stored[0]) in each.inventories and not each.fenced for each in providers)
+            return _most_below_one_root(self._view.other_providers, stored[0]) >= request.count
         return any(owner.node and owner.node not in self._nodes for owner in owners)
 
     def _gets_nothing(self, request: GpuRequest, owners: Sequence[Owner], before: Sequence[OfferedGpu]) -> Stranding:
@@ -160,6 +161,15 @@ class _Comparison:
         if not _suits_placement(stored):
             return "Placement cannot be asked for such an alias, so set gpu_nova_pci_in_placement to auto or false."
         return _advice_on_class(gpu, alias_class(stored[0]), pci_traits(stored[0].get("traits")))
+
+
+def _most_below_one_root(providers: Sequence[Provider], alias: Alias) -> int:
+    totals: Counter[str] = Counter()
+    for provider in providers:
+        inventory = provider.inventories.get(alias_class(alias))
+        if inventory and not provider.fenced and pci_traits(alias.get("traits")) <= set(provider.traits):
+            totals[provider.root_uuid] += inventory.total
+    return max(totals.values(), default=0)
 
 
 def _suits_placement(definitions: Sequence[Alias]) -> bool:

@@ -10,6 +10,7 @@ from unit.plan.world import Host, World, flavor, lines
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.boot import BootUnit
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.cloud import Flavor
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.flavor_ids import marked_flavor_id
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.history import Event, EventKind
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import MdevSection, Settings
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.persistence import Persistence
@@ -111,3 +112,35 @@ def test_a_card_that_a_server_without_a_domain_holds_waits_for_that_server():
     [drift] = [text for text in complaints(world, pools) if text.startswith("layout-drift")]
     assert "cannot change to match gpu_pools yet" in drift
     assert "server 'web'" in drift
+
+
+def test_a_server_that_is_shelved_from_a_held_card_is_stranded_until_its_pool_is_back():
+    world = World(gpu1=Host([Gpu("v100", A), Gpu("v100", B)]))
+    world.provision([WHOLE])
+    add_server(world, "f")
+    world.provision([WHOLE | {"state": "absent"}])
+    world.servers[0] = replace(world.servers[0], status="SHELVED_OFFLOADED", hypervisor_hostname=None)
+    world.gpu1.domains.clear()
+    ((name, provider),) = world.gpu1.providers.items()
+    free = {key: replace(each, used=0) for key, each in provider.inventories.items()}
+    world.gpu1.providers[name] = replace(provider, allocations={}, inventories=free)
+
+    [stranded] = [text for text in complaints(world, None) if text.startswith("server-stranded")]
+    assert "is fenced, on gpu1" in stranded
+
+    world.provision([WHOLE])
+    assert not [text for text in complaints(world, None) if "is fenced" in text]
+
+
+@pytest.mark.parametrize(
+    ("flavor_id", "is_suspected"), [(marked_flavor_id(), False), ("1", True)], ids=["ours", "other"]
+)
+def test_a_server_of_a_flavor_that_a_run_made_is_no_older_than_its_alias(flavor_id, is_suspected):
+    world = World(gpu1=Host([Gpu("v100", A)]))
+    world.provision([WHOLE], pci_in_placement=False)
+    world.flavors["f"] = replace(world.flavors["f"], id=flavor_id)
+    add_server(world, "f", "offloaded")
+    assert ("booted before a pool took over" in "".join(world.plan([WHOLE]).warnings)) == is_suspected
+    world.provision([WHOLE])
+    world.flavors["f"] = replace(world.flavors["f"], id=flavor_id)
+    assert bool(complaints(world, [WHOLE])) == is_suspected

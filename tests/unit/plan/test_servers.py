@@ -233,3 +233,51 @@ def test_a_server_of_a_foreign_alias_does_not_change_a_working_pools_class():
     add_server(world, "f")
     orders = world.orders(pools)
     assert not (orders["gpu1"]["layout"] or orders["gpu1"]["compute"] or orders["ctl1"]["controller"])
+
+
+def test_one_host_after_another_cannot_leave_too_few_gpus():
+    world, pool = World(gpu1=v100s(A, B), gpu2=v100s(A, B)), WHOLE | {"flavors": [flavor("f", 2)]}
+    world.provision([pool])
+    add_server(world, "f", "offloaded")
+    world.provision([pool | {"max_cards": 1}], limit=["gpu1", "ctl1"])
+    with pytest.raises(GpuError, match="at least 2 on one host"):
+        world.plan([pool | {"max_cards": 1}], limit=["gpu2", "ctl1"])
+
+
+def test_a_host_that_joins_a_pool_alone_cannot_bring_another_profile():
+    world = World(gpu1=v100s(A))
+    world.provision([QUARTER])
+    add_server(world, "f")
+    world.hosts["gpu2"] = v100s(A, name="gpu2")
+    with pytest.raises(GpuError, match=r"another profile in that pool, so server 'web'"):
+        world.plan([QUARTER | {"profile": "V100-8Q"}], limit=["gpu2"])
+    assert "add a host that has the pool to --limit" in "".join(world.plan([QUARTER], limit=["gpu2"]).warnings)
+    assert "cannot see" not in world.provision([QUARTER], limit=["gpu2"])
+
+
+@pytest.mark.parametrize(("state", "asker"), [("offloaded", "server 'web'"), (None, "the flavor f")])
+def test_a_renamed_pool_of_plain_vgpu_keeps_the_trait_that_is_asked_for(state, asker):
+    world, pool = World(gpu1=v100s(A, B)), QUARTER | {"resource_class": "VGPU", "cards": A}
+    world.provision([pool])
+    if state:
+        add_server(world, "f", state)
+    with pytest.raises(GpuError, match=f"{asker}.*Add CUSTOM_GPU_QUARTER to the traits of small"):
+        world.plan([pool | {"name": "small"}])
+    world.provision([pool | {"name": "small", "traits": ["CUSTOM_GPU_QUARTER"], "cards": [A, B]}])
+    assert ["CUSTOM_GPU_QUARTER" in each.traits for each in world.gpu1.providers.values()] == [True, True]
+
+
+def test_a_kept_class_is_not_lost_to_another_pool_that_names_it():
+    world = made_by_hand()
+    world.provision([WHOLE])
+    other = {"name": "vip", "profile": "passthrough", "cards": B, "resource_class": DEFAULT_CLASS}
+    with pytest.raises(GpuError, match=f"pools v100 and vip would both have the class {DEFAULT_CLASS}"):
+        world.plan([other, WHOLE])
+
+
+def test_the_server_of_a_pool_that_goes_is_told_to_resize():
+    world = World(gpu1=v100s(A))
+    world.provision([WHOLE])
+    add_server(world, "f")
+    [held] = world.orders([WHOLE | {"state": "absent"}])["gpu1"]["held"]
+    assert "resizing it to a flavor of another pool" in held

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from ....module_utils._model.cloud import CloudFacts, Flavor, Hypervisor, Provider, Server, find_root
 from ....module_utils._model.errors import GpuError
+from ....module_utils._model.flavor_ids import is_marked
 from ..findings import Unknown
 from .history import History
 
@@ -44,6 +45,11 @@ class Cloud:
     def flavors(self) -> tuple[Flavor, ...]:
         self.require("flavors")
         return self._facts.flavors
+
+    @cached_property
+    def marked_flavors(self) -> set[str]:
+        """The names of those that a run made."""
+        return {flavor.name for flavor in self.flavors if is_marked(flavor)}
 
     @cached_property
     def servers(self) -> dict[str, Server]:
