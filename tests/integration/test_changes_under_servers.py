@@ -36,6 +36,9 @@ def site(tmp_path_factory):
 def no_guest_is_harmed(site):
     yield
     site.delete(*site.servers())
+    # After a move, Nova may count a deleted server's card as taken until its next periodic update.
+    for host in site.hosts.values():
+        host.update_resources()
     assert losses(site) == []
 
 
