@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from typing import Any, ClassVar
 
 from ..module_utils._model.errors import GpuError
-from ..plugin_utils._action import ControllerAction
 from ..plugin_utils._adopt import report
 from ..plugin_utils._adopt.adoption import adopt
+from ..plugin_utils._ansible.action import ControllerAction
 from ..plugin_utils._audit.collecting import collected_snapshot
 from ..plugin_utils._report_dir import write_report
 

@@ -8,16 +8,16 @@ from typing import Any, ClassVar
 
 from ansible.utils.display import Display
 
-from ..plugin_utils._action import ControllerAction
+from ..plugin_utils._ansible.action import ControllerAction
 from ..plugin_utils._audit.collecting import collected_snapshot
-from ..plugin_utils._audit.context.fleet import Fleet
-from ..plugin_utils._audit.managed import Managed
 from ..plugin_utils._audit.phrases import some
 from ..plugin_utils._audit.policy import parse_acceptances, parse_fail_on
+from ..plugin_utils._audit.provision_scope import ProvisionScope
 from ..plugin_utils._audit.report import terminal
 from ..plugin_utils._audit.report.audit import audit_of
 from ..plugin_utils._audit.report.page import page
-from ..plugin_utils._audit.snapshot_file import dump_snapshot, load_merged
+from ..plugin_utils._fleet.fleet import Fleet
+from ..plugin_utils._fleet.snapshot_file import dump_snapshot, load_merged
 from ..plugin_utils._report_dir import write_report
 
 
@@ -50,7 +50,7 @@ class ActionModule(ControllerAction):
         failing = [finding for finding in audit.findings if finding.severity in severities]
         if failing and arguments["only_managed"]:
             orders = {host.name: task_vars["hostvars"][host.name].get("gpu_plan_orders") for host in fleet.hosts}
-            managed = Managed(fleet, [name for name, each in orders.items() if each and each["pending"]])
+            managed = ProvisionScope(fleet, [name for name, each in orders.items() if each and each["pending"]])
             failing = [finding for finding in failing if finding in managed]
         ids, where = some(dict.fromkeys(each.id for each in failing)), f"The fixes are in {root / 'audit.html'}."
         return {

@@ -6,17 +6,17 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 from ..module_utils._model.data import from_data
-from ..plugin_utils._action import ControllerAction
+from ..plugin_utils._ansible.action import ControllerAction
+from ..plugin_utils._deployers.change import DeployerChange
 from ..plugin_utils._deployers.edits import DEPLOYERS, edits_for, instruction_for
 from ..plugin_utils._deployers.folder import Folder
-from ..plugin_utils._deployers.order import Order
 
 
 class ActionModule(ControllerAction):
     ARGUMENTS: ClassVar[dict[str, Any]] = {"order": {"type": "dict", "required": True}}
 
     def work(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
-        order = from_data(Order, arguments["order"])
+        order = from_data(DeployerChange, arguments["order"])
         deployer, folder = DEPLOYERS[order.target.deployer], Folder(order.target.folder)
         with folder.locked():
             edits = edits_for(order, folder)

@@ -10,14 +10,14 @@ from ansible.utils.display import Display
 from ..module_utils._model.cloud import CloudFacts
 from ..module_utils._model.data import from_data
 from ..plugin_utils import _boot_archive
-from ..plugin_utils._action import ControllerAction
-from ..plugin_utils._deployer_dir import completed, rehearse
-from ..plugin_utils._driver_file import checked_path
-from ..plugin_utils._plan.declared import check_unused_entries, flavors_to_rehearse
-from ..plugin_utils._plan.fleet import Request, plan_fleet
+from ..plugin_utils._ansible.action import ControllerAction
+from ..plugin_utils._fleet.survey import Survey
+from ..plugin_utils._plan.fleet.declared import check_unused_entries, flavors_to_rehearse
+from ..plugin_utils._plan.fleet.plan import Request, plan_fleet
 from ..plugin_utils._plan.orders import no_orders, orders_by_host
 from ..plugin_utils._plan.report import report_files
-from ..plugin_utils._plan.survey import Survey
+from ..plugin_utils._provision.deployer_dir import completed, rehearse
+from ..plugin_utils._provision.driver_file import checked_path
 from ..plugin_utils._report_dir import write_report
 
 
@@ -47,7 +47,7 @@ class ActionModule(ControllerAction):
                 configures_nova=arguments["configures_nova"],
             )
         )
-        warnings = [*plan.warnings, *check_unused_entries(plan.view)]
+        warnings = [*plan.warnings, *check_unused_entries(plan.scope)]
         rehearse(plan)
         orders = orders_by_host(plan, _boot_archive.digest())
         for driver in (each["driver"] for each in orders.values() if each["driver"] and each["driver"]["path"]):

@@ -9,11 +9,11 @@ from typing import Any, ClassVar
 from ansible.utils.display import Display
 
 from ..module_utils._model.data import to_data
-from ..plugin_utils._action import ControllerAction
+from ..plugin_utils._ansible.action import ControllerAction
 from ..plugin_utils._audit.collecting import collected_snapshot
-from ..plugin_utils._audit.context.fleet import Fleet
 from ..plugin_utils._audit.policy import parse_acceptances
 from ..plugin_utils._audit.report.audit import audit_of
+from ..plugin_utils._fleet.fleet import Fleet
 from ..plugin_utils._repair import report
 from ..plugin_utils._repair.plan import parse_selection, plan_repairs
 

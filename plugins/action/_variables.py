@@ -9,7 +9,7 @@ from ansible.errors import AnsibleError
 from ansible.utils.display import Display
 
 from ..module_utils._model.errors import GpuError
-from ..plugin_utils._action import ControllerAction
+from ..plugin_utils._ansible.action import ControllerAction
 from ..plugin_utils._report_dir import require_writable
 from ..plugin_utils._variables.agreement import Choice, is_auto, is_explicit, some_hosts
 from ..plugin_utils._variables.ansible_source import AnsibleSource, plain

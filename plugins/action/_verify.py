@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any, ClassVar
 
 from ..module_utils._model.data import to_data
-from ..plugin_utils._action import ControllerAction
+from ..plugin_utils._ansible.action import ControllerAction
 from ..plugin_utils._audit.collecting import collected_snapshot
 from ..plugin_utils._verify import steps
 

@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from ..modules import placement_provider
-from ..plugin_utils._cloud_action import CloudAction
+from ..plugin_utils._ansible.cloud_action import CloudAction
 
 
 class ActionModule(CloudAction):

@@ -55,10 +55,10 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._cards.reconcile import layout_after
 from ..module_utils._host import boot_unit, locks
 from ..module_utils._host.module import steps_result
 from ..module_utils._host.probe import probe_without_libvirt
-from ..module_utils._host.reconcile import layout_after
 from ..module_utils._model.data import from_data
 from ..module_utils._model.layout import CardLayout
 from ..module_utils._module import run_module

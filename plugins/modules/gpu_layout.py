@@ -140,9 +140,9 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._cards.reconcile import Work, work_for_layout
+from ..module_utils._cards.requests.layouts import card_layouts
 from ..module_utils._host.module import HOST_ARGUMENTS, change_cards
-from ..module_utils._host.reconcile import Work, work_for_layout
-from ..module_utils._host.requests.layouts import card_layouts
 from ..module_utils._model.hardware import HostFacts
 from ..module_utils._model.layout import CardLayout
 from ..module_utils._module import run_module

@@ -63,8 +63,8 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._cards.requests.cards import mig_work
 from ..module_utils._host.module import HOST_ARGUMENTS, change_cards
-from ..module_utils._host.requests.cards import mig_work
 from ..module_utils._module import run_module
 
 CARD = {

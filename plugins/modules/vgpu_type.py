@@ -64,8 +64,8 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._cards.requests.vgpus import vendor_work
 from ..module_utils._host.module import HOST_ARGUMENTS, change_cards
-from ..module_utils._host.requests.vgpus import vendor_work
 from ..module_utils._module import run_module
 
 ARGUMENTS = {

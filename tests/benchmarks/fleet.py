@@ -11,8 +11,8 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._model.boot impor
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.cloud import Inventory, Server
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.data import to_data
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import Function
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.snapshot import HostRecord, Snapshot
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import Route, provider_name
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.snapshot import HostRecord, Snapshot
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import AttachmentType, provider_name
 
 POOLS = [
     {"name": "a100-10c", "profile": "A100-10C", "flavors": [flavor(f"g1.{n}", vcpus=n) for n in (2, 4, 8, 16)]},
@@ -49,7 +49,7 @@ def _one_host(troubled):
         name = f"training-{_ORIGINAL}-{number}"
         host.boot(name, mdev.uuid)
         servers.append(Server(uuid_of(name), name, "ACTIVE", booted_with, None, _ORIGINAL))
-        provider = host.providers[provider_name(_ORIGINAL, Route.MDEV, mdev.parent)]
+        provider = host.providers[provider_name(_ORIGINAL, AttachmentType.MDEV, mdev.parent)]
         allocations = {uuid_of(f"lost {name}" if troubled else name): {resource_class: 1}}
         used = {resource_class: Inventory(1, 0, 1)}
         host.providers[provider.name] = replace(provider, inventories=used, allocations=allocations)

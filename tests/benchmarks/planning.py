@@ -8,10 +8,10 @@ from benchmarks.fleet import fleet
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.cloud import CloudFacts
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.data import from_data
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.fleet import Request, plan_fleet
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.survey import Survey
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.fleet.plan import Request, plan_fleet
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.orders import orders_by_host
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.report import report_files
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.survey import Survey
 
 
 def measure(_scratch):

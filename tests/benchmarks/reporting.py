@@ -13,11 +13,11 @@ from benchmarks.figures import Figure, ratio, timed
 from benchmarks.fleet import fleet
 from integration.browser import dom_of
 
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.context.fleet import Fleet
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.report import terminal
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.report.audit import audit_of
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.report.page import page
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.snapshot_file import load_merged
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.fleet import Fleet
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.snapshot_file import load_merged
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._report_dir import write_report
 
 _FEW, _MANY = 100, 1000

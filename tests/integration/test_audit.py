@@ -5,7 +5,7 @@ import pytest
 from integration.browser import dom_of
 from unit.audit.builders import A, B, passthrough
 
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.snapshot_file import dump_snapshot
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.snapshot_file import dump_snapshot
 from gpulab import playbook
 
 AUDIT = "gpufleet.compute.audit"

@@ -17,7 +17,7 @@ CHECKS = {
 ACCEPTED = (
     r'disallowed-name: Disallowed name "_"',  # Ansible keeps it for translations, of which there are none
     r"E704: ",  # ruff formats a stub on one line, as the newest allows
-    r"_audit/judge\.py:.* unused-import",  # importing registers the rules
+    r"_audit/engine\.py:.* unused-import",  # importing registers the rules
     r"_model/data\.py:.* unidiomatic-typecheck",  # exact types are meant
     r"_nova_conf/writer\.py:.* bad-exception-cause",  # pylint infers the type wrongly
 )

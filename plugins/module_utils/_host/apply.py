@@ -2,15 +2,24 @@
 
 from __future__ import annotations
 
+from .._cards.changes import (
+    Bind,
+    CardChange,
+    CreateInstances,
+    CreateVgpu,
+    DestroyInstance,
+    SetMigMode,
+    SetMixedSizes,
+    SetVfs,
+)
+from .._cards.guard import check_steps, takes_away
+from .._cards.reconcile import Work
 from .._model.errors import GpuError
-from .._model.hardware import HostFacts
+from .._model.hardware import NVIDIA_DRIVER, HostFacts
 from .._model.layout import Mdev
 from .._system import Runner, StuckError, run_command, wait_until
 from . import binding, definitions, mdevs, mig, nvidia, pci, sysfs, vendor_vfio
-from .guard import check_steps, takes_away
 from .probe import probe_users_again
-from .reconcile import Work
-from .steps import Bind, CreateInstances, CreateVgpu, DestroyInstance, SetMigMode, SetMixedSizes, SetVfs, Step
 from .sysfs import PCI_DEVICES
 
 _VFS_SECONDS = 30
@@ -37,7 +46,7 @@ def carry_out(work: Work, facts: HostFacts, libvirt_uri: str, run: Runner) -> di
     return failures
 
 
-def take_step(step: Step, run: Runner) -> None:
+def take_step(step: CardChange, run: Runner) -> None:
     if isinstance(step, Bind):
         binding.bind(step, run)
     elif isinstance(step, SetVfs):
@@ -63,7 +72,7 @@ def _set_vfs(step: SetVfs, run: Runner) -> None:
     address = step.address
     if pci.driver_of(address) is None:  # only a driver can change them
         binding.bind(Bind(address, None), run)
-    by_nvidia = pci.driver_of(address) == nvidia.DRIVER
+    by_nvidia = pci.driver_of(address) == NVIDIA_DRIVER
     if by_nvidia:
         _manage_vfs(step, run)
     else:
@@ -96,7 +105,7 @@ def _manage_vfs(step: SetVfs, run: Runner) -> None:
 
 def _return_to_nvidia(address: str, run: Runner, cause: str = "") -> None:
     try:
-        if pci.driver_of(address) != nvidia.DRIVER:
-            binding.bind(Bind(address, nvidia.DRIVER), run)
+        if pci.driver_of(address) != NVIDIA_DRIVER:
+            binding.bind(Bind(address, NVIDIA_DRIVER), run)
     except GpuError as error:
         raise type(error)(f"{cause}{error}") from error

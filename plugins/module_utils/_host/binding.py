@@ -6,11 +6,11 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from .._cards.changes import VFIO_PCI, Bind
 from .._model.errors import GpuError
-from .._model.hardware import Function, is_vfio_driver
+from .._model.hardware import NVIDIA_DRIVER, Function, is_vfio_driver
 from .._system import Runner, find_tool, remove_file, wait_until, write_atomically
 from . import nvidia, pci, sysfs
-from .steps import VFIO_PCI, Bind
 from .sysfs import PCI_BUS, PCI_DEVICES
 
 # A file for each function that has left its host driver in this boot, with that driver's name if it is known.
@@ -40,13 +40,13 @@ def bind(step: Bind, run: Runner) -> None:
     address, current, to_vfio = step.address, pci.driver_of(step.address), step.driver == VFIO_PCI
     if to_vfio:
         _load_vfio(run)
-    if current == nvidia.DRIVER:
+    if current == NVIDIA_DRIVER:
         nvidia.lock_for_unbind(address)
     with leaving_driver(address, returns=not to_vfio):
         _override(address, VFIO_PCI if to_vfio else "")
         if current:
             sysfs.write(PCI_BUS / "drivers" / current / "unbind", address)
-        if step.driver == nvidia.DRIVER:
+        if step.driver == NVIDIA_DRIVER:
             sysfs.write(PCI_BUS / "drivers" / step.driver / "bind", address)
         else:
             sysfs.write(PCI_BUS / "drivers_probe", address)

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .._model.errors import GpuError
-from .._model.hardware import HostFacts, LibvirtState
+from .._model.hardware import NVIDIA_DRIVER, HostFacts, LibvirtState
 from .._model.wording import listing
 from .._system import Runner, find_tool
 from . import driver_package, files, kernel, nvidia, sysfs
@@ -30,7 +30,7 @@ def refuse_upgrade_under_guests(facts: HostFacts, version: str) -> None:
     lead = f"Cannot change NVIDIA's driver from {facts.vgpu_driver} to {version}"
     if facts.libvirt.state is LibvirtState.UNREACHABLE:
         raise GpuError(f"{lead}: libvirt cannot say whether guests use it ({facts.libvirt.error}). Start libvirt.")
-    cards = [card for card in facts.cards if card.driver == nvidia.DRIVER]
+    cards = [card for card in facts.cards if card.driver == NVIDIA_DRIVER]
     vgpus = {vgpu.device for card in cards for vgpu in card.vgpus}
     guests = [str(each) for each in facts.libvirt.domains if each.running and vgpus & {*each.mdevs, *each.pci_devices}]
     if users := guests or [str(process) for process in facts.processes if vgpus & set(process.devices)]:

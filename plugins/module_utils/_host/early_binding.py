@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 
+from .._cards.changes import VFIO_PCI
 from .._model.hardware import Card, HostFacts, is_vfio_driver
 from .._model.layout import Use
 from .._system import find_tool
 from . import files, locks
-from .steps import VFIO_PCI
 
 _RULES = Path("/etc/udev/rules.d/10-gpufleet-vfio.rules")
 _MODULES = Path("/etc/modules-load.d/gpufleet.conf")

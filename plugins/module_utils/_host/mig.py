@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from .._model.errors import GpuError
-from .._model.mig import Mig, MigInstance, MigProfile, find_profile, place
+from .._model.mig import Mig, MigInstance, MigProfile, find_profile, place, reset_advice
 from .._model.wording import listing
 from .._system import Runner
 from .nvidia import answer_of, read_modes, smi, tidied
@@ -17,13 +17,6 @@ _SLICES = r"[0-9]{1,2}"
 
 class ResetNeededError(GpuError):
     """The card waits for a person. That is no failure of the run."""
-
-
-def reset_advice(address: str) -> str:
-    return (
-        f"{address} changes its MIG mode only after a reset. "
-        f"Stop what has it open and run `nvidia-smi -i {address} -r`, or reboot"
-    )
 
 
 def read_mig(address: str, enabled: bool, pending: bool, run: Runner) -> Mig:

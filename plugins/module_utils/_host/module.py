@@ -7,6 +7,7 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from .._cards.reconcile import Work, layout_after, work_to_rescue
 from .._model.errors import GpuError
 from .._model.hardware import HostFacts
 from .._model.layout import CardLayout, Layout
@@ -16,7 +17,6 @@ from .apply import carry_out
 from .domains import DEFAULT_URI
 from .mig import ResetNeededError
 from .probe import probe
-from .reconcile import Work, layout_after, work_to_rescue
 
 HOST_ARGUMENTS = {"libvirt_uri": {"type": "str", "default": DEFAULT_URI}}
 

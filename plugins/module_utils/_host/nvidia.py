@@ -9,12 +9,11 @@ from typing import NamedTuple
 
 from .._model.address import parse_address
 from .._model.errors import GpuError
-from .._model.hardware import VgpuType
+from .._model.hardware import NVIDIA_DRIVER, VgpuType
 from .._model.mig import instance_profile
 from .._system import MIB, Completed, OverdueError, Runner, StuckError, find_tool
 from . import sysfs
 
-DRIVER = "nvidia"
 VERSION = r"\d{3}\.\d{2,3}(?:\.\d{2,3})?"
 
 _GPUS = Path("/proc/driver/nvidia/gpus")
@@ -44,7 +43,7 @@ def vgpu_driver_version() -> str | None:
 def installed_vgpu_driver(run: Runner) -> str | None:
     """The version on disk for the running kernel. The datacenter driver lacks the second module."""
     modinfo = find_tool("modinfo")
-    done = run([modinfo, "-F", "version", DRIVER, "nvidia_vgpu_vfio"]) if modinfo else None
+    done = run([modinfo, "-F", "version", NVIDIA_DRIVER, "nvidia_vgpu_vfio"]) if modinfo else None
     return next(iter(done.stdout.split()), None) if done and not done.code else None
 
 

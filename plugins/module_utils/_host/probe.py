@@ -8,7 +8,7 @@ from dataclasses import asdict, replace
 from functools import cache
 
 from .._model.errors import GpuError
-from .._model.hardware import Card, Function, HostFacts, Libvirt, LibvirtState, Mechanism, VgpuType
+from .._model.hardware import NVIDIA_DRIVER, Card, Function, HostFacts, Libvirt, LibvirtState, Mechanism, VgpuType
 from .._model.layout import Mdev
 from .._system import Runner, find_tool
 from . import (
@@ -114,7 +114,7 @@ def _with_types(card: Card, vgpu_driver: bool, supported: Callable[[], dict[str,
         listed = () if card.dead else supported().get(card.address, ())
         types = vendor_vfio.read_types(card.vfs, present, listed, known.memory_gb if known else None)
         return replace(card, mechanism=Mechanism.VENDOR_VFIO, vgpu_types=types, vendor_vgpus=present)
-    if vgpu_driver and card.driver == nvidia.DRIVER and card.total_vfs and not card.vfs and not card.dead:
+    if vgpu_driver and card.driver == NVIDIA_DRIVER and card.total_vfs and not card.vfs and not card.dead:
         return replace(card, mechanism=Mechanism.HIDDEN, vgpu_types=supported().get(card.address, ()))
     return card
 
@@ -141,7 +141,7 @@ def _with_modes(cards: list[Card], run: Runner) -> list[Card]:
 def _may_have_modes(card: Card) -> bool:
     """Every card with MIG has SR-IOV. It keeps its mode under the datacenter driver, which offers no vGPUs."""
     if card.mechanism is Mechanism.NONE:
-        return card.driver == nvidia.DRIVER and bool(card.total_vfs) and not card.dead
+        return card.driver == NVIDIA_DRIVER and bool(card.total_vfs) and not card.dead
     return card.mechanism is not Mechanism.PF_MDEV and not card.dead
 
 

@@ -8,6 +8,8 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from .._cards.changes import CardChange, CreateVgpu, RemoveVgpu
+from .._cards.guard import check_steps, takes_away
 from .._model.address import bus_of
 from .._model.boot import RestoreFailure
 from .._model.errors import GpuError
@@ -17,10 +19,8 @@ from .._model.wording import listing
 from .._system import Runner, StuckError, wait_until
 from . import definitions, domains, kernel, locks, mdevs, nvidia, store, sysfs
 from .apply import take_step
-from .guard import check_steps, takes_away
 from .probe import probe_with
 from .restore_steps import BeyondRestoreError, restore_steps
-from .steps import CreateVgpu, RemoveVgpu, Step
 
 _PATIENCE_VARIABLE = "GPUFLEET_RESTORE_SECONDS"
 _PATIENCE_SECONDS = 120
@@ -113,7 +113,7 @@ class Restore:
             self._open.remove(saved)
             del self._failures[saved.address]
 
-    def _take_all(self, card: Card, steps: Sequence[Step]) -> None:
+    def _take_all(self, card: Card, steps: Sequence[CardChange]) -> None:
         """A vGPU that cannot be made holds up no other. The first error is raised at the end."""
         errors: list[GpuError] = []
         offered, awaited = {kind.id for kind in card.vgpu_types}, set()
@@ -132,7 +132,7 @@ class Restore:
         if errors:
             raise errors[0]
 
-    def _take(self, step: Step) -> None:
+    def _take(self, step: CardChange) -> None:
         _say(f"Going to {step}.")
         if isinstance(step, RemoveVgpu) and isinstance(step.vgpu, Mdev):
             mdevs.remove(step.vgpu)  # it is made again, so its definitions stay

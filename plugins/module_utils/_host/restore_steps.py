@@ -6,21 +6,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 
+from .._cards.changes import CardChange, CreateVgpu, DestroyInstance, RemoveVgpu, SetVfs
+from .._cards.guard import check_steps, objection_to_taking, takes_away
+from .._cards.reconcile import steps_for, trouble_with
 from .._model.address import bus_of
 from .._model.errors import GpuError
 from .._model.hardware import NVIDIA, Card, HostFacts, Libvirt, LibvirtState, Mechanism
 from .._model.layout import CardLayout, Mdev, Use
 from .definitions import Definition
-from .guard import check_steps, objection_to_taking, takes_away
-from .reconcile import steps_for, trouble_with
-from .steps import CreateVgpu, DestroyInstance, RemoveVgpu, SetVfs, Step
 
 
 class BeyondRestoreError(GpuError):
     """Neither waiting nor another try would help."""
 
 
-def restore_steps(facts: HostFacts, saved: CardLayout, definitions: Sequence[Definition] = ()) -> list[Step]:
+def restore_steps(facts: HostFacts, saved: CardLayout, definitions: Sequence[Definition] = ()) -> list[CardChange]:
     card, trouble = facts.card(saved.address), trouble_with(facts, saved)
     if card is None or trouble:
         raise BeyondRestoreError(f"{trouble}. It is left alone.")
@@ -33,14 +33,14 @@ def restore_steps(facts: HostFacts, saved: CardLayout, definitions: Sequence[Def
     wanted = _with_later_vgpus(facts, card, saved, definitions) if saved.use is Use.VGPU else saved
     # VFs that came on before the driver was ready never get types.
     is_typeless = saved.use is Use.VGPU and saved.sriov and card.vfs and card.mechanism is Mechanism.NONE
-    steps: list[Step] = [SetVfs(card.address, 0)] if is_typeless else steps_for(facts, card, wanted)
+    steps: list[CardChange] = [SetVfs(card.address, 0)] if is_typeless else steps_for(facts, card, wanted)
     _check_nobody_loses(facts, card, saved, steps)
     if not steps and (lost := [vgpu for vgpu in wanted.vgpus if vgpu not in card.vgpus]):
         raise BeyondRestoreError(f"Its driver now uses {card.mechanism.value}, and cannot make {lost[0].device}.")
     return steps
 
 
-def _check_nobody_loses(facts: HostFacts, card: Card, saved: CardLayout, steps: Sequence[Step]) -> None:
+def _check_nobody_loses(facts: HostFacts, card: Card, saved: CardLayout, steps: Sequence[CardChange]) -> None:
     """Others' boot tasks may have come first. A stopped guest does not miss what goes and comes back."""
     returning = {vgpu.device for vgpu in card.vgpus if CreateVgpu(vgpu) in steps}
     returning.update(card.vfs if saved.sriov or saved.use is Use.SRIOV else ())

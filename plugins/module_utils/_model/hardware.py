@@ -17,6 +17,7 @@ from .persistence import Persistence
 from .quarantine import Quarantined
 
 NVIDIA = "10de"
+NVIDIA_DRIVER = "nvidia"
 
 
 class Mechanism(Enum):

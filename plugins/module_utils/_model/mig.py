@@ -89,3 +89,10 @@ def _place(wanted: Sequence[MigProfile], taken: set[int]) -> list[tuple[MigProfi
         if not cells & taken and (rest := _place(wanted[1:], taken | cells)) is not None:
             return [(wanted[0], start), *rest]
     return None
+
+
+def reset_advice(address: str) -> str:
+    return (
+        f"{address} changes its MIG mode only after a reset. "
+        f"Stop what has it open and run `nvidia-smi -i {address} -r`, or reboot"
+    )

@@ -7,13 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ...module_utils._model.errors import GpuError
-from .._audit.context.compute import Compute
-from .._audit.context.fleet import Fleet
-from .._audit.snapshot import Snapshot
-from .._nova.names import Route
-from .._plan.fleet import FleetPlan
-from .._plan.pools import PASSTHROUGH
-from .._plan.view import about
+from .._config.pools import PASSTHROUGH
+from .._fleet.compute_host import ComputeHost
+from .._fleet.fleet import Fleet
+from .._fleet.snapshot import Snapshot
+from .._nova.names import AttachmentType
+from .._plan.fleet.plan import FleetPlan
+from .._plan.fleet.scope import about
 from .changes import changes_by_host
 from .claims import Claim, claims_on
 from .drafts import CardKey, Draft, card_key, gather, odd_ones_out, without
@@ -70,7 +70,7 @@ def _require_readings(fleet: Fleet) -> None:
         errors = [config.error for config in host.record.nova.services] if host.record.nova else []
         if error := host.record.error or next(filter(None, errors), None):
             problems.append(f"{host.name} could not be read. {error}")
-        elif host.record.facts and isinstance(host, Compute) and not host.has_settings:
+        elif host.record.facts and isinstance(host, ComputeHost) and not host.has_settings:
             problems.append(f"{host.name}: nova-compute was not found. Name its files in gpu_nova_config_files.")
     if problems:
         raise GpuError("\n".join([*problems[:20], "Mend that, or leave such hosts out of the inventory's groups."]))
@@ -114,14 +114,14 @@ def _settled(fleet: Fleet, drafts: list[Draft], left_out: dict[CardKey, str]) ->
 
 def _twins_of_strays(fleet: Fleet, drafts: Sequence[Draft]) -> Iterator[tuple[CardKey, str]]:
     """Without PCI in Placement, a pool's alias would also get the offered cards with its ids that are in no pool."""
-    claims = [claim for draft in drafts if draft.route is Route.PCI for claim in draft.claims]
+    claims = [claim for draft in drafts if draft.attachment is AttachmentType.PCI for claim in draft.claims]
     pooled = set(map(card_key, claims))
     strays = {
         (card.pci_id, offer.address == card.address): f"{card.address} on {host.name}"
         for host in (() if fleet.pci_in_placement else fleet.seen_computes)
         for card in host.offered_cards
         if (host.name, card.address) not in pooled
-        for offer in host.offers_on(card, Route.PCI)
+        for offer in host.offers_on(card, AttachmentType.PCI)
     }
     for claim in claims:
         if stray := strays.get((claim.card.pci_id, claim.profile == PASSTHROUGH)):
@@ -140,7 +140,7 @@ def _try_out(fleet: Fleet, drafts: Sequence[Draft], result: Adoption) -> None:
 def _plan_without_flavors(fleet: Fleet, drafts: Sequence[Draft], result: Adoption) -> FleetPlan:
     """`auto` could turn PCI in Placement on, which changes allocations. So it stays off wherever the pools allow."""
     entries = entries_by_host(drafts)
-    if not fleet.pci_in_placement and any(draft.route is Route.PCI for draft in drafts):
+    if not fleet.pci_in_placement and any(draft.attachment is AttachmentType.PCI for draft in drafts):
         with contextlib.suppress(GpuError):
             plan = plan_with(fleet, entries, False)
             result.keeps_pci_out_of_placement = True

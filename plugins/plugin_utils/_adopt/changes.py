@@ -5,22 +5,22 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from ...module_utils._host.reconcile import layout_after
-from ...module_utils._host.steps import CreateVgpu
+from ...module_utils._cards.changes import CreateVgpu
+from ...module_utils._cards.reconcile import layout_after
 from ...module_utils._model.layout import Layout
 from ...module_utils._model.nova import Service
 from ...module_utils._nova_conf.merge import apply_change
 from .._audit.phrases import some
+from .._fleet.survey import CONTROLLER_SERVICES, Survey
 from .._nova.aliases import aliases_by_name
-from .._plan.flavors import provider_traits
-from .._plan.fleet import FleetPlan, needs
-from .._plan.host import HostPlan
-from .._plan.survey import CONTROLLER_SERVICES, Survey
+from .._plan.fleet.flavors import provider_traits
+from .._plan.fleet.plan import FleetPlan, needs
+from .._plan.host.plan import HostPlan
 
 
 def changes_by_host(plan: FleetPlan) -> dict[str, list[str]]:
-    changes = {host.survey.name: [*_on_cards(host), *_on_offers(plan, host)] for host in plan.view.hosts}
-    for survey in plan.view.controllers:
+    changes = {host.survey.name: [*_on_cards(host), *_on_offers(plan, host)] for host in plan.scope.hosts}
+    for survey in plan.scope.controllers:
         changes.setdefault(survey.name, []).extend(_on_controller(plan, survey))
     return changes
 
@@ -32,7 +32,7 @@ def _on_cards(host: HostPlan) -> Iterator[str]:
         yield from (f"create {count} x {type_id} on {address}" for type_id, count in created.items())
     yield from (f"quarantine the dead card {record.address}" for record in host.quarantine.new)
     saved = host.now.facts.saved_layout or Layout()
-    if layout_after(saved, [card.layout for card in host.cards if not card.standstill]) != saved:
+    if layout_after(saved, [card.layout for card in host.cards if not card.blocked]) != saved:
         yield "save the cards' layout, and restore it at each boot"
 
 
@@ -53,7 +53,7 @@ def _on_offers(plan: FleetPlan, host: HostPlan) -> Iterator[str]:
         trait
         for share in host.shares
         for address in share.totals
-        if (provider := host.now.provider(share.route, address))
+        if (provider := host.now.provider(share.attachment, address))
         for trait in set(provider_traits(share)) - set(provider.traits)
     }
     if traits:

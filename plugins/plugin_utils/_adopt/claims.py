@@ -10,12 +10,12 @@ from ...module_utils._model.errors import GpuError
 from ...module_utils._model.hardware import NVIDIA, Card, VgpuType
 from ...module_utils._model.profiles import find_type, short_name
 from ...module_utils._model.wording import listing
-from .._audit.context.compute import Compute
+from .._config.pools import PASSTHROUGH, SRIOV
+from .._fleet.compute_host import ComputeHost
 from .._nova.device_spec import device_type
-from .._nova.names import Route, is_custom, pci_traits
+from .._nova.names import AttachmentType, is_custom, pci_traits
 from .._nova.offers import Offer
-from .._plan.matching import types_of
-from .._plan.pools import PASSTHROUGH, SRIOV
+from .._plan.host.matching import types_of
 
 _POOL_TAGS = {"resource_class", "traits", "managed", "live_migratable", "one_time_use"}
 
@@ -24,9 +24,9 @@ _POOL_TAGS = {"resource_class", "traits", "managed", "live_migratable", "one_tim
 class Claim:
     """One card's part in a pool that has no name yet."""
 
-    host: Compute
+    host: ComputeHost
     card: Card
-    route: Route
+    attachment: AttachmentType
     profile: str
     count: int
     resource_class: str | None  # None for what Nova does not offer yet
@@ -37,15 +37,15 @@ class Claim:
     one_time_use: bool = False
 
 
-def claims_on(host: Compute, card: Card) -> list[Claim]:
+def claims_on(host: ComputeHost, card: Card) -> list[Claim]:
     """Raises where no pools could describe the card."""
-    pci, mdev = host.offers_on(card, Route.PCI), host.offers_on(card, Route.MDEV)
+    pci, mdev = host.offers_on(card, AttachmentType.PCI), host.offers_on(card, AttachmentType.MDEV)
     if pci and mdev:
         raise GpuError("Nova offers it both as a PCI device and for mdevs. Narrow its device_spec or its addresses.")
     return [_pci_claim(host, card, pci)] if pci else _mdev_claims(host, card, mdev)
 
 
-def vgpu_type(host: Compute, card: Card, type_id: str) -> tuple[VgpuType, str]:
+def vgpu_type(host: ComputeHost, card: Card, type_id: str) -> tuple[VgpuType, str]:
     """With the name that a pool can call it by."""
     types = types_of(host.facts, card)
     kind = find_type(types, type_id)
@@ -55,7 +55,7 @@ def vgpu_type(host: Compute, card: Card, type_id: str) -> tuple[VgpuType, str]:
     return kind, short_name(kind) if find_type(types, short_name(kind)) == kind else kind.id
 
 
-def _pci_claim(host: Compute, card: Card, offers: Sequence[Offer]) -> Claim:
+def _pci_claim(host: ComputeHost, card: Card, offers: Sequence[Offer]) -> Claim:
     # The address of a PF stands for its VFs too, and then it is the VFs that are meant.
     vfs = [offer for offer in offers if offer.address != card.address]
     kind, profile = None, SRIOV if vfs else PASSTHROUGH
@@ -70,7 +70,7 @@ def _pci_claim(host: Compute, card: Card, offers: Sequence[Offer]) -> Claim:
     return Claim(
         host,
         card,
-        Route.PCI,
+        AttachmentType.PCI,
         profile,
         1 + len(others),
         first.resource_class,
@@ -86,7 +86,7 @@ def _terms(offer: Offer) -> object:
     return offer.resource_class, offer.spec.tags if offer.spec else None
 
 
-def _vendor_vgpus(host: Compute, card: Card, vfs: Sequence[Offer]) -> tuple[VgpuType, str, list[Offer]]:
+def _vendor_vgpus(host: ComputeHost, card: Card, vfs: Sequence[Offer]) -> tuple[VgpuType, str, list[Offer]]:
     """The card's type, its profile, and the offered VFs that have it."""
     types = {vgpu.address: vgpu.type for vgpu in card.vendor_vgpus}
     typed = [offer for offer in vfs if offer.address in types]
@@ -99,7 +99,7 @@ def _vendor_vgpus(host: Compute, card: Card, vfs: Sequence[Offer]) -> tuple[Vgpu
     return *vgpu_type(host, card, types[typed[0].address]), typed
 
 
-def _mdev_claims(host: Compute, card: Card, offers: Sequence[Offer]) -> list[Claim]:
+def _mdev_claims(host: ComputeHost, card: Card, offers: Sequence[Offer]) -> list[Claim]:
     reported = {offer.address for offer in host.reported_offers}
     by_type: dict[str, list[Offer]] = defaultdict(list)
     for offer in offers:
@@ -110,12 +110,12 @@ def _mdev_claims(host: Compute, card: Card, offers: Sequence[Offer]) -> list[Cla
     return [_mdev_claim(host, card, type_id, members) for type_id, members in by_type.items()]
 
 
-def _mdev_claim(host: Compute, card: Card, type_id: str, offers: Sequence[Offer]) -> Claim:
+def _mdev_claim(host: ComputeHost, card: Card, type_id: str, offers: Sequence[Offer]) -> Claim:
     kind, profile = vgpu_type(host, card, type_id)
     on_pf = [offer.address for offer in offers] == [card.address]
     # Nova often offers every VF, though fewer vGPUs fit.
     count = kind.capacity if on_pf else min(len(offers), kind.capacity)
     providers = host.providers if host.is_in_placement else {}
-    traits = [set(found.traits) for offer in offers if (found := providers.get((Route.MDEV, offer.address)))]
+    traits = [set(found.traits) for offer in offers if (found := providers.get((AttachmentType.MDEV, offer.address)))]
     shared = filter(is_custom, set.intersection(*traits) if traits else ())
-    return Claim(host, card, Route.MDEV, profile, count, offers[0].resource_class, kind, frozenset(shared))
+    return Claim(host, card, AttachmentType.MDEV, profile, count, offers[0].resource_class, kind, frozenset(shared))

@@ -7,8 +7,8 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._nova.names import VGPU, Route
-from .._plan.pools import CLASS_PREFIX, default_class
+from .._config.pools import CLASS_PREFIX, default_class
+from .._nova.names import VGPU, AttachmentType
 from .claims import Claim
 
 CardKey = tuple[str, str]  # a host's name and an address
@@ -23,8 +23,8 @@ class Draft:
     flavors: list[dict[str, Any]] = field(default_factory=list)
 
     @property
-    def route(self) -> Route:
-        return self.claims[0].route
+    def attachment(self) -> AttachmentType:
+        return self.claims[0].attachment
 
     @property
     def resource_class(self) -> str | None:
@@ -82,7 +82,10 @@ def _fleet_terms(claim: Claim) -> str:
 
 def _host_terms(claim: Claim) -> str:
     # A provider of mdevs keeps the traits that its pool lacks. A device_spec does not.
-    tags = [*(sorted(claim.traits) if claim.route is Route.PCI else ()), *["one_time_use"] * claim.one_time_use]
+    tags = [
+        *(sorted(claim.traits) if claim.attachment is AttachmentType.PCI else ()),
+        *["one_time_use"] * claim.one_time_use,
+    ]
     return f"{claim.count} x {claim.profile}" + f" with {', '.join(tags)}" * bool(tags)
 
 

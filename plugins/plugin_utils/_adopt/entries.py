@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ...module_utils._model.whereabouts import quarantined_cards
+from .._config.pools import SRIOV, default_class
 from .._nova.names import VGPU
-from .._plan.pools import SRIOV, default_class
 from .claims import Claim
 from .drafts import CardKey, Draft, card_key
 

@@ -9,13 +9,13 @@ from dataclasses import replace
 from ...module_utils._model.cloud import Flavor
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.wording import listing
-from .._audit.context.fleet import Fleet
-from .._audit.context.wants import Want
+from .._config.pools import default_class, parse_pools
+from .._fleet.fleet import Fleet
+from .._fleet.gpu_request import GpuRequest
 from .._nova.aliases import ALIAS_SPEC, alias_requests
-from .._nova.names import VGPU, Route
-from .._plan.flavors import plan_flavors
-from .._plan.fleet import FleetPlan
-from .._plan.pools import default_class, parse_pools
+from .._nova.names import VGPU, AttachmentType
+from .._plan.fleet.flavors import plan_flavors
+from .._plan.fleet.plan import FleetPlan
 from .drafts import Draft
 from .entries import Entry
 
@@ -33,7 +33,7 @@ def adopt_flavors(fleet: Fleet, drafts: Sequence[Draft], plan: FleetPlan) -> Ite
             yield f"The flavor {flavor.name} is in no pool, and stays as it is. {error}"
 
 
-def _pool_of(wants: Sequence[Want], drafts: Sequence[Draft]) -> Draft:
+def _pool_of(wants: Sequence[GpuRequest], drafts: Sequence[Draft]) -> Draft:
     serving = [draft for draft in drafts if any(_serves(draft, want) for want in wants)]
     if not serving:
         raise GpuError(f"It asks for {listing(wants)}, which no pool has.")
@@ -42,10 +42,10 @@ def _pool_of(wants: Sequence[Want], drafts: Sequence[Draft]) -> Draft:
     return serving[0]
 
 
-def _serves(draft: Draft, want: Want) -> bool:
-    if want.route is Route.PCI:
-        return draft.route is Route.PCI and draft.alias == want.name
-    if draft.route is not Route.MDEV or draft.resource_class != want.name:
+def _serves(draft: Draft, want: GpuRequest) -> bool:
+    if want.attachment is AttachmentType.PCI:
+        return draft.attachment is AttachmentType.PCI and draft.alias == want.name
+    if draft.attachment is not AttachmentType.MDEV or draft.resource_class != want.name:
         return False
     return want.name != VGPU or any(
         claim.host.is_in_placement and claim.host.satisfies(want, offer)
@@ -55,13 +55,13 @@ def _serves(draft: Draft, want: Want) -> bool:
     )
 
 
-def _entry(flavor: Flavor, wants: Sequence[Want], draft: Draft) -> Entry:
-    implied = f"resources[^:]*:{draft.resource_class}" if draft.route is Route.MDEV else ALIAS_SPEC
+def _entry(flavor: Flavor, wants: Sequence[GpuRequest], draft: Draft) -> Entry:
+    implied = f"resources[^:]*:{draft.resource_class}" if draft.attachment is AttachmentType.MDEV else ALIAS_SPEC
     implied += f"|trait[^:]*:{default_class(draft.name)}" * (draft.resource_class == VGPU)
     specs = {key: value for key, value in sorted(flavor.extra_specs.items()) if not re.fullmatch(implied, key)}
     if len(wants) > 1 and specs.get("group_policy") == "none":
         del specs["group_policy"]
-    requests = alias_requests(flavor.extra_specs.get(ALIAS_SPEC, "")) if draft.route is Route.PCI else []
+    requests = alias_requests(flavor.extra_specs.get(ALIAS_SPEC, "")) if draft.attachment is AttachmentType.PCI else []
     if others := [f"{name}:{count}" for name, count in requests if name != draft.alias]:
         specs[ALIAS_SPEC] = ",".join(others)
     sizes = {"gpus": sum(want.count for want in wants), "vcpus": flavor.vcpus, "ram": flavor.ram, "disk": flavor.disk}
@@ -75,11 +75,11 @@ def _require_no_change(flavor: Flavor, entry: Entry, draft: Draft, plan: FleetPl
         raise GpuError("A pool cannot spell its name.")
     if twin := next((each for each in draft.flavors if each["name"].lower() == flavor.name.lower()), None):
         raise GpuError(f"Its name differs from {twin['name']} only in case.")
-    planned = next(each for each in plan.view.pools if each.pool.name == draft.name)
+    planned = next(each for each in plan.scope.pools if each.pool.name == draft.name)
     stub = {"name": draft.name, "alias": draft.alias, "resource_class": draft.resource_class, "state": "absent"}
     (parsed,) = parse_pools([stub | {"flavors": [entry]}])
     alone = replace(planned, pool=replace(planned.pool, flavors=parsed.flavors))
-    orders = plan_flavors(plan.view, plan.scheduling.through_placement, [alone])[draft.name].entries
+    orders = plan_flavors(plan.scope, plan.scheduling.through_placement, [alone])[draft.name].entries
     if not orders:
         raise GpuError(f"Pool {draft.name} has no card in service yet.")
     changed = sorted(orders[0]["extra_specs"].items() - flavor.extra_specs.items())

@@ -7,12 +7,12 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ...module_utils._model.errors import GpuError
-from .._audit.context.fleet import Fleet
 from .._audit.phrases import model_name
+from .._config.pools import CLASS_PREFIX, default_class, parse_pools
+from .._fleet.fleet import Fleet
 from .._nova.aliases import Alias, alias_matches, alias_pci_id, alias_selects
 from .._nova.device_spec import device_type
-from .._nova.names import VGPU, Route
-from .._plan.pools import CLASS_PREFIX, default_class, parse_pools
+from .._nova.names import VGPU, AttachmentType
 from .claims import Claim
 from .drafts import Draft, own_trait
 
@@ -64,7 +64,7 @@ def _is_name(name: str) -> bool:
 
 def _alias_for(fleet: Fleet, draft: Draft) -> Alias | None:
     """Of the aliases that would select the same devices once the pool has rewritten them, the one most in use."""
-    if draft.route is not Route.PCI:
+    if draft.attachment is not AttachmentType.PCI:
         return None
     single = [aliases[0] for name, aliases in fleet.gpu_aliases.items() if len(aliases) == 1 and _is_name(name)]
     fitting = [alias for alias in single if _means_the_pool(fleet, alias, draft)]
@@ -79,7 +79,7 @@ def _means_the_pool(fleet: Fleet, alias: Alias, draft: Draft) -> bool:
     terms = (claim.resource_class, claim.device_type, claim.live_migratable)
     for host in fleet.seen_computes:
         for offer in host.all_offers:
-            if offer.route is Route.PCI and (function := host.functions.get(offer.address)):
+            if offer.attachment is AttachmentType.PCI and (function := host.functions.get(offer.address)):
                 now = alias_matches(alias, function, offer) and alias_selects(alias, offer, fleet.pci_in_placement)
                 if now != (terms == (offer.resource_class, device_type(function), offer.flag("live_migratable"))):
                     return False

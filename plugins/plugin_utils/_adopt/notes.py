@@ -8,9 +8,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.wording import listing
-from .._audit.context.compute import Compute
-from .._audit.context.fleet import Fleet
 from .._audit.phrases import model_name, some
+from .._fleet.compute_host import ComputeHost
+from .._fleet.fleet import Fleet
 from .claims import claims_on
 from .drafts import CardKey, Draft
 from .entries import Entry
@@ -25,7 +25,7 @@ def cloud_notes(fleet: Fleet, drafts: Sequence[Draft]) -> Iterator[str]:
 
 
 def host_notes(
-    host: Compute, pools: Sequence[Entry], definitions: Definitions, left_out: Mapping[CardKey, str]
+    host: ComputeHost, pools: Sequence[Entry], definitions: Definitions, left_out: Mapping[CardKey, str]
 ) -> Iterator[str]:
     adopted = {address for pool in pools for address in pool["cards"]}
     by_reason = defaultdict(list)
@@ -47,7 +47,7 @@ def host_notes(
         yield "It has no pool, so take it out of gpu_compute before provision."
 
 
-def _definition_notes(host: Compute, definitions: Definitions) -> Iterator[str]:
+def _definition_notes(host: ComputeHost, definitions: Definitions) -> Iterator[str]:
     for address, defined in definitions.items():
         card = host.facts.card(address)
         if card is None:

@@ -6,15 +6,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ...module_utils._model.errors import GpuError
-from .._audit.context.compute import Compute
-from .._audit.context.fleet import Fleet
-from .._plan.fleet import FleetPlan, Request, plan_fleet
-from .._plan.host import plan_host
-from .._plan.survey import Survey
+from .._fleet.compute_host import ComputeHost
+from .._fleet.fleet import Fleet
+from .._fleet.survey import Survey
+from .._plan.fleet.plan import FleetPlan, Request, plan_fleet
+from .._plan.host.plan import plan_host
 from .entries import Entry
 
 
-def refused_cards(host: Compute, entries: Sequence[Entry]) -> dict[str, str]:
+def refused_cards(host: ComputeHost, entries: Sequence[Entry]) -> dict[str, str]:
     """By address, why `provision` would not take a card as it is. Asking again without them may name more."""
     refusal = _refusal(host, replace(host.survey, pools=list(entries)))
     if not refusal:
@@ -24,7 +24,7 @@ def refused_cards(host: Compute, entries: Sequence[Entry]) -> dict[str, str]:
     return {address: reason for address, reason in alone.items() if reason} or dict.fromkeys(addresses, refusal)
 
 
-def _refusal(host: Compute, survey: Survey) -> str | None:
+def _refusal(host: ComputeHost, survey: Survey) -> str | None:
     root = host.root if host.is_in_placement else None
     try:
         plan_host(survey, survey.facts or host.facts, root, host.cloud.children[root.uuid] if root else ())
@@ -33,7 +33,7 @@ def _refusal(host: Compute, survey: Survey) -> str | None:
     return None
 
 
-def _survey_of_one_card(host: Compute, entries: Sequence[Entry], address: str) -> Survey:
+def _survey_of_one_card(host: ComputeHost, entries: Sequence[Entry], address: str) -> Survey:
     """Without the saved layout and max_instances, which tie a card to the others."""
     sections = tuple(replace(section, max_instances=None) for section in host.settings.mdev_types)
     compute = replace(host.service, settings=replace(host.settings, mdev_types=sections))

@@ -10,8 +10,8 @@ from ...module_utils._model.address import parse_address
 from ...module_utils._model.bounds import check_bounds
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.hardware import Card, HostFacts
-from .._audit.context.compute import Compute
-from .._nova.names import VGPU, Route
+from .._fleet.compute_host import ComputeHost
+from .._nova.names import VGPU, AttachmentType
 from .claims import Claim, vgpu_type
 
 Definitions = dict[str, Counter[str]]  # by card: how many of each mdev type
@@ -39,13 +39,13 @@ def _mappings(typed: object, what: str, key: str) -> list[Mapping[str, object]]:
     return list(entries)
 
 
-def overrule_nova(host: Compute, card: Card, defined: Counter[str]) -> bool:
+def overrule_nova(host: ComputeHost, card: Card, defined: Counter[str]) -> bool:
     """Definitions can be out of date, so they count only for a card of which Nova offers less than they made."""
     offered = {offer.mdev_type for offer in host.offers_on(card)}
     return not offered or (offered < set(defined) and Counter(mdev.type for mdev in card.mdevs) == defined)
 
 
-def defined_claims(host: Compute, card: Card, defined: Counter[str]) -> list[Claim]:
+def defined_claims(host: ComputeHost, card: Card, defined: Counter[str]) -> list[Claim]:
     if not defined:
         raise GpuError(
             "vgpu_definitions gives it no virtual_functions, and Nova can offer a MIG instance only as a vGPU."
@@ -53,11 +53,11 @@ def defined_claims(host: Compute, card: Card, defined: Counter[str]) -> list[Cla
     claims = []
     for type_id, count in defined.items():
         kind, profile = vgpu_type(host, card, type_id)
-        claims.append(Claim(host, card, Route.MDEV, profile, count, _class_of(host, kind.id), kind))
+        claims.append(Claim(host, card, AttachmentType.MDEV, profile, count, _class_of(host, kind.id), kind))
     return claims
 
 
-def _class_of(host: Compute, type_id: str) -> str | None:
+def _class_of(host: ComputeHost, type_id: str) -> str | None:
     """The type's class on this host, or else on another, whose flavors should then reach this one too."""
     sections = (section for each in (host, *host.fleet.seen_computes) for section in each.settings.mdev_types)
     return next((section.mdev_class or VGPU for section in sections if section.type == type_id), None)

@@ -12,8 +12,8 @@ from ...module_utils._model.data import from_data, to_data
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.hardware import HostFacts
 from ...module_utils._model.nova import NovaHost
-from .readings import with_cloud
-from .snapshot import HostRecord, Snapshot
+from .._fleet.readings import with_cloud
+from .._fleet.snapshot import HostRecord, Snapshot
 
 Result = Mapping[str, Any]
 

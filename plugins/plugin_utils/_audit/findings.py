@@ -91,7 +91,3 @@ class Skipped:
     check: str
     reason: str
     hosts: tuple[str, ...] = ()
-
-
-class Unknown(Exception):
-    """Raised on asking for what the snapshot lacks, so that a check is skipped and can never pass unseen."""

@@ -5,16 +5,16 @@ from __future__ import annotations
 import contextlib
 from collections import Counter
 
+from .._fleet.capacity.flavors import bootable
+from .._fleet.compute_host import ComputeHost
+from .._fleet.fit import gpu_wants
+from .._fleet.gpu_request import GpuRequest
+from .._fleet.guest import Guest
+from .._fleet.unknown import Unknown
 from .._nova import bugs
 from .._nova.aliases import alias_class, alias_matches
 from .._nova.extra_specs import request_groups
-from .._nova.names import Route
-from .context.compute import Compute
-from .context.fit import gpu_wants
-from .context.guest import Guest
-from .context.room import bootable
-from .context.wants import Want
-from .findings import Unknown
+from .._nova.names import AttachmentType
 from .phrases import migrate
 
 CAUSE = f"The cause is a bug in Nova, and not the host's settings: {bugs.MOVE_CLAIM.effect}."
@@ -23,8 +23,8 @@ CAUSE = f"The cause is a bug in Nova, and not the host's settings: {bugs.MOVE_CL
 def is_misclaimed(guest: Guest) -> bool:
     """Whether Placement booked what the aliases ask for, and the domain holds other devices with the same ids."""
     host, server = guest.host, guest.server
-    wants = [want for want in gpu_wants(guest) if want.route is Route.PCI]
-    held = [gpu for gpu in guest.gpus if gpu.route is Route.PCI]
+    wants = [want for want in gpu_wants(guest) if want.attachment is AttachmentType.PCI]
+    held = [gpu for gpu in guest.gpus if gpu.attachment is AttachmentType.PCI]
     if not (wants and host.fleet.pci_in_placement and bugs.MOVE_CLAIM.is_in(host.release)):
         return False
     if len(held) != sum(want.count for want in wants) or not all(_has_ids(host, wants, gpu.device) for gpu in held):
@@ -35,17 +35,17 @@ def is_misclaimed(guest: Guest) -> bool:
     with contextlib.suppress(Unknown):
         if not host.cloud.history.has_moved(server):
             return False
-    booked = {key: count for key, count in host.allocations.get(server.id, {}).items() if key[0] is Route.PCI}
+    booked = {key: count for key, count in host.allocations.get(server.id, {}).items() if key[0] is AttachmentType.PCI}
     classes = Counter[str]()
     for key in booked:
         classes.update(host.providers[key].allocations[server.id])
     has_its_classes = all(want.aliases and classes[alias_class(want.aliases[0])] >= want.count for want in wants)
-    return has_its_classes and booked != Counter(host.provider_key(Route.PCI, gpu.device) for gpu in held)
+    return has_its_classes and booked != Counter(host.provider_key(AttachmentType.PCI, gpu.device) for gpu in held)
 
 
-def _has_ids(host: Compute, wants: list[Want], address: str) -> bool:
+def _has_ids(host: ComputeHost, wants: list[GpuRequest], address: str) -> bool:
     """Whether a claim for these aliases could take the device. It looks at neither class nor traits."""
-    function, offer = host.functions.get(address), host.offers.get((Route.PCI, address))
+    function, offer = host.functions.get(address), host.offers.get((AttachmentType.PCI, address))
     if function is None or offer is None:
         return False
     return any(alias_matches(alias, function, offer) for want in wants for alias in want.aliases)
@@ -67,8 +67,8 @@ def move_to_its_class(guest: Guest) -> str:
     )
 
 
-def _is_safe_for(host: Compute, guest: Guest) -> bool:
-    wants = [want for want in gpu_wants(guest) if want.route is Route.PCI]
+def _is_safe_for(host: ComputeHost, guest: Guest) -> bool:
+    wants = [want for want in gpu_wants(guest) if want.attachment is AttachmentType.PCI]
     if host is guest.host or not host.is_in_placement or host.root.uuid not in host.cloud.hypervisors:
         return False
     try:

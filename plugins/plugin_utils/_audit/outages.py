@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from ...module_utils._model.hardware import Card
 from ...module_utils._model.whereabouts import quarantined_cards
+from .._fleet.capacity.flavors import sources
+from .._fleet.compute_host import ComputeHost
+from .._fleet.fleet import Fleet
+from .._fleet.gpu_request import GpuRequest
 from .._nova.aliases import alias_class, alias_pci_id
-from .context.compute import Compute
-from .context.fleet import Fleet
-from .context.room import sources
-from .context.wants import Want
 from .phrases import some
 
 
-def outage_fix(fleet: Fleet, want: Want) -> str | None:
+def outage_fix(fleet: Fleet, want: GpuRequest) -> str | None:
     if any(_misses_a_working_card(host, want) for host in fleet.seen_computes):
         return None
     for host in fleet.seen_computes:
@@ -21,13 +21,13 @@ def outage_fix(fleet: Fleet, want: Want) -> str | None:
     return None
 
 
-def _misses_a_working_card(host: Compute, want: Want) -> bool:
+def _misses_a_working_card(host: ComputeHost, want: GpuRequest) -> bool:
     """Then the want has a fault of its own, such as a wrong device_type."""
-    offered = (card for card in host.facts.cards if host.offers_on(card, want.route) and not _is_out(host, card))
+    offered = (card for card in host.facts.cards if host.offers_on(card, want.attachment) and not _is_out(host, card))
     return not sources(host, want) and any(_is_meant_for(host, card, want) for card in offered)
 
 
-def _cards_lacking(host: Compute, want: Want) -> list[str]:
+def _cards_lacking(host: ComputeHost, want: GpuRequest) -> list[str]:
     """Where other cards still serve the want, only if these would make up its count."""
     serving = {each.supply.card: each.deliverable for each in sources(host, want) if each.supply.card}
     out = [card for card in host.facts.cards if _is_out(host, card) and card not in serving]
@@ -38,11 +38,11 @@ def _cards_lacking(host: Compute, want: Want) -> list[str]:
     return list(alike) if 0 < want.count - sum(serving.values()) <= sum(alike.values()) else []
 
 
-def _is_out(host: Compute, card: Card) -> bool:
+def _is_out(host: ComputeHost, card: Card) -> bool:
     return card.dead or card.address in quarantined_cards(host.facts)
 
 
-def _is_meant_for(host: Compute, card: Card, want: Want) -> bool:
+def _is_meant_for(host: ComputeHost, card: Card, want: GpuRequest) -> bool:
     """By its ids, or by a class that it has, had before its quarantine, or gets from its pools."""
     classes = {supply.resource_class for supply in host.supplies if supply.card is card}
     pools = {name for saved in host.saved_cards if saved.address == card.address for name in saved.pools}

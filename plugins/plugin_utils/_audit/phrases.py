@@ -13,10 +13,10 @@ from ...module_utils._model.profiles import short_name
 from ...module_utils._model.wording import listing
 from ...module_utils._nova_conf import options
 from ...module_utils._nova_conf.options import Option
+from .._fleet.compute_host import ComputeHost
+from .._fleet.host import Host
 from .._nova import features
 from .._nova.offers import honoured_sections
-from .context.compute import Compute
-from .context.host import Host
 
 DEVICE_ADDRESSES, MDEV_CLASS, MAX_INSTANCES = options.MDEV_OPTIONS
 PROVISION = "`ansible-playbook gpufleet.compute.provision`"
@@ -60,7 +60,7 @@ def setting(host: Host, option: Option, value: object) -> str:
     return f"`[{spelling.section}] {spelling.name} = {json.dumps(value) if isinstance(value, dict | list) else value}`"
 
 
-def parents_setting(host: Compute, mdev_type: str, parents: Iterable[str]) -> str:
+def parents_setting(host: ComputeHost, mdev_type: str, parents: Iterable[str]) -> str:
     """What makes this release offer the type on those parents alone."""
     if not features.MDEV_ADDRESSES.is_in(host.release):
         return "Upgrade to Nova 22.2.1 or later, which can offer single parents"

@@ -9,7 +9,7 @@ from datetime import date
 from ...module_utils._model.address import is_address, parse_address
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.wording import suggest
-from .._plan.slips import likely_slip
+from .._config.slips import likely_slip
 from .findings import CATALOGUE, ERROR, WARNING, Finding, Severity
 
 _FAIL_ON = {"error": (ERROR,), "warning": (ERROR, WARNING), "never": ()}

@@ -11,15 +11,16 @@ from ...module_utils._model.nova import Service
 from ...module_utils._model.profiles import short_name
 from ...module_utils._model.wording import listing
 from ...module_utils._nova_conf import options
+from .._fleet.compute_host import ComputeHost
+from .._fleet.fit import names_another_profile
+from .._fleet.fleet import SERVED_ELSEWHERE, Fleet
+from .._fleet.gpu_request import GpuRequest
+from .._fleet.unknown import Unknown
 from .._nova.aliases import Alias, alias_class, alias_pci_id
 from .._nova.device_spec import device_type
 from .._nova.extra_specs import request_groups
-from .._nova.names import Route, is_custom, pci_class
-from .context.compute import Compute
-from .context.fit import names_another_profile
-from .context.fleet import SERVED_ELSEWHERE, Fleet
-from .context.wants import Want
-from .findings import ERROR, WARNING, Severity, Unknown
+from .._nova.names import AttachmentType, is_custom, pci_class
+from .findings import ERROR, WARNING, Severity
 from .outages import outage_fix
 from .phrases import PROVISION, hard_reboot, resize, setting, some, unshelve
 
@@ -36,17 +37,21 @@ class Stranding:
     is_outage: bool = False  # the cards are dead or quarantined, which has findings of its own
 
 
-def strandings(fleet: Fleet, server: Server, host: Compute | None) -> Iterator[Stranding]:
+def strandings(fleet: Fleet, server: Server, host: ComputeHost | None) -> Iterator[Stranding]:
     """At most one for each request of the server. `host` is None for a server that is offloaded."""
     if host is None:
         yield from _classes_gone(fleet, server)
     for want in dict.fromkeys(fleet.wants(server.flavor)):
-        found = _of_alias(fleet, server, host, want) if want.route is Route.PCI else _not_offered(fleet, server, want)
+        found = (
+            _of_alias(fleet, server, host, want)
+            if want.attachment is AttachmentType.PCI
+            else _not_offered(fleet, server, want)
+        )
         if found := found or (None if host else _another_profile(fleet, server, want)):
             yield found
 
 
-def _of_alias(fleet: Fleet, server: Server, host: Compute | None, want: Want) -> Stranding | None:
+def _of_alias(fleet: Fleet, server: Server, host: ComputeHost | None, want: GpuRequest) -> Stranding | None:
     if not any(want.name in each.alias_names(config) for each, config in fleet.configs(Service.API)):
         return _alias_gone(fleet, server, host, want)
     return (
@@ -60,7 +65,7 @@ def _cannot(server: Server) -> str:
     return "be unshelved" if server.status == OFFLOADED else "be migrated, evacuated or unshelved"
 
 
-def _alias_gone(fleet: Fleet, server: Server, host: Compute | None, want: Want) -> Stranding:
+def _alias_gone(fleet: Fleet, server: Server, host: ComputeHost | None, want: GpuRequest) -> Stranding:
     cause = f"It asks for the alias {want.name}, which the API does not define, so it cannot be migrated or evacuated."
     if host is None:
         return Stranding(
@@ -80,11 +85,11 @@ def _alias_gone(fleet: Fleet, server: Server, host: Compute | None, want: Want) 
     )
 
 
-def _alias_of_held_device(host: Compute, server: Server, want: Want) -> tuple[Alias, ...]:
+def _alias_of_held_device(host: ComputeHost, server: Server, want: GpuRequest) -> tuple[Alias, ...]:
     """A definition that fits the server's GPUs, if they are all alike and all still offered."""
     held = [gpu for domain in host.domains if domain.uuid == server.id for gpu in host.gpus_in(domain)]
     found = {}
-    for gpu in (gpu for gpu in held if gpu.route is Route.PCI):
+    for gpu in (gpu for gpu in held if gpu.attachment is AttachmentType.PCI):
         if not gpu.offer or not (function := host.functions.get(gpu.device)):
             return ()
         alias = {"name": want.name, "vendor_id": function.vendor_id, "product_id": function.product_id}
@@ -95,7 +100,7 @@ def _alias_of_held_device(host: Compute, server: Server, want: Want) -> tuple[Al
     return tuple(found.values()) if len(found) == 1 else ()
 
 
-def _alias_on_no_compute(fleet: Fleet, server: Server, want: Want) -> Stranding | None:
+def _alias_on_no_compute(fleet: Fleet, server: Server, want: GpuRequest) -> Stranding | None:
     """While a flavor asks for the alias too, alias-undefined names each such host."""
     hosts = fleet.hosts_serving(want)
     if any(want.name in host.alias_names(host.service) for host in hosts) or want.name in fleet.flavors_by_alias:
@@ -110,7 +115,7 @@ def _alias_on_no_compute(fleet: Fleet, server: Server, want: Want) -> Stranding 
     )
 
 
-def _not_offered(fleet: Fleet, server: Server, want: Want) -> Stranding | None:
+def _not_offered(fleet: Fleet, server: Server, want: GpuRequest) -> Stranding | None:
     if fleet.hosts_serving(want):
         return _fenced_off(fleet, server, want) if server.status == OFFLOADED else None
     fleet.require_all_offers()
@@ -118,7 +123,7 @@ def _not_offered(fleet: Fleet, server: Server, want: Want) -> Stranding | None:
     if resource_class in fleet.classes_elsewhere:
         raise Unknown(SERVED_ELSEWHERE)
     asked = f"It asks for {want}" + (f", {want.count} on one host" if want.count > 1 else "")
-    if want.route is Route.MDEV:
+    if want.attachment is AttachmentType.MDEV:
         traits = sorted(want.required)
         asked += f" with the trait {listing(traits)}" if traits else ""
         offer = _offer_again(server, resource_class, traits)
@@ -135,12 +140,12 @@ def _not_offered(fleet: Fleet, server: Server, want: Want) -> Stranding | None:
     )
 
 
-def _fenced_off(fleet: Fleet, server: Server, want: Want) -> Stranding | None:
+def _fenced_off(fleet: Fleet, server: Server, want: GpuRequest) -> Stranding | None:
     """A card that a server held while its pool was removed stays fenced after that server is offloaded."""
     hosts = fleet.hosts_serving(want)
     for host in hosts:
         for offer in host.offers_serving(want):
-            provider = host.providers.get(host.provider_key(offer.route, offer.address))
+            provider = host.providers.get(host.provider_key(offer.attachment, offer.address))
             if provider is None or provider.is_open or not provider.fenced:
                 return None
     fleet.require_all_offers()
@@ -156,7 +161,7 @@ def _fenced_off(fleet: Fleet, server: Server, want: Want) -> Stranding | None:
 
 def _classes_gone(fleet: Fleet, server: Server) -> Iterator[Stranding]:
     """A class that no host gives to mdevs any more is not among the server's wants."""
-    has_alias = any(want.route is Route.PCI for want in fleet.wants(server.flavor))
+    has_alias = any(want.attachment is AttachmentType.PCI for want in fleet.wants(server.flavor))
     for group in request_groups(server.flavor.extra_specs).values():
         for name in (name for name in group.resources if is_custom(name) and name not in fleet.mdev_classes):
             if name not in fleet.cloud.classes:
@@ -184,7 +189,7 @@ def _then_unshelve(server: Server) -> str:
     return f". Then run {unshelve(server)}" if server.status == OFFLOADED else ""
 
 
-def _older_than_its_class(fleet: Fleet, server: Server, want: Want) -> Stranding | None:
+def _older_than_its_class(fleet: Fleet, server: Server, want: GpuRequest) -> Stranding | None:
     """Nova schedules a move from the alias as it was at boot. Without a class, its ids name the class."""
     if not fleet.pci_in_placement or not (pci_id := _pci_id(fleet, want)):
         return None
@@ -215,14 +220,14 @@ def _older_than_its_class(fleet: Fleet, server: Server, want: Want) -> Stranding
     )
 
 
-def _pci_id(fleet: Fleet, want: Want) -> str | None:
+def _pci_id(fleet: Fleet, want: GpuRequest) -> str | None:
     """The alias's own ids, or else those of a device that it selects."""
     host = fleet.hosts_serving(want)[0]
     functions = (host.functions.get(offer.address) for offer in host.offers_serving(want))
     return alias_pci_id(want.aliases[0]) or next((each.pci_id for each in functions if each), None)
 
 
-def _another_profile(fleet: Fleet, server: Server, want: Want) -> Stranding | None:
+def _another_profile(fleet: Fleet, server: Server, want: GpuRequest) -> Stranding | None:
     """Nothing records the type that an offloaded server had, so only a name such as CUSTOM_A100_10C can tell."""
     kinds = fleet.vgpu_types_serving(want)
     if not kinds or not all(names_another_profile(want, card, kind, want.required) for card, kind in kinds):

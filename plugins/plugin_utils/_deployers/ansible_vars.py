@@ -13,7 +13,7 @@ from ...module_utils._model.bounds import check_bounds, load_json, walk
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.wording import suggest
 from .block import Shared, Span
-from .order import Inputs
+from .change import Inputs
 from .yaml_text import load
 
 INVENTORY = "openstack_inventory.json"

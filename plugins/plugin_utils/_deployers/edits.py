@@ -8,17 +8,17 @@ from typing import Protocol
 
 from ...module_utils._model.wording import listing
 from . import edpm, kolla, openstack_ansible
+from .change import EDPM, KAYOBE, KOLLA, OPENSTACK_ANSIBLE, DeployerChange, Files, Inputs, Warn
 from .edpm_node_set import superseded_places
-from .order import EDPM, KAYOBE, KOLLA, OPENSTACK_ANSIBLE, Files, Inputs, Order, Warn
 
 
 class Deployer(Protocol):
     NEW_FILE_MODE: int
 
-    def render(self, order: Order, inputs: Inputs, warn: Warn) -> Files:
+    def render(self, order: DeployerChange, inputs: Inputs, warn: Warn) -> Files:
         """The files as they must be."""
 
-    def command(self, order: Order) -> str:
+    def command(self, order: DeployerChange) -> str:
         """What applies them."""
 
     def gpu_options(self, path: str, text: str) -> str:
@@ -35,7 +35,7 @@ class Edit:
     after: str
 
 
-def edits_for(order: Order, inputs: Inputs, warn: Warn = lambda _: None) -> list[Edit]:
+def edits_for(order: DeployerChange, inputs: Inputs, warn: Warn = lambda _: None) -> list[Edit]:
     files = DEPLOYERS[order.target.deployer].render(order, inputs, warn)
     edits = (Edit(path, inputs.read(path) or "", text) for path, text in files.items())
     changed = [edit for edit in edits if edit.before != edit.after]
@@ -45,7 +45,7 @@ def edits_for(order: Order, inputs: Inputs, warn: Warn = lambda _: None) -> list
     return changed
 
 
-def instruction_for(order: Order) -> str:
+def instruction_for(order: DeployerChange) -> str:
     """The start of a sentence that tells the operator how to apply the inputs."""
     command = DEPLOYERS[order.target.deployer].command(order)
     if order.target.deployer == EDPM and (places := superseded_places(order)):

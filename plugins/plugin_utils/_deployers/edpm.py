@@ -9,22 +9,22 @@ from pathlib import Path
 from ...module_utils._model.nova import Service
 from ...module_utils._nova_conf.ini import Document
 from ...module_utils._nova_conf.lines import is_gpu_option
+from .change import DeployerChange, Files, Inputs, Warn
 from .edpm_control_plane import EXPORT, PATCH, Place, render_patch
 from .edpm_node_set import KEY, manifest_names, render_node_set
-from .order import Files, Inputs, Order, Warn
 from .yaml_text import load
 
 # The patch repeats the operator's customServiceConfig, which may hold passwords.
 NEW_FILE_MODE = 0o600
 
 
-def render(order: Order, inputs: Inputs, warn: Warn) -> Files:
+def render(order: DeployerChange, inputs: Inputs, warn: Warn) -> Files:
     if order.services[0].service is Service.COMPUTE:
         return render_node_set(order, order.services[0], inputs)
     return render_patch(order, inputs)
 
 
-def command(order: Order) -> str:
+def command(order: DeployerChange) -> str:
     def oc(*words: str) -> str:
         return f"{shlex.join(['oc', *words])} {order.target.arguments}".strip()
 

@@ -12,7 +12,7 @@ from ...module_utils._nova_conf.editor import edit
 from ...module_utils._nova_conf.ini import Document
 from ...module_utils._nova_conf.reader import Reader
 from ...module_utils._nova_conf.validation import validated
-from .order import Files, Inputs, Order
+from .change import DeployerChange, Files, Inputs
 from .yaml_text import dump, load, text_at, value_at
 
 EXPORT = "controlplane.yaml"
@@ -38,7 +38,7 @@ def read_control_plane(inputs: Inputs, major: int) -> tuple[ServiceConfig, ...]:
     return tuple(ServiceConfig(service, (EXPORT,), found) for service, found in settings.items())
 
 
-def render_patch(order: Order, inputs: Inputs) -> Files:
+def render_patch(order: DeployerChange, inputs: Inputs) -> Files:
     resource = _export(inputs)
     patch: dict[str, Any] = {}
     for place, reader in _readers(resource, order.major):

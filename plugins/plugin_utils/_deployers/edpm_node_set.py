@@ -13,7 +13,7 @@ from ...module_utils._nova_conf.reader import Reader
 from ...module_utils._nova_conf.render import render as render_change
 from ...module_utils._nova_conf.values import items_of
 from .block import Shared
-from .order import Files, Inputs, Order, Running
+from .change import DeployerChange, Files, Inputs, Running
 from .record import NOTHING, REPEATED, advance, own_items, supersedes
 from .yaml_text import dump, load, text_at
 
@@ -21,11 +21,11 @@ KEY = "90-nova-gpufleet.conf"
 _LABEL = "nova-compute"
 
 
-def manifest_names(order: Order) -> tuple[str, str]:
+def manifest_names(order: DeployerChange) -> tuple[str, str]:
     return f"gpufleet-{order.target.name}-configmap.yaml", f"gpufleet-{order.target.name}-deployment.yaml"
 
 
-def render_node_set(order: Order, running: Running, inputs: Inputs) -> Files:
+def render_node_set(order: DeployerChange, running: Running, inputs: Inputs) -> Files:
     config_map, deployment = manifest_names(order)
     old = text_at(config_map, load(config_map, inputs.read(config_map) or ""), ("data", KEY))
     shared = Shared.parse(config_map, old, _LABEL)
@@ -49,7 +49,7 @@ def render_node_set(order: Order, running: Running, inputs: Inputs) -> Files:
     }
 
 
-def superseded_places(order: Order) -> list[str]:
+def superseded_places(order: DeployerChange) -> list[str]:
     """The lines of other ConfigMaps that must go. No drop-in can cancel them."""
     return [
         f"{entry.name} in line {entry.end} of {entry.file}"

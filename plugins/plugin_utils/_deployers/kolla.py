@@ -10,16 +10,16 @@ from ...module_utils._model.errors import GpuError
 from ...module_utils._model.nova import Service
 from ...module_utils._nova_conf.lines import is_gpu_option
 from .block import Shared
+from .change import KAYOBE, DeployerChange, Files, Inputs, Running, Warn
 from .jinja_ini import Line, scan, scan_all
 from .kolla_block import KollaBlock
-from .order import KAYOBE, Files, Inputs, Order, Running, Warn
 from .record import NOTHING, advance
 
 # Kolla passes over a file that it cannot read, without a word.
 NEW_FILE_MODE = 0o644
 
 
-def render(order: Order, inputs: Inputs, warn: Warn) -> Files:
+def render(order: DeployerChange, inputs: Inputs, warn: Warn) -> Files:
     for marker, subfolder in (("globals.yml", "config"), ("kolla.yml", "kolla/config")):
         if inputs.read(marker) is not None:
             raise GpuError(f"gpu_nova_deployer_dir must be the custom config folder: {order.target.folder}/{subfolder}")
@@ -31,7 +31,7 @@ def render(order: Order, inputs: Inputs, warn: Warn) -> Files:
     return files
 
 
-def command(order: Order) -> str:
+def command(order: DeployerChange) -> str:
     target, services = order.target, {running.service for running in order.services}
     placement = Service.PLACEMENT in services and order.change.placement_limits
     tags = "nova,placement" if placement else "nova"
@@ -62,7 +62,7 @@ def _sources(program: str, host: str) -> list[str]:
 
 
 def _render_program(
-    order: Order, running: Running, program: str, inputs: Inputs, drafts: Files, warn: Warn
+    order: DeployerChange, running: Running, program: str, inputs: Inputs, drafts: Files, warn: Warn
 ) -> Iterator[tuple[str, str]]:
     """A block goes into the service's own file, and into each later file that would override it."""
     paths = _sources(program, order.target.name)

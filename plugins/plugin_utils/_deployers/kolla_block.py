@@ -16,8 +16,8 @@ from ...module_utils._nova_conf import options
 from ...module_utils._nova_conf.options import Option
 from ...module_utils._nova_conf.values import items_of, to_text
 from .block import Span, inert_json
+from .change import Running, Warn
 from .jinja_ini import Line
-from .order import Running, Warn
 from .record import (
     REPEATED,
     awaits_deployment,

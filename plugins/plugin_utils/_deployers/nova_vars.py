@@ -13,7 +13,7 @@ from ...module_utils._nova_conf import options
 from ...module_utils._nova_conf.options import Option
 from ...module_utils._nova_conf.values import items_of, to_text
 from .block import inert_json
-from .order import Running, Warn
+from .change import Running, Warn
 from .record import (
     REPEATED,
     awaits_deployment,

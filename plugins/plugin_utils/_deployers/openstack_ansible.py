@@ -12,8 +12,8 @@ from ...module_utils._model.nova import NovaChange, Service
 from ...module_utils._nova_conf.ini import Entry
 from ...module_utils._nova_conf.lines import is_gpu_option
 from .ansible_vars import INVENTORY, HostVariables, Source
+from .change import DeployerChange, Files, Inputs, Running, Warn
 from .nova_vars import NOVA_VARIABLES, OVERRIDES, PLACEMENT_OVERRIDES, NovaVariables
-from .order import Files, Inputs, Order, Running, Warn
 from .record import NOTHING, advance
 from .yaml_text import dump, load
 
@@ -24,7 +24,7 @@ NEW_FILE_MODE = 0o600
 _CONTROL_GROUPS = ("nova_api_os_compute", "nova_conductor", "nova_scheduler")
 
 
-def render(order: Order, inputs: Inputs, warn: Warn) -> Files:
+def render(order: DeployerChange, inputs: Inputs, warn: Warn) -> Files:
     host, files = HostVariables(inputs, order.target.name), {}
     by_home: dict[str, list[Running]] = {}
     for running in order.services:
@@ -35,7 +35,7 @@ def render(order: Order, inputs: Inputs, warn: Warn) -> Files:
     return files
 
 
-def command(order: Order) -> str:
+def command(order: DeployerChange) -> str:
     services = {running.service for running in order.services}
     projects = ["placement"] * (Service.PLACEMENT in services and order.change.placement_limits)
     projects += ["nova"] * bool(services - {Service.PLACEMENT})
@@ -76,7 +76,9 @@ def _inherited(host: HostVariables, home: Source, names: set[str]) -> tuple[str,
     return tuple(source.path for source in host.sources[: host.sources.index(home)] if names & set(source.variables))
 
 
-def _render_home(order: Order, services: Sequence[Running], host: HostVariables, home: Source, warn: Warn) -> str:
+def _render_home(
+    order: DeployerChange, services: Sequence[Running], host: HostVariables, home: Source, warn: Warn
+) -> str:
     sources = [*host.sources[: host.sources.index(home) + 1], *host.extra]
     typed = {name: value for source in sources for name, value in source.variables.items()}
     origins = {name: source.path for source in sources for name in source.variables}
@@ -101,7 +103,7 @@ def _render_home(order: Order, services: Sequence[Running], host: HostVariables,
     return text
 
 
-def _refuse_rivals(order: Order, host: HostVariables, changed: set[str]) -> None:
+def _refuse_rivals(order: DeployerChange, host: HostVariables, changed: set[str]) -> None:
     for source in host.extra:
         for name in changed.intersection(source.variables):
             raise GpuError(

@@ -17,13 +17,13 @@ from ...module_utils._nova_conf.merge import is_unwanted_spec
 from ...module_utils._nova_conf.options import Option
 from ...module_utils._nova_conf.validation import validated
 from ...module_utils._nova_conf.values import alias_name, canonical, distinct, items_of
-from .order import Order, Running
+from .change import DeployerChange, Running
 
 NOTHING = NovaChange()
 REPEATED = (options.DEVICE_SPEC, options.ALIAS)
 
 
-def advance(record: NovaChange, order: Order, running: Running) -> NovaChange:
+def advance(record: NovaChange, order: DeployerChange, running: Running) -> NovaChange:
     """The record after an order. What was never applied and is no longer asked for is dropped."""
     change = _for_service(validated(order.change, order.major), running.service)
     kept = record if order.partial else _in_effect(record, running.settings)

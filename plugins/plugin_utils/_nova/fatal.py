@@ -18,7 +18,7 @@ from ...module_utils._nova_conf.options import Option
 from . import features
 from .alias_schema import alias_faults
 from .device_spec import DeviceSpec, as_boolean, parse_line, valid_specs
-from .names import Route, is_custom, pci_traits
+from .names import AttachmentType, is_custom, pci_traits
 from .offers import Offer, honoured_sections, offers_of
 
 # The tags that Nova reads as yes or no, with the feature that brought each.
@@ -136,7 +136,12 @@ def reporting_faults(offers: Sequence[Offer], functions: Mapping[str, Function],
     """What Nova cannot put into Placement, where report_in_placement is on."""
     by_pf = defaultdict(list)
     for offer in offers:
-        if offer.route is Route.PCI and offer.spec and not offer.spec.is_neutrons and offer.address in functions:
+        if (
+            offer.attachment is AttachmentType.PCI
+            and offer.spec
+            and not offer.spec.is_neutrons
+            and offer.address in functions
+        ):
             by_pf[functions[offer.address].physfn or offer.address].append((offer, offer.spec))
     for pf, members in by_pf.items():
         if found := _provider_fault(pf, members, release):

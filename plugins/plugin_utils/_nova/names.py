@@ -16,7 +16,7 @@ _OTHER_DEVICE_CLASSES = ("PCI_DEVICE", "SRIOV_NET_VF", "FPGA")
 _STANDARD_TRAIT = r"(COMPUTE|HW|MISC|OWNER|STORAGE)_[A-Z0-9_]+"
 
 
-class Route(Enum):
+class AttachmentType(Enum):
     """Nova's two separate ways of giving a guest a device."""
 
     PCI = "PCI"
@@ -48,14 +48,22 @@ def _is_kept_trait(name: str) -> bool:
     return name.upper().startswith("CUSTOM_") or re.fullmatch(_STANDARD_TRAIT, name) is not None
 
 
-def provider_name(root: str, route: Route, address: str) -> str:
-    """On the PCI route, VFs are pooled under the address of their PF."""
-    return f"{root}_{address.upper()}" if route is Route.PCI else f"{root}_pci_{re.sub('[:.]', '_', address)}"
+def provider_name(root: str, attachment: AttachmentType, address: str) -> str:
+    """As PCI devices, VFs are pooled under the address of their PF."""
+    return (
+        f"{root}_{address.upper()}"
+        if attachment is AttachmentType.PCI
+        else f"{root}_pci_{re.sub('[:.]', '_', address)}"
+    )
 
 
-def provider_device(provider: Provider) -> tuple[Route, str] | None:
-    """The route and address that a provider of Nova's stands for. Cyborg's look alike, but lack Nova's trait."""
+def provider_device(provider: Provider) -> tuple[AttachmentType, str] | None:
+    """The attachment type and address that a provider of Nova's stands for. Cyborg's providers lack Nova's trait."""
     if mdev := re.search(r"_pci_([0-9a-f]{4,})_([0-9a-f]{2})_([0-9a-f]{2})_([0-7])$", provider.name):
-        return Route.MDEV, "{}:{}:{}.{}".format(*mdev.groups())
+        return AttachmentType.MDEV, "{}:{}:{}.{}".format(*mdev.groups())
     suffix = provider.name.rpartition("_")[2]
-    return (Route.PCI, parse_address(suffix)) if NOVA_PCI_TRAIT in provider.traits and is_address(suffix) else None
+    return (
+        (AttachmentType.PCI, parse_address(suffix))
+        if NOVA_PCI_TRAIT in provider.traits and is_address(suffix)
+        else None
+    )

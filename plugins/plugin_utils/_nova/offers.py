@@ -10,7 +10,7 @@ from ...module_utils._model.nova import MdevSection, Settings
 from ...module_utils._model.release import Release
 from . import features
 from .device_spec import KERNEL_SPELLING, DeviceSpec, as_boolean, valid_specs
-from .names import VGPU, Route, pci_class
+from .names import VGPU, AttachmentType, pci_class
 
 # Before Nova 29 a lone type's section is ignored, so a second type, on an address that no host has, keeps it company.
 COMPANION = MdevSection("gpufleet-unused", ("ffff:ff:1f.7",))
@@ -19,10 +19,10 @@ COMPANION = MdevSection("gpufleet-unused", ("ffff:ff:1f.7",))
 @dataclass(frozen=True)
 class Offer:
     address: str
-    route: Route
+    attachment: AttachmentType
     resource_class: str
     mdev_type: str | None = None
-    spec: DeviceSpec | None = None  # on the PCI route, the entry that supplies its tags
+    spec: DeviceSpec | None = None  # for a PCI device, the entry that supplies its tags
 
     def flag(self, tag: str) -> bool | None:
         """None where the tag is not set."""
@@ -47,7 +47,7 @@ def _pci_offers(settings: Settings, facts: HostFacts) -> Iterator[Offer]:
 
 def _pci_offer(address: str, spec: DeviceSpec, vendor_id: str, product_id: str) -> Offer:
     resource_class = pci_class(str(spec.tags.get("resource_class") or ""), vendor_id, product_id)
-    return Offer(address, Route.PCI, resource_class, spec=spec)
+    return Offer(address, AttachmentType.PCI, resource_class, spec=spec)
 
 
 def honoured_sections(sections: tuple[MdevSection, ...], release: Release) -> tuple[list[MdevSection], str | None]:
@@ -65,11 +65,13 @@ def _mdev_offers(sections: tuple[MdevSection, ...], facts: HostFacts, release: R
     for section in listed:
         # Nova compares the text, so an address in upper case never matches.
         for address in filter(KERNEL_SPELLING.fullmatch, section.device_addresses):
-            yield Offer(address, Route.MDEV, section.mdev_class or VGPU, section.type)
+            yield Offer(address, AttachmentType.MDEV, section.mdev_class or VGPU, section.type)
     named = {address for section in listed for address in section.device_addresses}
     for card in facts.cards:
         if any(kind.id == default_type for kind in card.vgpu_types):
-            yield from (Offer(at, Route.MDEV, VGPU, default_type) for at in card.mdev_parents if at not in named)
+            yield from (
+                Offer(at, AttachmentType.MDEV, VGPU, default_type) for at in card.mdev_parents if at not in named
+            )
 
 
 def within_limits(
@@ -87,4 +89,4 @@ def within_limits(
                 left[offer.mdev_type] -= size
             else:
                 dropped.add(offer.address)
-    return [offer for offer in offers if offer.route is Route.PCI or offer.address not in dropped]
+    return [offer for offer in offers if offer.attachment is AttachmentType.PCI or offer.address not in dropped]

@@ -6,15 +6,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from ...module_utils._host.reconcile import layout_after, waits_for_reset
+from ...module_utils._cards.reconcile import layout_after, waits_for_reset
 from ...module_utils._model.cloud import Provider
 from ...module_utils._model.data import to_data
 from ...module_utils._model.layout import Layout
 from ...module_utils._model.nova import NovaChange, Service
-from .._nova.names import Route, provider_device, provider_name
-from .flavors import is_settled, provider_traits
-from .fleet import FleetPlan, needs
-from .handover import (
+from .._fleet.survey import CONTROLLER_SERVICES, Survey
+from .._nova.names import AttachmentType, provider_device, provider_name
+from .fleet.deployer_changes import (
     compute_inputs,
     compute_note,
     computes_to_await,
@@ -23,11 +22,12 @@ from .handover import (
     held_controllers,
     waits_to_withdraw,
 )
-from .host import HostPlan
-from .survey import CONTROLLER_SERVICES, Survey
+from .fleet.flavors import is_settled, provider_traits
+from .fleet.plan import FleetPlan, needs
+from .host.plan import HostPlan
+from .host.unseen_nova import NOT_FOUND, is_unseen
+from .host.withdrawal import Withdrawal
 from .table import host_table
-from .unseen_nova import NOT_FOUND, is_unseen
-from .withdrawal import Withdrawal
 
 
 def no_orders() -> dict[str, Any]:
@@ -68,16 +68,16 @@ def no_orders() -> dict[str, Any]:
 
 def orders_by_host(plan: FleetPlan, boot_code: str = "") -> dict[str, dict[str, Any]]:
     """`boot_code` is the digest of the archive that the boot unit should run."""
-    orders = {host.survey.name: no_orders() | _compute_orders(plan, host) for host in plan.view.hosts}
-    for host in plan.view.hosts:
+    orders = {host.survey.name: no_orders() | _compute_orders(plan, host) for host in plan.scope.hosts}
+    for host in plan.scope.hosts:
         orders[host.survey.name] |= compute_inputs(plan, host, orders)
         orders[host.survey.name]["boot_unit"] = _boot_unit_differs(host, boot_code, orders[host.survey.name]) or None
     # A card that waits holds up nothing but itself.
     waiting_computes = {
-        host.survey.name for host in plan.view.hosts if orders[host.survey.name]["pending"] != _waiting_cards(host)
+        host.survey.name for host in plan.scope.hosts if orders[host.survey.name]["pending"] != _waiting_cards(host)
     }
     controllers_wait = False
-    for survey in plan.view.controllers:
+    for survey in plan.scope.controllers:
         own, change = orders.get(survey.name, no_orders()), plan.controller_changes[survey.name]
         lacking = needs(survey, change, CONTROLLER_SERVICES)
         waits = lacking and (not survey.writes_nova or bool(computes_to_await(plan) or held_controllers(plan)))
@@ -87,8 +87,8 @@ def orders_by_host(plan: FleetPlan, boot_code: str = "") -> dict[str, dict[str, 
             "controller": _edit(survey, change, services=_sharing_services(survey)) if lacking and not waits else None,
             "pending": list(dict.fromkeys([*own["pending"], *[controller_note(plan, survey)] * waits])),
         }
-    existing = {flavor.name: flavor for flavor in plan.view.cloud.flavors} if plan.view.cloud else {}
-    ready = _ready_flavors(plan, waiting_computes, controllers_wait) if plan.view.cloud else []
+    existing = {flavor.name: flavor for flavor in plan.scope.cloud.flavors} if plan.scope.cloud else {}
+    ready = _ready_flavors(plan, waiting_computes, controllers_wait) if plan.scope.cloud else []
     flavors = [entry for entry in ready if not is_settled(entry, existing.get(entry["name"]))]
     orders |= {name: no_orders() | {"refusal": reason} for name, reason in plan.refusals.items()}
     for name, reason in plan.postponed.items():
@@ -136,7 +136,7 @@ def _compute_orders(plan: FleetPlan, host: HostPlan) -> dict[str, Any]:
     compute, change = survey.nova.config(Service.COMPUTE), plan.compute_changes[survey.name]
     lacking = needs(survey, change, [Service.COMPUTE])
     pending = _pending(plan, host, lacking)
-    node = plan.view.cloud.hypervisors_by_root.get(host.root.uuid) if plan.view.cloud and host.root else None
+    node = plan.scope.cloud.hypervisors_by_root.get(host.root.uuid) if plan.scope.cloud and host.root else None
     orders = {
         "table": host_table(host),
         "identity": {"compute_id": survey.nova.compute_id, "names": survey.host_names} if host.root else None,
@@ -156,7 +156,7 @@ def _compute_orders(plan: FleetPlan, host: HostPlan) -> dict[str, Any]:
             "withdraw": _edit(survey, host.interim) if edits else None,
             "changes_cards": closes_cards or edits,
         }
-    layouts, saved = [card.layout for card in host.cards if not card.standstill], facts.saved_layout or Layout()
+    layouts, saved = [card.layout for card in host.cards if not card.blocked], facts.saved_layout or Layout()
     # After an edit without a restart, nova-compute may still offer what its files no longer do.
     withdraws = withdrawal.offers or (withdrawal.providers and compute and (compute.restart_pending or compute.stale))
     orders |= {
@@ -222,7 +222,7 @@ def _pending(plan: FleetPlan, host: HostPlan, lacking: bool) -> list[str]:
         return [compute_note(plan, host)]
     if compute.running is False:
         return ["nova-compute is stopped. Start it, and run again."]
-    if plan.view.cloud and not host.root:
+    if plan.scope.cloud and not host.root:
         return ["Placement does not know this host yet. Start nova-compute, and run again."]
     return []
 
@@ -247,10 +247,10 @@ def _placement(plan: FleetPlan, host: HostPlan) -> list[dict[str, Any]]:
     reports_pci = host.now.reports_pci or plan.compute_changes[host.survey.name].report_in_placement
     former_traits = {each.name: each.traits for record in host.quarantine.returning for each in record.providers}
     providers, settled = [], True
-    for share in (share for share in host.shares if share.route is Route.MDEV or reports_pci):
+    for share in (share for share in host.shares if share.attachment is AttachmentType.MDEV or reports_pci):
         for address, total in share.totals.items():
             inventories = {share.resource_class: total}
-            name = provider_name(host.root.name, share.route, address)
+            name = provider_name(host.root.name, share.attachment, address)
             traits = dict.fromkeys((*provider_traits(share), *former_traits.get(name, ())))
             providers.append(
                 {
@@ -261,7 +261,7 @@ def _placement(plan: FleetPlan, host: HostPlan) -> list[dict[str, Any]]:
                     "traits": list(traits),
                 }
             )
-            found = host.now.provider(share.route, address)
+            found = host.now.provider(share.attachment, address)
             settled &= (
                 found is not None
                 and not found.fenced
@@ -274,10 +274,10 @@ def _placement(plan: FleetPlan, host: HostPlan) -> list[dict[str, Any]]:
 def _ready_flavors(plan: FleetPlan, waiting_computes: set[str], controllers_wait: bool) -> list[dict[str, Any]]:
     """A flavor waits until it could boot, so that an existing one is not pointed at what is not there yet."""
     ready = []
-    for entry in plan.view.pools:
+    for entry in plan.scope.pools:
         if entry.shares:
             served = set(entry.shares_by_host) - waiting_computes
-            waits = not served or (controllers_wait and entry.shares[0].route is Route.PCI)
+            waits = not served or (controllers_wait and entry.shares[0].attachment is AttachmentType.PCI)
         else:
             waits = bool(waiting_computes)
         ready += [] if waits else plan.flavors[entry.pool.name].entries

@@ -7,10 +7,10 @@ from dataclasses import replace
 from ...module_utils._model.nova import NovaChange, Service
 from ...module_utils._model.wording import listing
 from ...module_utils._nova_conf.render import render, render_placement_limits
-from .fleet import FleetPlan
-from .handover import computes_to_await, waits_to_withdraw
-from .survey import Survey
-from .view import about
+from .._fleet.survey import Survey
+from .fleet.deployer_changes import computes_to_await, waits_to_withdraw
+from .fleet.plan import FleetPlan
+from .fleet.scope import about
 
 _HEADER = "# The Nova settings of the GPU pools on {}, from gpufleet.compute.\n"
 
@@ -22,12 +22,12 @@ def report_files(plan: FleetPlan) -> dict[str, str | None]:
     not_yet = f"# Not yet for the API, scheduler and conductor: {listing(computes[:5])} must go first.\n" * bool(
         computes
     )
-    for survey in plan.view.controllers:
+    for survey in plan.scope.controllers:
         change = plan.controller_changes[survey.name]
         files[f"nova/{survey.name}.conf"] = _render(survey, change, Service.API, not_yet)
-        if plan.view.is_whole or change.placement_limits:
+        if plan.scope.is_whole or change.placement_limits:
             files["placement.conf"] = render_placement_limits() if change.placement_limits else None
-    for host in plan.view.hosts:
+    for host in plan.scope.hosts:
         survey, change = host.survey, plan.compute_changes[host.survey.name]
         if control := plan.controller_changes.get(survey.name):
             change = replace(

@@ -8,8 +8,8 @@ from ...module_utils._model.hardware import HostFacts
 from ...module_utils._model.layout import Use
 from ...module_utils._model.profiles import short_name
 from .._text import columns
-from .host import HostPlan
-from .shares import CardPlan, Prospect, Share
+from .host.plan import HostPlan
+from .host.shares import CardPlan, PoolShare, ProvisionalShare
 
 _HEADINGS = ("CARD", "MODEL", "POOL", "PROFILE", "FUNCTIONS", "CAPACITY")
 
@@ -32,8 +32,8 @@ def host_table(host: HostPlan) -> list[str]:
 def _rows(facts: HostFacts, card: CardPlan) -> Iterator[tuple[str, ...]]:
     address = card.layout.address
     start = (address, _model(facts, address))
-    if card.standstill:
-        yield (*start, ", ".join(card.layout.pools) or "-", "-", card.standstill.value, "0")
+    if card.blocked:
+        yield (*start, ", ".join(card.layout.pools) or "-", "-", card.blocked.value, "0")
     elif card.layout.use is Use.RELEASED:
         yield (*start, "-", "-", "released", "0")
     elif card.trouble:
@@ -42,11 +42,17 @@ def _rows(facts: HostFacts, card: CardPlan) -> Iterator[tuple[str, ...]]:
         yield (*start, ", ".join(card.layout.pools), "-", state, "0")
     for share in card.shares:
         yield (*start, share.pool.name, _profile(share), _functions(share, address), str(share.capacity))
-    for prospect in card.prospects:
-        yield (*start, prospect.pool.name, _profile(prospect), "provisional", str(prospect.capacity or "?"))
+    for provisional_share in card.provisional_shares:
+        yield (
+            *start,
+            provisional_share.pool.name,
+            _profile(provisional_share),
+            "provisional",
+            str(provisional_share.capacity or "?"),
+        )
 
 
-def _profile(part: Share | Prospect) -> str:
+def _profile(part: PoolShare | ProvisionalShare) -> str:
     return short_name(part.kind) if part.kind else part.pool.profile
 
 
@@ -56,6 +62,6 @@ def _model(facts: HostFacts, address: str) -> str:
     return card.model.rpartition("[")[2].rstrip("]") if card else "?"
 
 
-def _functions(share: Share, card: str) -> str:
+def _functions(share: PoolShare, card: str) -> str:
     short = [address.removeprefix(card[:-4]) for address in share.functions]
     return "PF" if share.functions == (card,) else f"VFs {' '.join(short)}"

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from ...module_utils._host.requests.vgpus import mdev_work
+from ...module_utils._cards.requests.vgpus import mdev_work
 from ...module_utils._model.data import to_data
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.layout import Mdev
-from .._audit.context.compute import Compute
-from .._audit.devices import offered_by_another_service
-from .._audit.domains import is_offered, lost_mdevs, stranded_mdevs
 from .._audit.phrases import PROVISION
-from .._nova.names import Route
+from .._audit.rules.devices import offered_by_another_service
+from .._audit.rules.domains import is_offered, lost_mdevs, stranded_mdevs
+from .._fleet.compute_host import ComputeHost
+from .._nova.names import AttachmentType
 from .orders import HostOrders, Repair
-from .trust import require_known_offers
+from .preconditions import require_known_offers
 
 
-def reclaim(host: Compute, repair: Repair, orders: HostOrders) -> None:
+def reclaim(host: ComputeHost, repair: Repair, orders: HostOrders) -> None:
     require_known_offers(host)
     providers = host.providers  # without Placement, nothing says that no server is about to attach it
     if any(problem.cards == repair.finding.cards for problem in offered_by_another_service(host)):
@@ -23,7 +23,7 @@ def reclaim(host: Compute, repair: Repair, orders: HostOrders) -> None:
         return
     cards = (card for card in host.facts.cards if card.address in repair.finding.cards)
     for mdev in (mdev for card in cards for mdev in stranded_mdevs(host, card)):
-        provider = providers.get((Route.MDEV, mdev.parent))
+        provider = providers.get((AttachmentType.MDEV, mdev.parent))
         # Guests on other mdevs of a PF rule a fence out. None is needed where Nova does not hand this one out.
         can_fence = provider is not None and bool(provider.inventories) and not provider.consumers
         if _is_saved(host, mdev):
@@ -37,7 +37,7 @@ def reclaim(host: Compute, repair: Repair, orders: HostOrders) -> None:
             repair.steps.append(f"remove {_named(mdev)}")
 
 
-def recreate(host: Compute, repair: Repair, orders: HostOrders) -> None:
+def recreate(host: ComputeHost, repair: Repair, orders: HostOrders) -> None:
     domains = (domain for domain in host.domains if host.name_of(domain) == repair.finding.subject)
     lost = (mdev for domain in domains for mdev in lost_mdevs(host, domain))
     # Servers can share a name, so the finding's own are those that it spells out.
@@ -49,13 +49,13 @@ def recreate(host: Compute, repair: Repair, orders: HostOrders) -> None:
             repair.steps.append(f"create {_named(mdev)}")
 
 
-def _obstacle_to_creating(host: Compute, mdev: Mdev, orders: HostOrders) -> str | None:
+def _obstacle_to_creating(host: ComputeHost, mdev: Mdev, orders: HostOrders) -> str | None:
     if not _is_saved(host, mdev):
-        provider = host.providers.get((Route.MDEV, mdev.parent))
+        provider = host.providers.get((AttachmentType.MDEV, mdev.parent))
         if not provider:
             return f"Neither a saved layout nor an allocation tells the parent and type of {mdev.uuid}."
         require_known_offers(host)
-        if host.offers[Route.MDEV, mdev.parent].resource_class not in provider.inventories:
+        if host.offers[AttachmentType.MDEV, mdev.parent].resource_class not in provider.inventories:
             return f"Nova's settings for {mdev.parent} changed after the server got it, so its type is not known."
     if (card := host.card_at(mdev.parent)) and card.dead:
         return f"Its card {card.address} is dead."
@@ -67,7 +67,7 @@ def _obstacle_to_creating(host: Compute, mdev: Mdev, orders: HostOrders) -> str 
     return None
 
 
-def _is_saved(host: Compute, mdev: Mdev) -> bool:
+def _is_saved(host: ComputeHost, mdev: Mdev) -> bool:
     return any(mdev in card.mdevs for card in host.saved_cards)
 
 

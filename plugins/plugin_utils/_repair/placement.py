@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from ...module_utils._model.hardware import Domain
 from ...module_utils._model.wording import listing
-from .._audit.context.compute import Compute
-from .._nova.names import Route
+from .._fleet.compute_host import ComputeHost
+from .._nova.names import AttachmentType
 from .orders import HostOrders, Repair
-from .trust import require_known_offers
+from .preconditions import require_known_offers
 
 
-def retire(host: Compute, repair: Repair, orders: HostOrders) -> None:
+def retire(host: ComputeHost, repair: Repair, orders: HostOrders) -> None:
     require_known_offers(host)
     names = repair.finding.subject.split(", ")
     for provider in (provider for provider in host.providers.values() if provider.name in names):
@@ -23,7 +23,7 @@ def retire(host: Compute, repair: Repair, orders: HostOrders) -> None:
             repair.steps.append(f"delete the provider {provider.name}{f' with {listing(traits)}' * bool(traits)}")
 
 
-def release(host: Compute, repair: Repair, orders: HostOrders) -> None:
+def release(host: ComputeHost, repair: Repair, orders: HostOrders) -> None:
     consumer = repair.finding.subject
     held = host.allocations[consumer]
     sheltered = [domain for domain in host.domains if domain.uuid == consumer or _unbooked(host, domain) & held.keys()]
@@ -34,8 +34,8 @@ def release(host: Compute, repair: Repair, orders: HostOrders) -> None:
         repair.steps.append(f"release what {consumer} holds here")
 
 
-def _unbooked(host: Compute, domain: Domain) -> set[tuple[Route, str]]:
+def _unbooked(host: ComputeHost, domain: Domain) -> set[tuple[AttachmentType, str]]:
     """The providers of which a domain has more than its server is down for, as after a move that failed."""
-    keys = [host.provider_key(gpu.route, gpu.address) for gpu in host.gpus_in(domain) if gpu.address]
+    keys = [host.provider_key(gpu.attachment, gpu.address) for gpu in host.gpus_in(domain) if gpu.address]
     booked = host.allocations.get(domain.uuid, {})
     return {key for key in keys if keys.count(key) > booked.get(key, 0)}

@@ -8,23 +8,24 @@ from dataclasses import dataclass
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.whereabouts import outdated_records, quarantined_cards
 from ...module_utils._model.wording import listing, suggest
-from .._audit.context.compute import Compute
-from .._audit.context.fleet import Fleet
-from .._audit.findings import CATALOGUE, ERROR, Finding, Unknown
-from .._nova.names import Route
+from .._audit.findings import CATALOGUE, ERROR, Finding
+from .._fleet.compute_host import ComputeHost
+from .._fleet.fleet import Fleet
+from .._fleet.unknown import Unknown
+from .._nova.names import AttachmentType
 from . import mdevs, placement
 from .orders import HostOrders, Repair
 
 _DEAD = "card-dead"
 
 
-def _quarantine(host: Compute, repair: Repair, orders: HostOrders) -> None:
+def _quarantine(host: ComputeHost, repair: Repair, orders: HostOrders) -> None:
     """The role gpu_host works out how. A dead card that nobody is offered needs nothing."""
     if repair.finding.severity is ERROR:
         repair.steps.append(f"quarantine {repair.finding.subject}")
 
 
-_REPAIRS: dict[str, Callable[[Compute, Repair, HostOrders], None]] = {
+_REPAIRS: dict[str, Callable[[ComputeHost, Repair, HostOrders], None]] = {
     _DEAD: _quarantine,
     "mdev-missing": mdevs.recreate,
     "mdev-stranded": mdevs.reclaim,
@@ -87,23 +88,27 @@ def plan_repairs(fleet: Fleet, findings: Sequence[Finding], selection: Collectio
     return Plan(repairs, {name: each for name, each in orders.items() if each != HostOrders()}, dead_cards, quarantines)
 
 
-def _is_silent(fleet: Fleet, host: Compute) -> bool:
+def _is_silent(fleet: Fleet, host: ComputeHost) -> bool:
     cloud = fleet.snapshot.cloud
     return cloud is not None and host.is_in_placement and cloud.is_silent(host.root)
 
 
-def _is_still_in(host: Compute, address: str) -> bool:
+def _is_still_in(host: ComputeHost, address: str) -> bool:
     """Of a card that gpu_quarantine names or whose address has changed. Either goes whatever the selection is."""
     return quarantined_cards(host.facts).get(address) not in host.facts.quarantine
 
 
-def _is_paused(host: Compute) -> bool:
+def _is_paused(host: ComputeHost) -> bool:
     """By a run that was killed."""
     hypervisor = host.cloud.hypervisors.get(host.root.uuid) if host.is_in_placement else None
     return bool(hypervisor and hypervisor.paused)
 
 
-def _fenced_already(host: Compute) -> list[str]:
+def _fenced_already(host: ComputeHost) -> list[str]:
     """A run that was killed may have left these. The module tells its fences from those of provision."""
     providers = host.providers.items() if host.is_in_placement else ()
-    return [provider.name for (route, _), provider in providers if route is Route.MDEV and provider.fenced]
+    return [
+        provider.name
+        for (attachment, _), provider in providers
+        if attachment is AttachmentType.MDEV and provider.fenced
+    ]

@@ -14,7 +14,7 @@ from ...module_utils._model.nova import Service
 from ...module_utils._model.release import parse_release
 from ...module_utils._nova_conf.discovery import parse_config_files
 from .._audit.policy import parse_acceptances, parse_fail_on
-from .._plan.survey import Survey
+from .._fleet.survey import Survey
 from .._repair.plan import parse_selection
 
 ALL_AT_ONCE = "100%"

@@ -10,11 +10,11 @@ from ...module_utils._model.canary import CANARY_MARK, Canary
 from ...module_utils._model.cloud import Flavor
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.wording import listing, suggest
-from .._audit.context.compute import Compute
-from .._audit.context.fleet import Fleet
-from .._audit.context.room import by_gpus, by_size, unmet_traits
-from .._audit.findings import Unknown
-from .._nova.names import Route
+from .._fleet.capacity.flavors import by_gpus, by_size, unmet_traits
+from .._fleet.compute_host import ComputeHost
+from .._fleet.fleet import Fleet
+from .._fleet.unknown import Unknown
+from .._nova.names import AttachmentType
 from .._nova.offers import Offer
 from .outcome import Outcome, Verdict
 from .servers import readable_hosts
@@ -57,13 +57,13 @@ def _chosen_flavors(fleet: Fleet, only: Collection[str]) -> list[Flavor]:
     return [flavors[name] for name in sorted(set(only or flavors))]
 
 
-def _offers(host: Compute, flavor: Flavor) -> list[list[Offer]]:
+def _offers(host: ComputeHost, flavor: Flavor) -> list[list[Offer]]:
     """For each of its requests, what the scheduler could pick."""
     wants = host.fleet.wants(flavor)
     return [[offer for offer in host.offers.values() if host.satisfies(want, offer)] for want in wants]
 
 
-def _obstacle(host: Compute, flavor: Flavor) -> str | None:
+def _obstacle(host: ComputeHost, flavor: Flavor) -> str | None:
     hypervisor = host.cloud.hypervisors.get(host.root.uuid)
     if hypervisor is None:
         return "Nova does not list the host as a hypervisor."
@@ -73,7 +73,9 @@ def _obstacle(host: Compute, flavor: Flavor) -> str | None:
     if any(offer.flag("one_time_use") for offer in offers):
         return "Its GPUs are one_time_use, so a canary would leave them reserved."
     # libvirt resets a function before it starts a domain on it.
-    if taken := _taken_behind_nova(host).intersection(offer.address for offer in offers if offer.route is Route.PCI):
+    if taken := _taken_behind_nova(host).intersection(
+        offer.address for offer in offers if offer.attachment is AttachmentType.PCI
+    ):
         return f"Nova may take {listing(sorted(taken))} for free, and a canary could disturb what uses it."
     if not by_gpus(host, flavor, when_empty=True):
         return "The host has too few working GPUs of this kind."
@@ -83,7 +85,7 @@ def _obstacle(host: Compute, flavor: Flavor) -> str | None:
     return f"The host has too little free {listing(short)}." if short else None
 
 
-def _taken_behind_nova(host: Compute) -> set[str]:
+def _taken_behind_nova(host: ComputeHost) -> set[str]:
     """The devices of processes and domains that are no servers, and of servers that hold more than they asked for."""
     taken = {device for process in host.facts.processes for device in process.devices} - host.holders.keys()
     for domain in host.domains:
@@ -93,7 +95,7 @@ def _taken_behind_nova(host: Compute) -> set[str]:
     return taken
 
 
-def _pack(host: Compute, flavors: Sequence[Flavor]) -> list[list[Flavor]]:
+def _pack(host: ComputeHost, flavors: Sequence[Flavor]) -> list[list[Flavor]]:
     """Flavors that could get the same card take turns, so the scheduler's choice for one cannot starve another."""
     cards = {flavor.name: _cards(host, flavor) for flavor in flavors}
 
@@ -112,7 +114,7 @@ def _pack(host: Compute, flavors: Sequence[Flavor]) -> list[list[Flavor]]:
     return groups
 
 
-def _cards(host: Compute, flavor: Flavor) -> set[str]:
+def _cards(host: ComputeHost, flavor: Flavor) -> set[str]:
     return {card.address for group in _offers(host, flavor) for offer in group if (card := host.card_at(offer.address))}
 
 

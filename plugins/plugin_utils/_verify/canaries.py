@@ -8,8 +8,8 @@ from dataclasses import replace
 from ...module_utils._model.canary import CANARY_MARK, Canary
 from ...module_utils._model.cloud import CloudFacts, Flavor
 from ...module_utils._model.hardware import HostFacts
-from .._audit.context.fleet import Fleet
-from .._audit.snapshot import Snapshot
+from .._fleet.fleet import Fleet
+from .._fleet.snapshot import Snapshot
 from .outcome import Outcome, Verdict, outcome_of
 from .servers import readable_hosts
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...module_utils._model.wording import listing
-from .._audit import cards, domains
-from .._audit.context.guest import Guest
 from .._audit.findings import Problem
+from .._audit.rules import cards, domains
+from .._fleet.guest import Guest
 
 
 def dead_cards(guest: Guest) -> Iterator[Problem]:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from enum import Enum
 
 from ...module_utils._model.guest import Access, GuestView
-from .._audit import guests
-from .._audit.context.guest import Guest
-from .._audit.findings import Unknown
+from .._audit.rules import guests
+from .._fleet.guest import Guest
+from .._fleet.unknown import Unknown
 from . import devices
 
 

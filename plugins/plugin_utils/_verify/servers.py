@@ -11,11 +11,11 @@ from ...module_utils._model.canary import CANARY_MARK
 from ...module_utils._model.cloud import Server
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.guest import GuestView
-from .._audit.context.compute import Compute
-from .._audit.context.fleet import Fleet
-from .._audit.findings import Unknown
-from .._audit.servers import card_lost, domain_missing
-from .._audit.snapshot import Snapshot
+from .._audit.rules.servers import card_lost, domain_missing
+from .._fleet.compute_host import ComputeHost
+from .._fleet.fleet import Fleet
+from .._fleet.snapshot import Snapshot
+from .._fleet.unknown import Unknown
 from .outcome import Depth, GuestFinding, Outcome, Verdict, outcome_of
 
 _LEFTOVER = "It is named like a canary. If a killed run left it, the next run with canaries deletes it."
@@ -38,7 +38,7 @@ def verifiable(snapshot: Snapshot) -> Fleet:
     return fleet
 
 
-def readable_hosts(fleet: Fleet) -> tuple[list[Compute], dict[str, str]]:
+def readable_hosts(fleet: Fleet) -> tuple[list[ComputeHost], dict[str, str]]:
     """The compute hosts of this run whose guests can be judged, and for each of the others why not."""
     readable, unread = [], {}
     for host in fleet.computes:
@@ -107,7 +107,7 @@ def outcomes(snapshot: Snapshot, named: Sequence[Named]) -> Iterator[Outcome]:
             yield Outcome(server.name, verdict, id=server.id, host=host, flavor=server.flavor.name, notes=(note,))
 
 
-def _without_domain(host: Compute, server: Server) -> tuple[GuestFinding, ...]:
+def _without_domain(host: ComputeHost, server: Server) -> tuple[GuestFinding, ...]:
     rules = {"server-stranded": card_lost, "guest-count-mismatch": domain_missing}
     return tuple(
         GuestFinding(check, each.cause, each.fix) for check, rule in rules.items() for each in rule(host, server)

@@ -9,7 +9,7 @@ from ...module_utils._model.canary import Canary
 from ...module_utils._model.data import from_data
 from ...module_utils._model.guest import Access, GuestView, plain
 from ...module_utils._model.hardware import HostFacts
-from .._audit.snapshot import Snapshot
+from .._fleet.snapshot import Snapshot
 from .._report_dir import write_report
 from .batches import CanaryPlan, plan_canaries
 from .canaries import canary_outcomes

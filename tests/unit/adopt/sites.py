@@ -10,9 +10,9 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._model.data impor
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.layout import Mdev
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import MdevSection, Settings
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._adopt.adoption import adopt
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.snapshot import HostRecord, Snapshot
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.fleet import Request, plan_fleet
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.survey import Survey
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.snapshot import HostRecord, Snapshot
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.survey import Survey
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.fleet.plan import Request, plan_fleet
 
 A, B, C = "0000:41:00.0", "0000:81:00.0", "0000:a1:00.0"
 TITAN = {"vendor_id": "10de", "product_id": "17c2"}

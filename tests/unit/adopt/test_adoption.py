@@ -10,7 +10,7 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware i
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.layout import VendorVgpu
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import Settings
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._adopt.adoption import adopt
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.snapshot import HostRecord
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.snapshot import HostRecord
 
 SIZES = {"vcpus": 2, "ram": 4096, "disk": 10}
 

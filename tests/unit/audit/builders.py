@@ -34,10 +34,10 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova impor
     ServiceConfig,
     Settings,
 )
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.context.fleet import Fleet
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.judge import judge
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.snapshot import HostRecord, Snapshot
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import Route, provider_name
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.engine import judge
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.fleet import Fleet
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.snapshot import HostRecord, Snapshot
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import AttachmentType, provider_name
 
 A, B = "0000:41:00.0", "0000:a1:00.0"
 ALIAS = "pci_passthrough:alias"
@@ -118,9 +118,9 @@ class Site:
         self.configure(aliases=lines(*aliases))
         self.configure_control(aliases=lines(*aliases))
 
-    def provide(self, route, address, resource_class, total=1, reserved=0, traits=()):
-        name, root = provider_name(self.name, route, address), uuid_of(self.name)
-        traits = (*traits, NOVA_PCI_TRAIT) if route is Route.PCI else traits
+    def provide(self, attachment, address, resource_class, total=1, reserved=0, traits=()):
+        name, root = provider_name(self.name, attachment, address), uuid_of(self.name)
+        traits = (*traits, NOVA_PCI_TRAIT) if attachment is AttachmentType.PCI else traits
         inventories = {resource_class: Inventory(total, reserved)}
         self.providers[address] = Provider(uuid_of(name), name, root, root, inventories, traits)
 
@@ -185,7 +185,7 @@ def passthrough(**changes):
     site.configure_control(pci_in_placement=True, enabled_filters=("ComputeFilter", "PciPassthroughFilter"))
     site.define(V100_ALIAS)
     for address in (A, B):
-        site.provide(Route.PCI, address, V100_CLASS)
+        site.provide(AttachmentType.PCI, address, V100_CLASS)
     return site
 
 
@@ -195,7 +195,7 @@ def mdev(**changes):
     site = Site([a100(A, dict.fromkeys(vfs(A, 4), "nvidia-471"))], settings, **changes)
     site.flavors = [flavor("v1", {"resources:CUSTOM_10C": 1})]
     for address in vfs(A, 4):
-        site.provide(Route.MDEV, address, "CUSTOM_10C")
+        site.provide(AttachmentType.MDEV, address, "CUSTOM_10C")
     return site
 
 
@@ -207,7 +207,7 @@ def vendor_vfio(**changes):
         site.cards.append(a100(card, dict.fromkeys(vfs(card, count), kind), Mechanism.VENDOR_VFIO))
         specs += [{"address": vf, "resource_class": resource_class, "managed": "no"} for vf in vfs(card, count)]
         aliases.append({"name": name, "resource_class": resource_class, "device_type": "type-VF"})
-        site.provide(Route.PCI, card, resource_class, count)
+        site.provide(AttachmentType.PCI, card, resource_class, count)
         site.flavors.append(flavor(name, {ALIAS: f"{name}:1"}))
     site.configure(device_specs=lines(*specs), report_in_placement=True, pci_in_placement=True)
     site.configure_control(pci_in_placement=True, enabled_filters=("ComputeFilter", "PciPassthroughFilter"))

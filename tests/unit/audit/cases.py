@@ -43,7 +43,7 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova impor
 )
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.persistence import BootTask, Part, Persistence
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.quarantine import Quarantined
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import Route
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import AttachmentType
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.offers import COMPANION
 
 VF = vfs(A)
@@ -97,7 +97,7 @@ def with_cards(site, count, **changes):
     site.cards = [v100(f"0000:{0x41 + number:02x}:00.0", **changes) for number in range(count)]
     site.providers = {}
     for card in site.cards:
-        site.provide(Route.PCI, card.address, V100_CLASS)
+        site.provide(AttachmentType.PCI, card.address, V100_CLASS)
     return site
 
 
@@ -123,7 +123,7 @@ def empty_card(listed, **changes):
     site = with_section(mdev(**changes), VF[:listed])
     site.cards, site.providers = [a100(A)], {}
     for address in VF[:listed]:
-        site.provide(Route.MDEV, address, "CUSTOM_10C")
+        site.provide(AttachmentType.MDEV, address, "CUSTOM_10C")
     return site
 
 
@@ -159,7 +159,7 @@ def dead_vgpu_card(bad):
 def dead_and_reserved(bad):
     site = passthrough()
     site.cards[0] = v100(A, dead=bad)
-    site.provide(Route.PCI, A, V100_CLASS, reserved=1)
+    site.provide(AttachmentType.PCI, A, V100_CLASS, reserved=1)
     return site
 
 
@@ -667,7 +667,7 @@ def provider_never_made(bad):
 @case("capacity-understated", "warning", A, "reserved=0")
 def reserved(bad):
     site = with_specs(passthrough(version="32.0.0"), {**V100_SPEC, "one_time_use": "no" if bad else "yes"})
-    site.provide(Route.PCI, A, V100_CLASS, reserved=1)
+    site.provide(AttachmentType.PCI, A, V100_CLASS, reserved=1)
     return site
 
 
@@ -687,7 +687,7 @@ def cpus_used_up(bad):
 @case("provider-stale", "error", "gpu1_pci_0000_41_01_0", "resource provider delete")
 def left_after_narrowing(bad):
     site = mdev()
-    site.provide(Route.MDEV, VF[4], "CUSTOM_10C")
+    site.provide(AttachmentType.MDEV, VF[4], "CUSTOM_10C")
     if not bad:
         site.allocate(fence_consumer(site.providers[VF[4]].uuid), VF[4])
         site.providers[VF[4]] = replace(site.providers[VF[4]], fenced=True)

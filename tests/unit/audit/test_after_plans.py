@@ -14,9 +14,9 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._model.flavor_ids
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.history import Event, EventKind
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import MdevSection, Settings
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.persistence import Persistence
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.context.fleet import Fleet
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.judge import judge
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.snapshot import HostRecord, Snapshot
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.engine import judge
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.fleet import Fleet
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.snapshot import HostRecord, Snapshot
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._verify.servers import outcomes
 
 IDS = {"vendor_id": "10de", "product_id": "1db4"}

@@ -25,7 +25,7 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._model.cloud impo
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.guest import Access, GuestGpu, GuestView
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import Function, Mechanism
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import MdevSection
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import Route
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import AttachmentType
 
 COUNT, PROFILE = "guest-count-mismatch", "guest-profile-mismatch"
 INSIDE = UNSEEN, DRIVER, LICENCE = "guest-cannot-see-gpu", "guest-driver-missing", "guest-unlicensed"
@@ -199,7 +199,7 @@ def test_a_gpu_that_fits_two_requests_leaves_room_for_one_that_fits_one():
 )
 def test_traits_tell_mdevs_apart(traits, held, expected):
     site = mdev()
-    site.provide(Route.MDEV, VF, "CUSTOM_10C", traits=("CUSTOM_FAST",))
+    site.provide(AttachmentType.MDEV, VF, "CUSTOM_10C", traits=("CUSTOM_FAST",))
 
     assert raised(booted(site, {"resources:CUSTOM_10C": 1, **traits}, mdevs=held)) == expected
 

@@ -10,11 +10,11 @@ import pytest
 from unit.audit.builders import ALIAS, A, B, flavor, passthrough
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.guest import Access, GuestView
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.context.fleet import Fleet
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.report import terminal
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.report.audit import audit_of
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.report.page import page
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.snapshot import HostRecord
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.fleet import Fleet
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.snapshot import HostRecord
 
 NAMES = [
     'it\'s "quoted"  twice \\',

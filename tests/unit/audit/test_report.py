@@ -29,16 +29,16 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors imp
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import Libvirt, LibvirtState
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.layout import CardLayout, Layout, Use
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.quarantine import FormerOffer, Quarantined
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.context.fleet import Fleet
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.managed import Managed
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.policy import parse_acceptances, parse_fail_on
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.provision_scope import ProvisionScope
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.report import terminal
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.report.audit import audit_of
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.report.page import page
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.report.picture import card_pictures
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.snapshot import HostRecord
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.snapshot_file import dump_snapshot, load_snapshot
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import Route
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.fleet import Fleet
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.snapshot import HostRecord
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.snapshot_file import dump_snapshot, load_snapshot
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import AttachmentType
 
 SAMPLES = Path(__file__).with_name("samples")
 TODAY = date(2026, 1, 1)
@@ -274,9 +274,9 @@ def test_provision_answers_only_for_its_pools(pending, its_cards, expected):
     layout = Layout(tuple(CardLayout(card, Use.PASSTHROUGH, pools=("v100",)) for card in its_cards))
     site = passthrough(record={"pools": [pool]}, facts={"saved_layout": layout})
     site.cards = [v100(A, holds_console=True), v100(B, holds_console=True), v100("0000:c1:00.0", dead=True)]
-    site.provide(Route.PCI, "0000:c1:00.0", V100_CLASS)
+    site.provide(AttachmentType.PCI, "0000:c1:00.0", V100_CLASS)
     site.flavors = [flavor(name, {ALIAS: "v100:4"}) for name in ("ours", "theirs")]
-    managed = Managed(Fleet(site.snapshot()), pending)
+    managed = ProvisionScope(Fleet(site.snapshot()), pending)
     errors = [each for each in verdict(site).findings if each.severity.value == "error"]
     assert [each.subject for each in errors] == ["0000:c1:00.0", A, B, "ours", "theirs"]
     assert [(each.id, each.subject) for each in errors if each in managed] == expected

@@ -12,12 +12,12 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova impor
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf import discovery
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.host import Host, Selection
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.state import State
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit import rules
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.context.fleet import Fleet
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.context.room import bootable
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit import register
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.findings import CATALOGUE
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.readings import merge, with_cloud
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.snapshot import HostRecord
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.capacity.flavors import bootable
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.fleet import Fleet
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.readings import merge, with_cloud
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.snapshot import HostRecord
 
 ROOT = Path(__file__).parents[3]
 each_case = pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.id}-{case.build.__name__}")
@@ -45,7 +45,7 @@ def test_a_fix_names_only_playbooks_that_exist(case):
 
 
 def test_every_id_has_a_rule_a_case_and_an_entry_in_the_docs():
-    scopes = (rules.on_fleet, rules.on_host, rules.on_compute, rules.on_guest)
+    scopes = (register.on_fleet, register.on_host, register.on_compute, register.on_guest)
     assert {finding_id for scope in scopes for finding_id, _ in scope.rules} == set(CATALOGUE)
     # test_guests.py has the rest.
     assert {case.id for case in CASES} == {name for name in CATALOGUE if not name.startswith("guest-")}

@@ -28,8 +28,8 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._model.cloud impo
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.history import Event, EventKind
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.layout import CardLayout, Layout, Use
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import MdevSection
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.snapshot import HostRecord
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import Route
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.snapshot import HostRecord
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import AttachmentType
 
 STRANDED, COUNT = "server-stranded", "guest-count-mismatch"
 PROFILE, BOOKING = "guest-profile-mismatch", "allocation-mismatch"
@@ -50,7 +50,7 @@ def with_classes(*classes, **changes):
     site.configure(device_specs=lines(*({"address": address, "resource_class": name} for address, name in pairs)))
     site.define({**V100_ALIAS, "resource_class": classes[0]})
     for address, name in pairs:
-        site.provide(Route.PCI, address, name)
+        site.provide(AttachmentType.PCI, address, name)
     return site
 
 
@@ -202,7 +202,7 @@ def test_a_server_in_error_is_rebooted_before_it_is_shelved():
 def test_mdevs_go_with_the_domain(resource_class, version, status, allocated, expected):
     site = mdev(version=version)
     site.configure(mdev_types=(MdevSection("nvidia-471", vfs(A, 4), resource_class),))
-    site.provide(Route.MDEV, VF, resource_class)
+    site.provide(AttachmentType.MDEV, VF, resource_class)
     site.boot("vm", flavor("f", {f"resources:{resource_class}": 1}), status=status, allocated=allocated)
     site.domains.clear()
     assert severities(site, COUNT) == expected

@@ -4,8 +4,8 @@ import pytest
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._host.driver_package import Format, host_driver_in
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._driver_file import checked_path
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.host_options import parse_host_options
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._config.host_options import parse_host_options
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._provision.driver_file import checked_path
 
 DIGEST = hashlib.sha256(b"driver").hexdigest()
 RUN = "NVIDIA-Linux-x86_64-550.90.05-vgpu-kvm.run"

@@ -9,6 +9,7 @@ from unit.plan.cards import Gpu
 from unit.plan.world import Host, World
 
 from ansible_collections.gpufleet.compute.plugins.module_utils import _system
+from ansible_collections.gpufleet.compute.plugins.module_utils._cards.changes import CreateVgpu, RemoveVgpu, SetVfs
 from ansible_collections.gpufleet.compute.plugins.module_utils._host import (
     definitions,
     domains,
@@ -19,7 +20,6 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._host import (
     store,
     sysfs,
 )
-from ansible_collections.gpufleet.compute.plugins.module_utils._host.steps import CreateVgpu, RemoveVgpu, SetVfs
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.boot import RestoreFailure
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import (

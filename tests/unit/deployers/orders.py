@@ -6,9 +6,13 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova impor
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.ini import Document
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.lines import gpu_lines
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.reader import Reader
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._deployers.change import (
+    DeployerChange,
+    Destination,
+    Running,
+)
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._deployers.edits import DEPLOYERS, edits_for
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._deployers.folder import Folder
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._deployers.order import Order, Running, Target
 
 GPU = {"address": "0000:04:00.0", "vendor_id": "10de", "product_id": "17c2"}
 BY_IDS = {"vendor_id": "10de", "product_id": "17c2"}
@@ -50,7 +54,7 @@ class Inputs:
 
     def order(self, change, *services, name="gpu1", major=34, partial=False):
         services = services or (Running(Service.COMPUTE, Settings()),)
-        return Order(Target(self.deployer, str(self.path), name), major, change, services, partial)
+        return DeployerChange(Destination(self.deployer, str(self.path), name), major, change, services, partial)
 
     def ask(self, change, *services, **options):
         return self.write(self.order(change, *services, **options))

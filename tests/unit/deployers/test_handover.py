@@ -8,10 +8,10 @@ from unit.plan.world import Host, World, flavor
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import Settings
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._deployer_dir import completed, rehearse
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.fleet import Request, plan_fleet
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.survey import Survey
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.fleet.plan import Request, plan_fleet
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.orders import orders_by_host
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.survey import Survey
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._provision.deployer_dir import completed, rehearse
 
 TITAN = {"name": "titan", "profile": "passthrough", "cards": "TITAN X", "flavors": [flavor("f")]}
 TEN = {"name": "ten", "profile": "A100-10C"}

@@ -24,9 +24,10 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.system
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.validation import validated
 from ansible_collections.gpufleet.compute.plugins.module_utils._system import Completed
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._adopt.vgpu_definitions import parse_definitions
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._config.pools import parse_pools
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._deployers.change import DeployerChange, Destination
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._deployers.edits import DEPLOYERS, edits_for
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._deployers.folder import Folder
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._deployers.order import Order, Target
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova import (
     address_space,
     alias_schema,
@@ -35,7 +36,6 @@ from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova import (
     extra_specs,
     fatal,
 )
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.pools import parse_pools
 
 T4 = MdevSection("nvidia-233", ("0000:3b:00.0",), "CUSTOM_T4")
 CHANGE = NovaChange((GPU,), (BY_IDS,), (TITAN,), (), (T4,), (), True, True, ("PciPassthroughFilter",), True)
@@ -114,7 +114,7 @@ def log(text, folder):
 def deployer(name, file, service, text, folder):
     written(folder, "openstack_inventory.json", json.dumps(INVENTORY))
     written(folder, file, text)
-    order = Order(Target(name, str(folder), "gpu1"), 34, CHANGE, (running({}, service),))
+    order = DeployerChange(Destination(name, str(folder), "gpu1"), 34, CHANGE, (running({}, service),))
     edits = edits_for(order, Folder(str(folder)))
     return [DEPLOYERS[name].gpu_options(each.path, text) for each in edits for text in (each.before, each.after)]
 

@@ -8,6 +8,7 @@ import signal
 
 import pytest
 
+from ansible_collections.gpufleet.compute.plugins.module_utils._cards import reconcile
 from ansible_collections.gpufleet.compute.plugins.module_utils._host import (
     boot_loader,
     definitions,
@@ -21,7 +22,6 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._host import (
     pci,
     persistence,
     quarantine,
-    reconcile,
     store,
     sysfs,
     vendor_vfio,

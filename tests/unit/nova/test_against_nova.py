@@ -31,7 +31,7 @@ from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.device_spec
     parse_line,
 )
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.fatal import spec_line_fault
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import Route, pci_class, pci_traits
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import AttachmentType, pci_class, pci_traits
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.offers import Offer
 
 objects.register_all()
@@ -160,7 +160,7 @@ def test_an_alias_matches_the_devices_that_novas_tracker_gives_it(alias, tags):
         ids = {"vendor_id": function.vendor_id, "product_id": function.product_id, "dev_type": device_type(function)}
         place = {"address": function.address, "parent_addr": function.physfn, "numa_node": 0}
         tracker.add_device(SimpleNamespace(**ids, **place, extra_info={}, card_serial_number=None))
-        offer = Offer(function.address, Route.PCI, "", spec=parse_entry(tags))
+        offer = Offer(function.address, AttachmentType.PCI, "", spec=parse_entry(tags))
         assert alias_matches(alias, function, offer) == tracker.support_requests([wanted], None)
 
 

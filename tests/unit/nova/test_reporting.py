@@ -56,7 +56,7 @@ def sysfs():
 
 
 def nova_reports(lines):
-    specs, view = whitelist.Whitelist(lines), translator.PlacementView("gpu1", [])
+    specs, scope = whitelist.Whitelist(lines), translator.PlacementView("gpu1", [])
     try:
         translator.ensure_no_dev_spec_with_devname(specs.specs)
         for function in FUNCTIONS:
@@ -71,7 +71,7 @@ def nova_reports(lines):
                 instance_uuid=None,
             )
             if spec := specs.get_devspec(device):
-                view.process_dev(device, spec)
+                scope.process_dev(device, spec)
     except exception.PlacementPciException:
         return False
     return True

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from ansible_collections.gpufleet.compute.plugins.module_utils._host import steps
+from ansible_collections.gpufleet.compute.plugins.module_utils._cards import changes
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import (
     Card,
     Function,
@@ -138,18 +138,18 @@ class Gpu:
 
     def take(self, step):
         match step:
-            case steps.Bind(address, driver) if address == self.address:
+            case changes.Bind(address, driver) if address == self.address:
                 assert not self.vf_count and not self.vgpus
                 self.driver = driver or self.host_driver
-            case steps.Bind(address):
+            case changes.Bind(address):
                 self.vfio_vfs.add(address)
-            case steps.SetVfs(_, count):
+            case changes.SetVfs(_, count):
                 assert not self.vgpus and not (count and self.vf_count)
                 self.vf_count, self.instances, self.mixed, self.vfio_vfs = count, [], False, set()
-            case steps.SetMigMode(_, enabled):
+            case changes.SetMigMode(_, enabled):
                 assert not self.vf_count and not self.instances
                 self.mig, self.mig_pending = enabled, None
-            case steps.SetMixedSizes(_, enabled):
+            case changes.SetMixedSizes(_, enabled):
                 assert self.vf_count and not self.vgpus and not self.mig
                 self.mixed = enabled
             case _:
@@ -157,19 +157,19 @@ class Gpu:
 
     def _take_on_vfs(self, step):
         match step:
-            case steps.CreateInstances(_, names):
+            case changes.CreateInstances(_, names):
                 assert self.mig and self.vf_count
                 wanted = [profile for name in names for profile in A100_MIG if profile.name == name]
                 placed = place(wanted, self.instances)
                 self.instances += [MigInstance(start, each.name, start, each.size) for each, start in placed]
-            case steps.DestroyInstance(_, instance):
+            case changes.DestroyInstance(_, instance):
                 self.instances.remove(instance)
                 backed = f"nvidia-{474 + [profile.name for profile in A100_MIG].index(instance.profile)}"
                 assert backed not in [vgpu.type for vgpu in self.vgpus]
-            case steps.CreateVgpu(vgpu):
+            case changes.CreateVgpu(vgpu):
                 assert vgpu.parent in (self.vfs or (self.address,))
                 assert not self.vfs or vgpu.parent not in [other.parent for other in self.vgpus]
                 assert self.has_room(next(kind for kind in self.types if kind.id == vgpu.type))
                 self.vgpus.append(vgpu)
-            case steps.RemoveVgpu(vgpu):
+            case changes.RemoveVgpu(vgpu):
                 self.vgpus.remove(vgpu)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from unit.plan.world import uuid_of
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.cloud import Flavor, Migration, Server
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import Route, provider_name
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import AttachmentType, provider_name
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,9 @@ def add_server(world, flavor_name, state="running", *, name="web", host="gpu1", 
     )
     if state.domain:
         host.boot(name, device, running=state.domain == "running")
-    provider = provider_name(host.name, offer.route, offer.address if offer.route is Route.MDEV else gpu.address)
+    provider = provider_name(
+        host.name, offer.attachment, offer.address if offer.attachment is AttachmentType.MDEV else gpu.address
+    )
     if state.on_host and provider in host.providers:
         host.providers[provider] = _allocated(host.providers[provider], consumer)
     return device

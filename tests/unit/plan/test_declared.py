@@ -8,7 +8,7 @@ from unit.plan.world import Host, World, flavor
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import Function
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.declared import (
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.fleet.declared import (
     check_unused_entries,
     flavors_to_rehearse,
 )
@@ -51,13 +51,13 @@ def test_a_device_that_is_no_gpu_is_refused(entry, kind, has_own_pool):
 def test_a_gpu_that_this_fleet_lacks_is_no_mistake():
     plan = mixed().plan([whole("H100"), whole(["A100", "10de:1db4"], "more")])
 
-    assert check_unused_entries(plan.view) == []
+    assert check_unused_entries(plan.scope) == []
 
 
 def test_a_name_that_no_gpu_has_is_warned_of_beside_one_that_matches():
     plan = mixed().plan([whole(["H100", "Quantum 9"])])
 
-    assert check_unused_entries(plan.view) == [
+    assert check_unused_entries(plan.scope) == [
         "Pool whole names the card Quantum 9, and no host has a GPU of that name."
     ]
 

@@ -18,10 +18,10 @@ from unit.plan.generator import Generator
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.boot import BootUnit
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.persistence import Persistence
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.context.fleet import Fleet
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.judge import judge
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.snapshot import HostRecord, Snapshot
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import Route
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.engine import judge
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.fleet import Fleet
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.snapshot import HostRecord, Snapshot
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import AttachmentType
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.offers import COMPANION
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.report import report_files
 
@@ -68,10 +68,10 @@ def mdev_types_that_nova_takes():
 
 def check_with_nova(plan, flavors, load):
     files = report_files(plan)
-    for host in plan.view.hosts:
+    for host in plan.scope.hosts:
         load(files[f"nova/{host.survey.name}.conf"])
         offers = [offer for share in host.shares for offer in share.offers]
-        foreign = {offer.address for offer in host.lines.staying(Route.PCI)}
+        foreign = {offer.address for offer in host.lines.staying(AttachmentType.PCI)}
         assert pci_devices_that_nova_takes(host.now.facts) - foreign == {o.address for o in offers if not o.mdev_type}
         assert mdev_types_that_nova_takes() == {offer.address: offer.mdev_type for offer in offers if offer.mdev_type}
         assert {share.pool.alias for share in host.shares if share.pci_id} <= set(request.get_alias_from_config())
@@ -100,7 +100,7 @@ def check_with_audit(world, pools, notes):
 
 
 def mechanisms_in(plan):
-    for card in (card for host in plan.view.hosts for card in host.cards if card.shares):
+    for card in (card for host in plan.scope.hosts for card in host.cards if card.shares):
         share = card.shares[0]
         yield share.card.mechanism.value if share.kind else share.pool.profile
         yield from ["mig"] * bool(card.layout.mig_instances) + ["shared card"] * (len(card.shares) > 1)

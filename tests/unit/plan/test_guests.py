@@ -46,7 +46,7 @@ def refusal(world, pools):
 
 
 def kinds_offered(world):
-    return [(offer.route, offer.resource_class, offer.mdev_type) for offer in world.gpu1.offers]
+    return [(offer.attachment, offer.resource_class, offer.mdev_type) for offer in world.gpu1.offers]
 
 
 @pytest.mark.parametrize("vendor_vfio", [False, True])

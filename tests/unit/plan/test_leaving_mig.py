@@ -4,8 +4,8 @@ import pytest
 from unit.plan.cards import Gpu
 from unit.plan.world import Host, World
 
+from ansible_collections.gpufleet.compute.plugins.module_utils._cards.changes import Bind
 from ansible_collections.gpufleet.compute.plugins.module_utils._host.restore_steps import restore_steps
-from ansible_collections.gpufleet.compute.plugins.module_utils._host.steps import Bind
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
 
 A = "0000:41:00.0"

@@ -114,5 +114,5 @@ def test_a_guest_gets_only_one_vgpu_of_an_a_or_b_type(name):
 def test_a_capacity_that_was_guessed_from_memory_does_not_pass_for_a_shared_instance():
     types = (VgpuType("nvidia-474", "GRID A100-1-5C", 8, 5120, True),)
     gpu = Gpu("a100", A, vf_count=16, vendor_vfio=True, mig=True, changes={"vgpu_types": types})
-    (share,) = World(gpu1=Host([gpu])).plan(mix("A100", {"1-5C": 7})).view.hosts[0].shares
+    (share,) = World(gpu1=Host([gpu])).plan(mix("A100", {"1-5C": 7})).scope.hosts[0].shares
     assert share.capacity == 7

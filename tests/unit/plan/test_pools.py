@@ -3,7 +3,7 @@ import yaml
 from unit.plan.world import flavor
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.pools import parse_pools
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._config.pools import parse_pools
 
 BASE = {"name": "a100-10c", "profile": "A100-10C"}
 

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.pools import parse_pools
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._config.pools import parse_pools
 
 
 def pool(keys):

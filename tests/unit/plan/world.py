@@ -5,8 +5,8 @@ import uuid
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
-from ansible_collections.gpufleet.compute.plugins.module_utils._host.guard import takes_away
-from ansible_collections.gpufleet.compute.plugins.module_utils._host.reconcile import layout_after, work_for_layout
+from ansible_collections.gpufleet.compute.plugins.module_utils._cards.guard import takes_away
+from ansible_collections.gpufleet.compute.plugins.module_utils._cards.reconcile import layout_after, work_for_layout
 from ansible_collections.gpufleet.compute.plugins.module_utils._model import cloud
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.data import from_data, to_data
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import (
@@ -27,11 +27,11 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova impor
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.quarantine import Quarantined, with_records
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.release import parse_release
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.merge import merged
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import Route, provider_name
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.survey import Survey
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import AttachmentType, provider_name
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.offers import offers_of
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.fleet import Request, plan_fleet
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.fleet.plan import Request, plan_fleet
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.orders import no_orders, orders_by_host
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.survey import Survey
 
 STEPS = ("fence", "withdraw", "retire", "layout", "compute", "placement", "controller")
 
@@ -100,11 +100,13 @@ class Host:
         facts, root, found = self.facts, uuid_of(self.name), defaultdict(list)
         for offer in self.offers:
             card = facts.card_of(offer.address)
-            if card and offer.route is Route.MDEV:
+            if card and offer.attachment is AttachmentType.MDEV:
                 capacity = next(kind.capacity for kind in card.vgpu_types if kind.id == offer.mdev_type)
-                found[provider_name(self.name, offer.route, offer.address)] += [offer] * (1 if card.vfs else capacity)
+                found[provider_name(self.name, offer.attachment, offer.address)] += [offer] * (
+                    1 if card.vfs else capacity
+                )
             elif card and self.settings.report_in_placement:
-                found[provider_name(self.name, offer.route, card.address)].append(offer)
+                found[provider_name(self.name, offer.attachment, card.address)].append(offer)
         kept = {name: each for name, each in self.providers.items() if name in found or "_pci_" in name}
         for name, (offer, *more) in found.items():
             provider = kept.get(name, cloud.Provider(uuid_of(name), name, root, root))

@@ -1,4 +1,4 @@
-"""What was released keeps working. Each folder here stands for users' playbooks and files, so it is never made again."""
+"""What was released keeps working. Each folder here stands for users' playbooks and files, and never changes."""
 
 import json
 from pathlib import Path

@@ -16,9 +16,9 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware i
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.layout import CardLayout, Layout, Mdev, Use
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import MdevSection, NovaHost
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.quarantine import Peer, Quarantined
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.context.fleet import Fleet
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.judge import judge
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import Route
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.engine import judge
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.fleet import Fleet
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import AttachmentType
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._repair import report
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._repair.orders import HostOrders
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._repair.plan import parse_selection, plan_repairs
@@ -59,7 +59,7 @@ def phantoms():
     site = mdev()
     site.configure(mdev_types=(MdevSection(TEN_C, VFS, "CUSTOM_10C"),))
     for address in VFS:
-        site.provide(Route.MDEV, address, "CUSTOM_10C")
+        site.provide(AttachmentType.MDEV, address, "CUSTOM_10C")
     site.boot("guest", site.flavors[0], mdevs=VFS[:1])
     return site
 
@@ -68,7 +68,7 @@ def narrowed():
     """Nova is told of four VFs, and has left two more providers behind."""
     site = mdev()
     for address in VFS[4:6]:
-        site.provide(Route.MDEV, address, "CUSTOM_10C", traits=("CUSTOM_FAST",))
+        site.provide(AttachmentType.MDEV, address, "CUSTOM_10C", traits=("CUSTOM_FAST",))
     return site
 
 
@@ -171,7 +171,7 @@ def test_an_mdev_that_nova_does_not_hand_out_goes_from_beside_a_guest_without_a_
     site.cards = [a100(A, mechanism=Mechanism.PF_MDEV, vfs=(), mdevs=mdevs)]
     site.configure(mdev_types=(MdevSection(TEN_C, (A,), "CUSTOM_10C"),))
     site.providers.clear()
-    site.provide(Route.MDEV, A, "CUSTOM_10C", 4)
+    site.provide(AttachmentType.MDEV, A, "CUSTOM_10C", 4)
     site.boot("guest", site.flavors[0], mdevs=[A])
     assert (values(orders(site).remove, "uuid"), orders(site).fence) == ([uuid_of("other")], [])
 
@@ -242,7 +242,7 @@ def test_without_the_cloud_only_the_saved_layout_tells_where():
 
 def test_the_parent_is_never_guessed():
     site = rebooted()
-    site.provide(Route.MDEV, VFS[0], "CUSTOM_10C")
+    site.provide(AttachmentType.MDEV, VFS[0], "CUSTOM_10C")
     assert values(orders(site).create, "parent") == [VFS[1]]
     assert "Neither a saved layout nor an allocation" in obstacles(site, "mdev-missing")
 
@@ -312,7 +312,7 @@ def test_an_orphan_that_shelters_a_domain_stays(domain):
 
 def test_a_guest_with_an_allocation_of_its_own_does_not_keep_an_orphan():
     site = passthrough()
-    site.provide(Route.PCI, A, V100_CLASS, 2)
+    site.provide(AttachmentType.PCI, A, V100_CLASS, 2)
     site.boot("guest", site.flavors[0], pci=[A])
     site.allocate(uuid_of("gone"), A)
     assert values(orders(site).release, "consumer") == [uuid_of("gone")]

@@ -26,8 +26,8 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._model.cloud impo
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.guest import Access, GuestGpu, GuestView
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import Mechanism, Process
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.snapshot import HostRecord
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import Route
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.snapshot import HostRecord
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import AttachmentType
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._verify.batches import plan_canaries
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._verify.canaries import canary_outcomes
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._verify.report import Report
@@ -205,7 +205,7 @@ def test_canaries_share_a_batch_while_the_host_has_the_ram():
 def test_a_flavor_without_free_gpus_is_skipped(taken_by):
     site = with_flavors(passthrough(), G1, G2)
     if taken_by == "a reservation":
-        site.provide(Route.PCI, A, V100_CLASS, reserved=1)
+        site.provide(AttachmentType.PCI, A, V100_CLASS, reserved=1)
     else:
         site.boot("vm", G1, [A])
 

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from datetime import date
 
 from ....module_utils._model.data import to_data
-from ..context.compute import Compute
-from ..context.fleet import Fleet
-from ..context.room import bootable
-from ..context.supply import Supply
+from ..._fleet.capacity.cards import Supply
+from ..._fleet.capacity.flavors import bootable
+from ..._fleet.compute_host import ComputeHost
+from ..._fleet.fleet import Fleet
+from ..engine import judge
 from ..findings import ERROR, Finding, Skipped
-from ..judge import judge
 from ..policy import Acceptance
 
 AUDIT_FORMAT = 1
@@ -83,7 +83,7 @@ def audit_of(fleet: Fleet, acceptances: Sequence[Acceptance], today: date) -> Au
     )
 
 
-def _capacity(host: Compute) -> list[Capacity]:
+def _capacity(host: ComputeHost) -> list[Capacity]:
     by_class: dict[str, list[Supply]] = defaultdict(list)
     for supply in host.supplies:
         by_class[supply.resource_class].append(supply)

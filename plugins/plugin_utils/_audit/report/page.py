@@ -10,10 +10,11 @@ from pathlib import Path
 
 import jinja2
 
-from ..context.compute import Compute
-from ..context.fleet import Fleet
-from ..context.host import Host
-from ..findings import ERROR, Finding, Skipped, Unknown
+from ..._fleet.compute_host import ComputeHost
+from ..._fleet.fleet import Fleet
+from ..._fleet.host import Host
+from ..._fleet.unknown import Unknown
+from ..findings import ERROR, Finding, Skipped
 from ..phrases import some
 from .audit import Audit, blocked_cards
 from .picture import CardPicture, State, card_pictures
@@ -95,14 +96,14 @@ def _section(host: Host, findings: list[Finding], blocked: set[str]) -> HostSect
     record = host.record
     roles = ["compute"] * record.is_compute + ["controller"] * record.is_controller
     version = [f"Nova {record.nova.version}"] if record.nova and record.nova.version else []
-    cards = card_pictures(host, blocked) if isinstance(host, Compute) and record.facts else []
+    cards = card_pictures(host, blocked) if isinstance(host, ComputeHost) and record.facts else []
     return HostSection(host.name, " · ".join(roles + version), _is_complete(host), cards, findings)
 
 
 def _is_complete(host: Host) -> bool:
     try:
         host.require_all_configs()
-        if isinstance(host, Compute):
+        if isinstance(host, ComputeHost):
             host.service, host.domains  # noqa: B018 (they raise Unknown)
     except Unknown:
         return False

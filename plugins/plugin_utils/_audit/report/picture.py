@@ -10,10 +10,10 @@ from enum import Enum
 
 from ....module_utils._model.hardware import Card
 from ....module_utils._model.profiles import short_name
-from ..._nova.names import Route
-from ..context.compute import Compute
-from ..context.supply import Supply
-from ..findings import Unknown
+from ..._fleet.capacity.cards import Supply
+from ..._fleet.compute_host import ComputeHost
+from ..._fleet.unknown import Unknown
+from ..._nova.names import AttachmentType
 from ..phrases import model_name, some
 
 _MOST_DRAWN = 64
@@ -58,7 +58,7 @@ class CardPicture:
         return self.counts[State.PHANTOM]
 
 
-def card_pictures(host: Compute, blocked: Collection[str] = ()) -> list[CardPicture]:
+def card_pictures(host: ComputeHost, blocked: Collection[str] = ()) -> list[CardPicture]:
     """`blocked` names the cards on which no guest starts."""
     supplies = host.supplies if host.has_settings else []
     guests: dict[str, list[str]] = {}
@@ -77,20 +77,20 @@ def card_pictures(host: Compute, blocked: Collection[str] = ()) -> list[CardPict
     return pictures + [CardPicture(each.address, "missing", each.resource_class, _counts(each), []) for each in gone]
 
 
-def _picture(host: Compute, card: Card, supplies: list[Supply], guests: list[str]) -> CardPicture:
+def _picture(host: ComputeHost, card: Card, supplies: list[Supply], guests: list[str]) -> CardPicture:
     counts = sum(map(_counts, supplies), Counter[State]())
     counts[State.USED] = max(counts[State.USED], len(guests))
     if card.dead:
         counts = Counter({State.DEAD: 1})
     type_ids = [*(offer.mdev_type for each in supplies for offer in each.offers), *(each.type for each in card.vgpus)]
     kinds = [short_name(kind) for name in dict.fromkeys(type_ids) if (kind := host.vgpu_type(card, name))]
-    offered = [offer.address for each in supplies if each.route is Route.PCI for offer in each.offers]
+    offered = [offer.address for each in supplies if each.attachment is AttachmentType.PCI for offer in each.offers]
     plain = "" if card.address in offered else "VFs" if offered else "not offered" if host.has_settings else ""
     return CardPicture(card.address, model_name(card), ", ".join(kinds) or plain, counts, guests)
 
 
 def _counts(supply: Supply) -> Counter[State]:
-    untracked = len(supply.offers) if supply.route is Route.PCI else 0
+    untracked = len(supply.offers) if supply.attachment is AttachmentType.PCI else 0
     offered = untracked if supply.advertised is None else supply.advertised
     return Counter(
         {

@@ -1,0 +1,212 @@
+"""Rules about flavors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from ....module_utils._model.cloud import Flavor
+from ....module_utils._model.nova import Service
+from ....module_utils._model.wording import listing, nearest
+from ....module_utils._nova_conf import options
+from ..._fleet.capacity.flavors import by_gpus, by_size, sources, unmet_traits
+from ..._fleet.compute_host import ComputeHost
+from ..._fleet.fleet import SERVED_ELSEWHERE, Fleet
+from ..._fleet.unknown import Unknown
+from ..._nova import address_space, features
+from ..._nova.aliases import ALIAS_SPEC, alias_class
+from ..._nova.extra_specs import alias_counts, request_groups, stalls_placement
+from ..._nova.names import AttachmentType, pci_traits
+from ..findings import Problem
+from ..outages import outage_fix
+from ..phrases import command, restart, setting, some
+from ..register import on_fleet
+
+_GIB = 2**30
+
+
+def _flavor_command(verb: str, flavor: Flavor, properties: Iterable[str]) -> str:
+    arguments = (word for each in properties for word in ("--property", each))
+    return command("openstack", "flavor", verb, *arguments, "--", flavor.name)
+
+
+def _pci_names(fleet: Fleet) -> tuple[set[str], set[str]]:
+    """The classes and the traits of GPUs that are PCI devices."""
+    offers = [offer for host in fleet.seen_computes for offer in host.offers.values() if offer.spec]
+    aliases = [alias for group in fleet.gpu_aliases.values() for alias in group]
+    tagged = (*(offer.spec.tags for offer in offers if offer.spec), *aliases)
+    traits = {name for each in tagged for name in pci_traits(each.get("traits"))}
+    classes = {offer.resource_class for offer in offers} | set(map(alias_class, aliases))
+    return classes - fleet.mdev_classes, traits
+
+
+@on_fleet("flavor-double-request")
+def double_request(fleet: Fleet) -> Iterator[Problem]:
+    classes, traits = _pci_names(fleet)
+    # A trait that the hosts have too may be meant for them.
+    traits -= {name for root in fleet.cloud.roots.values() for name in root.traits} if traits else set()
+    for flavor in fleet.gpu_flavors:
+        keys = [
+            key
+            for suffix, group in request_groups(flavor.extra_specs).items()
+            for kind, names in (("resources", group.resources.keys() & classes), ("trait", group.required & traits))
+            for key in (f"{kind}{suffix}:{name}" for name in sorted(names))
+        ]
+        if keys and any(want.attachment is AttachmentType.PCI for want in fleet.wants(flavor)):
+            yield Problem(
+                flavor.name,
+                f"Its alias already asks for the devices. With {listing(keys)} too, it books more than it attaches, "
+                "or never schedules.",
+                f"Run {_flavor_command('unset', flavor, keys)}.",
+            )
+
+
+@on_fleet("flavor-unschedulable")
+def unschedulable(fleet: Fleet) -> Iterator[Problem]:
+    pci_classes, _ = _pci_names(fleet)
+    placed, is_unsure = [], False
+    for flavor in fleet.cloud.flavors:
+        if fault := _malformed(fleet, flavor, pci_classes):
+            yield Problem(flavor.name, *fault)
+        elif _can_be_judged(fleet, flavor):
+            placed.append(flavor)
+    for flavor in placed:
+        hosts = (host for host in fleet.seen_computes if by_gpus(host, flavor, when_empty=True))
+        obstacle = None
+        for host in hosts:
+            if not (obstacle := _obstacle(host, flavor)):
+                break
+        else:
+            fleet.require_all_offers()
+            if _may_be_served_elsewhere(fleet, flavor):
+                is_unsure = True
+            else:
+                yield Problem(flavor.name, *(obstacle or _shortage(fleet, flavor)))
+    if is_unsure:
+        raise Unknown(SERVED_ELSEWHERE)
+
+
+def _can_be_judged(fleet: Fleet, flavor: Flavor) -> bool:
+    """An undefined alias has its own finding."""
+    wants = fleet.wants(flavor)
+    return bool(wants) and all(want.attachment is AttachmentType.MDEV or want.aliases for want in wants)
+
+
+def _may_be_served_elsewhere(fleet: Fleet, flavor: Flavor) -> bool:
+    classes = (alias_class(want.aliases[0]) if want.aliases else want.name for want in fleet.wants(flavor))
+    return not fleet.classes_elsewhere.isdisjoint(classes)
+
+
+def _malformed(fleet: Fleet, flavor: Flavor, pci_classes: set[str]) -> tuple[str, str] | None:
+    specs, groups = flavor.extra_specs, request_groups(flavor.extra_specs)
+    asked = {name: (suffix, count) for suffix, group in groups.items() for name, count in group.resources.items()}
+    counts = alias_counts(specs)
+    if counts and (any(count is None for _, count in counts) or len(counts) <= specs[ALIAS_SPEC].count(",")):
+        mended = ",".join(f"{name}:{count or 1}" for name, count in counts)
+        cause = f"Nova cannot read {ALIAS_SPEC}={specs[ALIAS_SPEC]}: each part must be a name and a count."
+        return cause, f"Run {_flavor_command('set', flavor, [f'{ALIAS_SPEC}={mended}'])}."
+    if fleet.wants(flavor) and sum(map(bool, groups)) > 1 and "group_policy" not in specs:
+        cause = "It has several numbered groups and no group_policy, so Placement rejects the query."
+        return cause, f"Run {_flavor_command('set', flavor, ['group_policy=none'])}."
+    for name, (suffix, count) in asked.items():
+        unset = _flavor_command("unset", flavor, [f"resources{suffix}:{name}"])
+        if name != name.upper() and name.upper() in fleet.mdev_classes:
+            cause = f"Classes are in capitals, so resources{suffix}:{name} never gives a GPU."
+            mended = f"resources{suffix}:{name.upper()}={count}"
+            return cause, f"Run {unset} and {_flavor_command('set', flavor, [mended])}."
+        if name in pci_classes and not counts:
+            alias = next((key for key, group in fleet.gpu_aliases.items() if alias_class(group[0]) == name), "ALIAS")
+            cause = f"It asks for {name} without an alias, which books a GPU and attaches none."
+            return cause, f"Run {unset} and {_flavor_command('set', flavor, [f'{ALIAS_SPEC}={alias}:{count}'])}."
+        known = fleet.mdev_classes | pci_classes
+        if name.startswith("CUSTOM_") and name not in known and name not in fleet.cloud.classes:
+            close = nearest(name.removeprefix("CUSTOM_"), (each.removeprefix("CUSTOM_") for each in known))
+            if close or "GPU" in name:
+                fix = f"Offer that class on a host, or run {unset} and ask for one of {some(sorted(known))}."
+                return f"No provider has its class {name}.", fix
+    return None
+
+
+def _obstacle(host: ComputeHost, flavor: Flavor) -> tuple[str, str] | None:
+    """What keeps the flavor off an empty host that has its GPUs."""
+    if traits := unmet_traits(host, flavor):
+        unset = _flavor_command("unset", flavor, [f"trait:{name}" for name in traits])
+        return (
+            f"No host that has its GPUs meets its trait {listing(traits)}.",
+            f"Give a host that trait, or run {unset}.",
+        )
+    if short := [name for name, count in by_size(host, flavor, when_empty=True).items() if not count]:
+        if not host.root.inventories.keys() >= set(short):
+            cause = "The hosts that have its GPUs have only dedicated CPUs, so it boots only with an image that pins."
+            return cause, f"Run {_flavor_command('set', flavor, ['hw:cpu_policy=dedicated'])}."
+        has = listing(f"{host.root.inventories[name].total} {name}" for name in short)
+        cause = f"No host that has its GPUs is large enough for {flavor.vcpus} vCPUs and {flavor.ram} MB."
+        return cause, f"Make it again, smaller: {host.name} has {has}, less what is reserved."
+    return None
+
+
+def _shortage(fleet: Fleet, flavor: Flavor) -> tuple[str, str]:
+    wants = fleet.wants(flavor)
+    if any(want.required or want.forbidden for want in wants):
+        traits = sorted(name for want in wants for name in want.required | want.forbidden)
+        cause = f"No host offers {listing(wants)} that meets the trait {listing(traits)}."
+        return cause, "Compare with `openstack resource provider trait list PROVIDER`, and mend one or the other."
+    most = max((sum(each.deliverable for each in sources(host, wants[0])) for host in fleet.seen_computes), default=0)
+    cause = f"It asks for {listing(wants)}, and no host can give more than {most} of {wants[0].name}."
+    if not most and wants[0].attachment is AttachmentType.MDEV and wants[0].count > 1:
+        groups = [f"resources{number}:{wants[0].name}=1" for number in range(1, wants[0].count + 1)]
+        split = _flavor_command("set", flavor, [*groups, "group_policy=none"])
+        fix = f"From Nova 33, unset its resources and run {split}."
+        return f"It asks for {wants[0]} from one provider, and none has so many.", fix
+    remedy = "Ask for fewer" if most else "Clear the findings on the hosts that should serve it"
+    return cause, outage_fix(fleet, wants[0]) or f"{remedy}, or run {_flavor_command('delete', flavor, [])}."
+
+
+@on_fleet("flavor-address-space")
+def too_few_address_bits(fleet: Fleet) -> Iterator[Problem]:
+    for flavor in fleet.gpu_flavors:
+        for host in fleet.seen_computes:
+            can_widen = features.PHYSICAL_ADDRESS_BITS.is_in(host.release)
+            bits = address_space.guest_bits(flavor.extra_specs if can_widen else {})
+            if bits and (bars := _bars(host, flavor)) and address_space.bits_needed(flavor.ram, bars) > bits:
+                widen = _flavor_command("set", flavor, [f"{address_space.MODE_SPEC}=passthrough"])
+                yield Problem(
+                    flavor.name,
+                    f"Its {flavor.ram // 1024} GiB of RAM and {sum(bars) // _GIB} GiB of BARs, once aligned, do not "
+                    f"fit in {bits} address bits, so the guest cannot map every GPU.",
+                    f"{'' if can_widen else f'Upgrade {host.name} to Nova 29. '}Run {widen}.",
+                )
+                break
+
+
+def _bars(host: ComputeHost, flavor: Flavor) -> list[int]:
+    """The BARs of each whole card that it would get there, in bytes."""
+    bars = []
+    for want in (want for want in host.fleet.wants(flavor) if want.attachment is AttachmentType.PCI):
+        supplies = (source.supply for source in sources(host, want))
+        sizes = [each.card.bar_bytes for each in supplies if each.card and each.address in each.usable]
+        bars += sorted(sizes)[-want.count :] if 0 < want.count <= len(sizes) else []
+    return bars
+
+
+@on_fleet("flavor-stalls-placement")
+def stalls(fleet: Fleet) -> Iterator[Problem]:
+    for flavor in fleet.gpu_flavors:
+        wants = [
+            want for want in fleet.wants(flavor) if want.attachment is AttachmentType.MDEV or fleet.pci_in_placement
+        ]
+        groups = sum(want.count if want.attachment is AttachmentType.PCI else 1 for want in wants)
+        if groups < 2:
+            continue
+        trees = ([n for each in sources(host, wants[0]) for n in each.totals] for host in fleet.seen_computes)
+        if not (wide := next((totals for totals in trees if stalls_placement(totals, groups)), None)):
+            continue
+        for host, config in fleet.configs(Service.PLACEMENT):
+            limits = config.settings.placement_limits
+            if limits.get("max_allocation_candidates", "-1").strip() in ("-1", ""):
+                lines = listing(setting(host, option, value) for option, value in options.PLACEMENT_LIMITS.items())
+                yield Problem(
+                    flavor.name,
+                    f"Placement first builds every way of picking {groups} GPUs from {len(wide)} providers.",
+                    f"On {host.name}, set {lines}, then {restart(config)}.",
+                )
+                break

@@ -1,0 +1,212 @@
+"""The rules of config-ignored: settings that Nova accepts, and then does not act on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ....module_utils._model.address import is_address, parse_address
+from ....module_utils._model.hardware import Mechanism
+from ....module_utils._model.nova import MdevSection, OptionLine, Service, ServiceConfig
+from ....module_utils._model.wording import nearest
+from ....module_utils._nova_conf import options
+from ....module_utils._nova_conf.options import Option
+from ..._fleet.compute_host import ComputeHost
+from ..._fleet.host import Host
+from ..._nova import features
+from ..._nova.device_spec import DeviceSpec, valid_specs
+from ..._nova.fatal import FLAG_TAGS
+from ..._nova.names import VGPU, AttachmentType
+from ..._nova.offers import COMPANION, honoured_sections
+from ..findings import ERROR, Problem, Severity
+from ..phrases import (
+    DEVICE_ADDRESSES,
+    MAX_INSTANCES,
+    MDEV_CLASS,
+    is_line_of,
+    place,
+    restart,
+    setting,
+    some,
+    type_name,
+    typed,
+)
+from ..register import on_compute, on_host
+from .config import meant_section
+
+
+@on_host("config-ignored")
+def unread_lines(host: Host) -> Iterator[Problem]:
+    for config in host.configs:
+        for line in (line for line in config.lines if line.value is not None):
+            option = _option_of(line)
+            if option and config.service in option.users and not meant_section(config, line):
+                yield from _unread_line(host, config, line, option)
+    host.require_all_configs()
+    host.require_release()
+
+
+def _option_of(line: OptionLine) -> Option | None:
+    mdev_type = line.section.partition("_")[2]
+    known = (*options.NOVA_OPTIONS, *(option.of_type(mdev_type) for option in options.MDEV_OPTIONS))
+    return next((option for option in known if is_line_of(line, option)), None)
+
+
+def _unread_line(host: Host, config: ServiceConfig, line: OptionLine, option: Option) -> Iterator[Problem]:
+    spellings = option.read_by(host.release.major)
+    enabled = [section.type for section in config.settings.mdev_types]
+    mdev_type = line.section.partition("_")[2].lower() if option not in options.NOVA_OPTIONS else None
+    twins = [
+        each for each in config.lines if (each.file, each.section, each.name) == (line.file, line.section, line.name)
+    ]
+    if not any((each.section.lower(), each.name) == (line.section.lower(), line.name) for each in spellings):
+        cause = f"Nova {host.release} does not read [{line.section}] {line.name}."
+        upgrade = f"Remove it, or upgrade to Nova {option.spellings[-1].since}."
+        fix = f"Write {setting(host, option, line.value)} instead." if spellings else upgrade
+    elif (override := next((each for each in config.overrides if is_line_of(each, option)), None)) and (
+        override.value != line.value
+    ):
+        cause = f"The environment of the {config.service.value} service has {override.file[1:]}, which overrides it."
+        fix = f"Remove either the line or the variable, then {restart(config)}."
+    elif mdev_type and mdev_type not in map(str.lower, enabled):
+        cause = f"[{line.section}] is not read, because {mdev_type} is not among the enabled types."
+        fix = (
+            f"Set {setting(host, options.ENABLED_MDEV_TYPES, ','.join([*enabled, mdev_type]))}, or remove the section."
+        )
+    elif option not in (options.DEVICE_SPEC, options.ALIAS) and twins[-1].value != line.value:
+        cause, fix = f"Line {twins[-1].line} sets it again, and only the last counts.", "Join the two into one line."
+    else:
+        return
+    yield Problem(line.name, f"{place(line)}: {cause}", fix)
+
+
+@on_host("config-ignored")
+def scheduling_half_on(host: Host) -> Iterator[Problem]:
+    control = [config for config in host.configs if config.service in (Service.SCHEDULER, Service.CONDUCTOR)]
+    for config in control:
+        if host.fleet.pci_in_placement and not config.settings.pci_in_placement:
+            yield Problem(
+                options.PCI_IN_PLACEMENT.name,
+                f"It is on for the API and off for the {config.service.value}, so it holds for only part of a boot.",
+                f"Set {setting(host, options.PCI_IN_PLACEMENT, 'true')} for it too, then {restart(config)}.",
+            )
+
+
+@on_compute("config-ignored")
+def ignored_sections(host: ComputeHost) -> Iterator[Problem]:
+    sections = host.settings.mdev_types
+    listed, default = honoured_sections(sections, host.release)
+    for section in sections:
+        if section in listed:
+            yield from _unmatched_addresses(host, section) if section.type != COMPANION.type else ()
+        elif section.type == default:
+            yield from _default_type(host, section)
+        elif section.type != COMPANION.type:
+            cause = f"Nova {host.release} puts {default} on every {'unlisted ' * bool(listed)}parent, and never "
+            fix = f"Give every type its parents, as in {setting(host, DEVICE_ADDRESSES.of_type(section.type), '...')}"
+            fix = fix if features.MDEV_ADDRESSES.is_in(host.release) else "Keep to one type, or upgrade to Nova 22.2.1"
+            yield _problem(host, options.ENABLED_MDEV_TYPES, f"{cause}offers {section.type}.", fix, ERROR)
+        yield from _dropped_parents(host, section)
+
+
+def _default_type(host: ComputeHost, section: MdevSection) -> Iterator[Problem]:
+    offered = {offer.address for offer in host.all_offers if offer.mdev_type == section.type}
+    addresses, release = DEVICE_ADDRESSES.of_type(section.type), host.release
+    if features.LONE_MDEV_SECTION.is_in(release):
+        fix = f"Set {setting(host, addresses, ','.join(sorted(offered)) or '...')}, keeping as many as fit"
+    elif not features.MDEV_ADDRESSES.is_in(release):
+        fix = "Upgrade to Nova 22.2.1 or later"
+    elif len(host.settings.mdev_types) > 1:
+        fix = "Give every enabled type its device_addresses"
+    else:
+        both = setting(host, options.ENABLED_MDEV_TYPES, f"{section.type},{COMPANION.type}")
+        nowhere = setting(host, DEVICE_ADDRESSES.of_type(COMPANION.type), COMPANION.device_addresses[0])
+        fix = f"Add a second type that no card has: {both} and {nowhere}"
+    if section.device_addresses and offered - set(section.device_addresses):
+        cause = f"Nova {release} ignores it here, and offers {section.type} on all {len(offered)} parents."
+        yield _problem(host, addresses, cause, fix)
+    if section.mdev_class not in (None, VGPU):
+        cause = f"Nova {release} publishes {section.type} as {VGPU} here, and not as {section.mdev_class}."
+        yield _problem(host, MDEV_CLASS.of_type(section.type), cause, fix, ERROR)
+    kinds = [kind for card in host.facts.cards if card.mdev_parents for kind in card.vgpu_types]
+    if kinds and not any(offer.attachment is AttachmentType.MDEV for offer in host.all_offers):
+        close = nearest(section.type, [kind.name for kind in kinds])
+        fitting = [kind for kind in kinds if kind.name == close][:1] or list(dict.fromkeys(kinds))
+        fix = f"Enable a type that the cards have, by its id: {some(map(type_name, fitting))}"
+        yield _problem(host, options.ENABLED_MDEV_TYPES, f"No card of this host has the type {section.type}.", fix)
+
+
+def _unmatched_addresses(host: ComputeHost, section: MdevSection) -> Iterator[Problem]:
+    option, listed = DEVICE_ADDRESSES.of_type(section.type), section.device_addresses
+    if misspelt := [text for text in listed if is_address(text) and text != parse_address(text)]:
+        mended = ",".join(parse_address(text) if text in misspelt else text for text in listed)
+        cause = f"Nova compares addresses as text in lower case, so {some(misspelt)} can never match."
+        yield _problem(host, option, cause, f"Write {setting(host, option, mended)}")
+    for card in (card for card in host.facts.cards if card.mdev_parents or card.mechanism is Mechanism.HIDDEN):
+        kind, named = host.vgpu_type(card, section.type), set(listed) & set(card.addresses)
+        if named and card.vgpu_types and not kind:
+            cause = f"{card.address} has no type {section.type}."
+            fix = f"List it under one of its own: {some(map(type_name, card.vgpu_types))}"
+        elif card.address in named and card.mechanism is not Mechanism.PF_MDEV:
+            vfs = [*(text for text in listed if text != card.address), *card.vfs[: kind.capacity if kind else 0]]
+            cause = f"{card.address} is the PF, and this card makes its mdevs on its VFs."
+            fix = f"With the VFs on, write {setting(host, option, ','.join(dict.fromkeys(vfs)) or '...')}"
+        elif named and kind and kind.creatable is False and not card.mdevs:
+            needed = "a free MIG instance of its profile" if kind.mig_backed else "MIG to be off"
+            cause = f"The empty card {card.address} cannot create {type_name(kind)}, which needs {needed}."
+            fix = f"Compare `nvidia-smi mig -i {card.address} -lgi` with the type, and change one of them"
+        else:
+            continue
+        yield _problem(host, option, cause, fix, cards=(card.address,))
+
+
+def _dropped_parents(host: ComputeHost, section: MdevSection) -> Iterator[Problem]:
+    for card in host.offered_cards if section.max_instances else ():
+        kind, offer = host.vgpu_type(card, section.type), host.offers.get((AttachmentType.MDEV, card.address))
+        if kind and offer and offer.mdev_type == kind.id and kind.capacity > (section.max_instances or 0):
+            cause = f"{card.address} holds {kind.capacity}, which is more, so Nova offers none of it."
+            yield _problem(host, MAX_INSTANCES.of_type(kind.id), cause, "Remove the option", cards=(card.address,))
+
+
+@on_compute("config-ignored")
+def ignored_specs(host: ComputeHost) -> Iterator[Problem]:
+    """Lines with the same fault give one finding, since there is a line for each VF."""
+    faults = [fault for spec in valid_specs(host.settings.device_specs) for fault in _spec_faults(host, spec)]
+    for cause, fix in dict.fromkeys(faults):
+        yield _problem(host, options.DEVICE_SPEC, cause, fix)
+
+
+def _spec_faults(host: ComputeHost, spec: DeviceSpec) -> Iterator[tuple[str, str]]:
+    for tag, feature in FLAG_TAGS.items():
+        if tag in spec.entry and not feature.is_in(host.release):
+            yield f"Nova {host.release} does nothing with the tag {tag}.", f"Upgrade to Nova {feature.since[0]}"
+    # The pools name their class ahead of the day on which reporting is turned on.
+    is_ours = host.fleet.is_class_of_a_pool(str(spec.tags.get("resource_class")))
+    if spec.tags.keys() & {"resource_class", "traits"} and not (is_ours or host.settings.report_in_placement):
+        reporting = setting(host, options.REPORT_IN_PLACEMENT, "true")
+        yield (
+            "Its resource_class and traits mean nothing without report_in_placement.",
+            f"Set {reporting}, which needs Nova 26 and cannot be undone, or remove those tags",
+        )
+    address, function = spec.entry.get("address"), host.functions.get(spec.address or "")
+    if spec.matched_in(host.facts):
+        return
+    if isinstance(address, dict) and (lowered := {key: str(text).lower() for key, text in address.items()}) != address:
+        cause = "An address by fields is matched against lower case, so one with capitals matches nothing."
+        yield cause, f"Write {setting(host, options.DEVICE_SPEC, {**spec.entry, 'address': lowered})}"
+    elif function and not spec.is_neutrons and not spec.entry.get("devname"):
+        ids = {"vendor_id": function.vendor_id, "product_id": function.product_id}
+        cause = f"{function.address} is a {function.pci_id}, so the entry that names it matches nothing."
+        yield cause, f"Write {setting(host, options.DEVICE_SPEC, {**spec.entry, **ids})}"
+
+
+def _problem(
+    host: ComputeHost,
+    option: Option,
+    cause: str,
+    fix: str,
+    severity: Severity | None = None,
+    cards: tuple[str, ...] = (),
+) -> Problem:
+    line = typed(host.service, option)
+    cause = f"[{line.section}] {line.name} at {place(line)}: {cause}"
+    return Problem(line.name, cause, f"{fix}, then {restart(host.service)}.", severity, cards=cards)

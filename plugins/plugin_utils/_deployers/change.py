@@ -1,0 +1,52 @@
+"""What a deployer is asked to give one host, and the files that it is asked in."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from ...module_utils._model.nova import NovaChange, OptionLine, Service, Settings
+
+KOLLA = "kolla"
+KAYOBE = "kayobe"
+OPENSTACK_ANSIBLE = "openstack_ansible"
+EDPM = "edpm"
+INPUT_DEPLOYERS = (KOLLA, KAYOBE, OPENSTACK_ANSIBLE, EDPM)
+
+Files = dict[str, str]  # text by path, relative to the deployer's folder
+Warn = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Destination:
+    deployer: str
+    folder: str
+    name: str  # the deployer's name for the host, or for a RHOSO compute its node set
+    arguments: str = ""  # the operator's additions to the command
+
+
+@dataclass(frozen=True)
+class Running:
+    """What one of the host's services has now."""
+
+    service: Service
+    settings: Settings
+    lines: tuple[OptionLine, ...] = ()
+
+
+@dataclass(frozen=True)
+class DeployerChange:
+    target: Destination
+    major: int
+    change: NovaChange
+    services: tuple[Running, ...]
+    partial: bool = False  # hosts outside this run may need what the inputs hold
+
+
+class Inputs(Protocol):
+    def read(self, path: str) -> str | None: ...
+
+    def glob(self, pattern: str) -> list[str]: ...
+
+    def require_unshared(self, path: str) -> None: ...

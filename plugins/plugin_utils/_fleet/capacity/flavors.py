@@ -1,0 +1,95 @@
+"""How many servers of a flavor a host takes. Aggregates, NUMA cells and quotas are not counted."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+from ....module_utils._model.cloud import Flavor
+from ..._nova.extra_specs import request_groups
+from ..._nova.names import AttachmentType
+from ..compute_host import ComputeHost
+from ..gpu_request import GpuRequest
+from .cards import Supply
+
+
+@dataclass(frozen=True)
+class Source:
+    """The part of a supply that satisfies a want."""
+
+    supply: Supply
+    sizes: list[int]  # what each of its functions could give
+    deliverable: int
+
+    @property
+    def totals(self) -> list[int]:
+        """Of its providers."""
+        return self.sizes if self.supply.attachment is AttachmentType.MDEV else [self.deliverable]
+
+
+def sources(host: ComputeHost, want: GpuRequest) -> list[Source]:
+    if want.attachment is AttachmentType.PCI and host.fleet.pci_in_placement and not host.settings.report_in_placement:
+        return []
+    # All mdevs of one request come from one parent.
+    least = want.count if want.attachment is AttachmentType.MDEV and host.has_own_providers(want.attachment) else 1
+    found = []
+    for supply in (supply for supply in host.supplies if supply.attachment is want.attachment):
+        offers = (offer for offer in supply.offers if supply.usable.get(offer.address, 0) >= least)
+        if sizes := [supply.usable[offer.address] for offer in offers if host.satisfies(want, offer)]:
+            found.append(Source(supply, sizes, min(sum(sizes), supply.deliverable)))
+    return found
+
+
+def by_gpus(host: ComputeHost, flavor: Flavor, *, when_empty: bool = False, without: Collection[str] = ()) -> int:
+    """`without` names cards that are to be left out."""
+    groups = Counter(host.fleet.wants(flavor))
+    isolated = flavor.extra_specs.get("group_policy") == "isolate"
+    counts = []
+    for want, repeats in groups.items():
+        found = [source for source in sources(host, want) if source.supply.address not in without]
+        amounts = [each.deliverable if when_empty else min(each.deliverable, each.supply.free) for each in found]
+        # Other groups for the same class draw on the same devices.
+        needed = sum(other.count * times for other, times in groups.items() if replace(other, count=want.count) == want)
+        if want.attachment is AttachmentType.MDEV and host.has_own_providers(want.attachment):
+            amounts = [amount - amount % want.count for amount in amounts]
+        too_few = (
+            isolated and want.attachment is AttachmentType.MDEV and sum(len(each.sizes) for each in found) < repeats
+        )
+        counts.append(0 if too_few else sum(amounts) // max(needed, 1))
+    return min(counts, default=0)
+
+
+def by_size(host: ComputeHost, flavor: Flavor, *, when_empty: bool = False) -> dict[str, int]:
+    """By the class of CPUs and of RAM."""
+    root = host.root
+    pinned = flavor.extra_specs.get("hw:cpu_policy") == "dedicated" or "resources:PCPU" in flavor.extra_specs
+    # Nova falls back to VCPU for a pinned flavor, and never to PCPU for an unpinned one.
+    cpus = "PCPU" if pinned and "PCPU" in root.inventories else "VCPU"
+    counts = {cpus: 0} if cpus not in root.inventories and "PCPU" in root.inventories else {}
+    for name, amount in ((cpus, flavor.vcpus), ("MEMORY_MB", flavor.ram)):
+        if amount and (stock := root.inventories.get(name)):
+            whole = int((stock.total - stock.reserved) * root.allocation_ratios.get(name, 1))
+            counts[name] = 0 if amount > stock.total else max(whole - (0 if when_empty else stock.used), 0) // amount
+    return counts
+
+
+def unmet_traits(host: ComputeHost, flavor: Flavor) -> list[str]:
+    """Of those that the flavor asks of the host. A trait of a PCI provider never satisfies such a request."""
+    group = request_groups(flavor.extra_specs).get("")
+    if not group or not (group.required or group.forbidden):
+        return []
+    tree = (host.root, *host.cloud.children[host.root.uuid])
+    sharers = [each for each in tree if each is host.root or each.inventories.keys() & group.resources.keys()]
+    lacking = group.required.difference(*(each.traits for each in sharers))
+    return sorted(lacking | (group.forbidden & set(host.root.traits)))
+
+
+def bootable(host: ComputeHost, flavor: Flavor, without: Collection[str] = ()) -> int:
+    count = by_gpus(host, flavor, without=without)
+    if not count or not host.is_in_placement:
+        return count
+    hypervisor = host.cloud.hypervisors.get(host.root.uuid)
+    if (hypervisor and not (hypervisor.up and hypervisor.enabled)) or unmet_traits(host, flavor):
+        return 0
+    return min([count, *by_size(host, flavor).values()])
