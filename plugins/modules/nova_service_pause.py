@@ -99,7 +99,7 @@ def work(call: Call) -> dict[str, Any]:
         changed, step = pause(cloud, host, call.params["timeout"], call.check_mode, reason), "disable"
     else:
         changed, step = resume(cloud, host, call.check_mode, reason), "enable"
-    return {"changed": changed, "diff": {"prepared": f"{step} the compute service\n" * changed}}
+    return {"changed": changed, "diff": {"prepared": f"{step} the compute service\n" if changed else ""}}
 
 
 def main() -> None:

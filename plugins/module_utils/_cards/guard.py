@@ -36,7 +36,7 @@ def takes_away(facts: HostFacts, card: Card, step: CardChange) -> tuple[str, ...
         # Binding to vfio-pci takes nothing from a stopped guest that names the function: it needs just that.
         leaves_vfio = is_vfio_driver(facts.driver_of(step.address))
         if step.address not in (card.address, *card.siblings):
-            return (step.address,) * leaves_vfio
+            return (step.address,) if leaves_vfio else ()
         return (*slices, card.address, *card.siblings) if leaves_vfio else slices
     # Modes and instances change only after the steps that remove the vGPUs which depend on them.
     return ()

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 
 from .._model.address import address_fields
-from .._model.errors import GpuError
+from .._model.errors import GpuError, concerning
 from .._model.hardware import NVIDIA_DRIVER, Card, HostFacts, is_vfio_driver
 from .._model.layout import CardLayout, Layout, Mdev, Use, stable_mdev_uuid
 from .._model.mig import reset_advice
@@ -54,15 +54,16 @@ def work_for_layout(facts: HostFacts, cards: Sequence[CardLayout]) -> Work:
     """Raises if any step is unsafe, so that nothing is begun that cannot be finished."""
     work = Work()
     for wanted in cards:
-        _check_forgotten(facts, wanted)
-        card = facts.card(wanted.address)
-        if trouble := trouble_with(facts, wanted):
-            work.warnings.append(f"{trouble}. It is left out.")
-        elif card:
-            steps = steps_for(facts, card, wanted)
-            check_steps(facts, card, steps)
-            _check_modes_are_known(facts, card, wanted, steps)
-            work.add(card, steps)
+        with concerning(wanted.address):
+            _check_forgotten(facts, wanted)
+            card = facts.card(wanted.address)
+            if trouble := trouble_with(facts, wanted):
+                work.warnings.append(f"{trouble}. It is left out.")
+            elif card:
+                steps = steps_for(facts, card, wanted)
+                check_steps(facts, card, steps)
+                _check_modes_are_known(facts, card, wanted, steps)
+                work.add(card, steps)
     return work
 
 

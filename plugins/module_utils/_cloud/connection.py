@@ -144,7 +144,7 @@ def _negotiate(api: Api, oldest: Version, newest: Version) -> Api:
             f"{api.title} offers microversions up to {dotted(offered)}, but {dotted(oldest)} (Rocky) is needed."
         )
     is_unversioned = api.service_type == "compute" and "versions" in document
-    return dataclasses.replace(api, url=api.url + "/v2.1" * is_unversioned, version=min(offered, newest))
+    return dataclasses.replace(api, url=api.url + ("/v2.1" if is_unversioned else ""), version=min(offered, newest))
 
 
 def _parse_version(text: str | None) -> Version:

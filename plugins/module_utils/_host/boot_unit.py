@@ -71,8 +71,10 @@ def install(facts: HostFacts, archive: bytes, run: Runner, *, check_mode: bool) 
     early = files.differing(early_binding.initramfs_files(facts))
     rebuilds, switches = bool(early) or files.initramfs_is_stale(), _ENABLED.exists() != needed
     steps = files.described({**plain, **early})
-    steps += [f"{'enable' if needed else 'disable'} {UNIT}"] * switches
-    steps += ["rebuild the initramfs"] * (rebuilds and bool(files.initramfs_tool()))
+    if switches:
+        steps.append(f"{'enable' if needed else 'disable'} {UNIT}")
+    if rebuilds and files.initramfs_tool():
+        steps.append("rebuild the initramfs")
     if check_mode:
         return steps
     if switches and not needed:

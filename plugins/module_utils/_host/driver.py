@@ -56,7 +56,7 @@ def install(facts: HostFacts, source: Path, version: str, run: Runner, *, check_
                 if not waits:
                     driver_package.install(package, version, run)
                     _read_back(version, run)
-    return files.described(blocking) + [step] * (not waits)
+    return files.described(blocking) + ([] if waits else [step])
 
 
 def _scratch_folder() -> tempfile.TemporaryDirectory[str]:

@@ -79,7 +79,7 @@ def install(package: Path, version: str, run: Runner) -> None:
         removals = (f"{name}-" for name in _other_branches(package, run))
         run_tool(run, *_APT, "--allow-downgrades", "--reinstall", "install", str(package), *removals, timeout=_SECONDS)
     else:
-        options = ["--dkms"] * bool(find_tool("dkms"))
+        options = ["--dkms"] if find_tool("dkms") else []
         options += [] if loads_modules(package, version) else _WITHOUT_LOADING
         run_tool(run, "sh", str(package), "--silent", *options, timeout=_SECONDS)
 

@@ -71,7 +71,7 @@ def turn_iommu_on(kernel: Kernel, run: Runner, *, check_mode: bool) -> list[str]
         boot_loader.apply(change, run)
         if lacking := change_for_iommu(kernel.iommu_kind, boot_loader.next_arguments(run) or ()):
             raise GpuError(f"Something overrides the kernel's arguments in GRUB's settings. There, {lacking}.")
-    return [f"{change} on the kernel's command line"] * bool(change)
+    return [f"{change} on the kernel's command line"] if change else []
 
 
 def undo_arguments(run: Runner, *, check_mode: bool) -> list[str]:
@@ -79,7 +79,7 @@ def undo_arguments(run: Runner, *, check_mode: bool) -> list[str]:
     if settings.arguments and not check_mode:
         boot_loader.undo(settings.arguments, run)
         _save_settings(replace(settings, arguments=ArgumentChange()))
-    return ["put the kernel's command line back"] * bool(settings.arguments)
+    return ["put the kernel's command line back"] if settings.arguments else []
 
 
 def set_unsafe_interrupts(allowed: bool, run: Runner, *, check_mode: bool) -> list[str]:

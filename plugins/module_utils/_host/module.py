@@ -43,7 +43,7 @@ def change_cards(module: AnsibleModule, decide: Decide) -> dict[str, Any]:
             module.warn(warning)
         before = facts.saved_layout or Layout()
         saves = layout_after(before, layouts) != before
-        steps = work.described() + [f"save {store.LAYOUT_FILE}"] * saves
+        steps = work.described() + ([f"save {store.LAYOUT_FILE}"] if saves else [])
         if steps and not module.check_mode:
             if saves:  # or the next boot would bring back the old layout
                 store.check_room_for(layout_after(before, layouts))

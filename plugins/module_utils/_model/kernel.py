@@ -73,13 +73,15 @@ def change_for_iommu(kind: IommuKind, present: Sequence[str]) -> ArgumentChange:
         words = [word for word in present if word.startswith(f"{key}=")]
         options = list(dict.fromkeys(option for word in words for option in word.partition("=")[2].split(",")))
         wanted = [option for option in options if option != "off"]
-        wanted += ["on"] * (key == "intel_iommu" and "on" not in wanted)
+        if key == "intel_iommu" and "on" not in wanted:
+            wanted.append("on")
         # The host's own devices then go on without translation, as fast as they were.
         if key == "iommu" and kind is not IommuKind.POWER and not wanted and (words or added or removed):
             wanted = ["pt"]
         if wanted != options:
             removed += words
-            added += [f"{key}={','.join(wanted)}"] * bool(wanted)
+            if wanted:
+                added.append(f"{key}={','.join(wanted)}")
     return ArgumentChange(tuple(added), tuple(dict.fromkeys(removed)))
 
 

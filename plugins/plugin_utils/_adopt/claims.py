@@ -65,7 +65,10 @@ def _pci_claim(host: ComputeHost, card: Card, offers: Sequence[Offer]) -> Claim:
     if any(_terms(other) != _terms(first) for other in others):
         raise GpuError("Its VFs differ in class, traits or tags, and a pool gives all VFs of a card the same.")
     tags = first.spec.tags if first.spec else {}
-    if foreign := [*sorted(set(tags) - _POOL_TAGS), *["managed: no"] * (not kind and first.flag("managed") is False)]:
+    if foreign := [
+        *sorted(set(tags) - _POOL_TAGS),
+        *(["managed: no"] if not kind and first.flag("managed") is False else []),
+    ]:
         raise GpuError(f"Its device_spec has {listing(foreign)}, which a pool would drop.")
     return Claim(
         host,

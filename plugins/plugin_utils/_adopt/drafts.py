@@ -84,9 +84,9 @@ def _host_terms(claim: Claim) -> str:
     # A provider of mdevs keeps the traits that its pool lacks. A device_spec does not.
     tags = [
         *(sorted(claim.traits) if claim.attachment is AttachmentType.PCI else ()),
-        *["one_time_use"] * claim.one_time_use,
+        *(["one_time_use"] if claim.one_time_use else []),
     ]
-    return f"{claim.count} x {claim.profile}" + f" with {', '.join(tags)}" * bool(tags)
+    return f"{claim.count} x {claim.profile}" + (f" with {', '.join(tags)}" if tags else "")
 
 
 def _conflict(claim: Claim, own: str, usual: str) -> str:

@@ -57,7 +57,8 @@ def _serves(draft: Draft, want: GpuRequest) -> bool:
 
 def _entry(flavor: Flavor, wants: Sequence[GpuRequest], draft: Draft) -> Entry:
     implied = f"resources[^:]*:{draft.resource_class}" if draft.attachment is AttachmentType.MDEV else ALIAS_SPEC
-    implied += f"|trait[^:]*:{default_class(draft.name)}" * (draft.resource_class == VGPU)
+    if draft.resource_class == VGPU:
+        implied += f"|trait[^:]*:{default_class(draft.name)}"
     specs = {key: value for key, value in sorted(flavor.extra_specs.items()) if not re.fullmatch(implied, key)}
     if len(wants) > 1 and specs.get("group_policy") == "none":
         del specs["group_policy"]

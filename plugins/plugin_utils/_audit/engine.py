@@ -92,5 +92,12 @@ class _Run:
 def _finding(finding_id: str, problem: Problem, host: str | None) -> Finding:
     severity = problem.severity or CATALOGUE[finding_id]
     return Finding(
-        finding_id, severity, problem.host or host, problem.subject, problem.cause, problem.fix, problem.cards
+        id=finding_id,
+        severity=severity,
+        host=problem.host or host,
+        subject=problem.subject,
+        cause=problem.cause,
+        fix=problem.fix,
+        cards=problem.cards,
+        devices=problem.devices,
     )

@@ -73,6 +73,7 @@ class Problem:
     severity: Severity | None = None
     host: str | None = None
     cards: tuple[str, ...] = ()  # the addresses of the cards that it concerns
+    devices: tuple[str, ...] = ()  # the addresses, mdev UUIDs or providers' names that it lists
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,7 @@ class Finding:
     cause: str
     fix: str
     cards: tuple[str, ...] = ()
+    devices: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

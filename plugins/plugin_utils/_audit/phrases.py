@@ -39,7 +39,7 @@ def some(items: Iterable[object]) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+    return f"{count} {noun}{'s' if count != 1 else ''}"
 
 
 def command(*words: str) -> str:
@@ -66,7 +66,7 @@ def parents_setting(host: ComputeHost, mdev_type: str, parents: Iterable[str]) -
         return "Upgrade to Nova 22.2.1 or later, which can offer single parents"
     lone = not honoured_sections(host.settings.mdev_types, host.release)[0]
     company = lone and not features.LONE_MDEV_SECTION.is_in(host.release)
-    note = " and enable a second type with addresses, without which this release ignores them" * company
+    note = " and enable a second type with addresses, without which this release ignores them" if company else ""
     return f"Set {setting(host, DEVICE_ADDRESSES.of_type(mdev_type), ','.join(parents))}{note}"
 
 
@@ -94,7 +94,9 @@ def main_file(config: ServiceConfig) -> str:
 def restart(config: ServiceConfig) -> str:
     name = config.service.value
     return (
-        f"run `systemctl restart {config.unit}`" if config.unit else f"restart {'nova-' * (name != 'placement')}{name}"
+        f"run `systemctl restart {config.unit}`"
+        if config.unit
+        else f"restart {'nova-' if name != 'placement' else ''}{name}"
     )
 
 

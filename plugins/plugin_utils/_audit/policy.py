@@ -29,7 +29,7 @@ class Acceptance:
         """Where a subject lists several things, naming one of them is enough."""
         if self.id != finding.id or self.host not in (None, finding.host):
             return False
-        return _spelling(self.subject) in map(_spelling, (finding.subject, *finding.subject.split(", ")))
+        return _spelling(self.subject) in map(_spelling, (finding.subject, *finding.devices))
 
     def as_typed(self) -> dict[str, str | None]:
         """An entry of gpu_audit_ignore, in one spelling."""

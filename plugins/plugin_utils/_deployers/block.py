@@ -51,7 +51,7 @@ class Shared:
             found = _RECORD.findall(block[1]) if block else []
             records = {name: from_data(NovaChange, load_json(data)) for name, data in found}
             if re.search(rf"(?m)^({begin}|{end})\r?$", rest) or (block and not (records and block[2])):
-                raise GpuError
+                raise GpuError("Its fences or its record are incomplete.")
         except (ValueError, GpuError):
             raise GpuError(f"The gpufleet.compute block in {path} is damaged. Restore that file.") from None
         return cls(label, rest.replace(_mark(label), ""), records)

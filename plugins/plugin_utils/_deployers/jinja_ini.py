@@ -206,8 +206,12 @@ class _Scanner:
 
 def _wrapped(text: str, starts_raw: bool, ends_raw: bool) -> str:
     """Jinja drops the line break after a statement, so a line that ends with one gets a second."""
-    line = "{% raw %}" * starts_raw + text + "\n" + "\n" * ("=" in text and text.endswith(("%}", "#}")))
-    return line + "{% endraw %}\n" * ends_raw
+    line = f"{text}\n\n" if "=" in text and text.endswith(("%}", "#}")) else f"{text}\n"
+    if starts_raw:
+        line = "{% raw %}" + line
+    if ends_raw:
+        line += "{% endraw %}\n"
+    return line
 
 
 def _enclosed(line: str, frames: Frames) -> str:

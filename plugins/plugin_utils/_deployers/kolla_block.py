@@ -62,9 +62,9 @@ class KollaBlock:
         """Whether the operator's part of this file sets an option that the record has a say in."""
         record = self.record
         governed = [
-            *[options.ALIAS] * bool(record.aliases or record.remove_aliases),
-            *[options.ENABLED_FILTERS] * bool(record.filters),
-            *[options.PCI_IN_PLACEMENT] * bool(record.pci_in_placement),
+            *([options.ALIAS] if record.aliases or record.remove_aliases else []),
+            *([options.ENABLED_FILTERS] if record.filters else []),
+            *([options.PCI_IN_PLACEMENT] if record.pci_in_placement else []),
         ]
         return any(line.file == self.path and line.sets(option) for line in self.lines for option in governed)
 
@@ -210,7 +210,7 @@ class KollaBlock:
     def _base_filters(self) -> Sequence[str]:
         """Kolla's template has a list only for Blazar, and then it is Nova's default with that one filter."""
         blazar = "BlazarFilter" in (self.running.settings.enabled_filters or ())
-        return (*options.default_filters(self.major), *["BlazarFilter"] * blazar)
+        return (*options.default_filters(self.major), *(["BlazarFilter"] if blazar else []))
 
     def _with_filters(self, names: Sequence[str]) -> list[str]:
         return list(dict.fromkeys([*names, *self.record.filters]))

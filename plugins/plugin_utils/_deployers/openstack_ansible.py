@@ -37,8 +37,9 @@ def render(order: DeployerChange, inputs: Inputs, warn: Warn) -> Files:
 
 def command(order: DeployerChange) -> str:
     services = {running.service for running in order.services}
-    projects = ["placement"] * (Service.PLACEMENT in services and order.change.placement_limits)
-    projects += ["nova"] * bool(services - {Service.PLACEMENT})
+    projects = ["placement"] if Service.PLACEMENT in services and order.change.placement_limits else []
+    if services - {Service.PLACEMENT}:
+        projects.append("nova")
     commands = (
         shlex.join(["openstack-ansible", f"openstack.osa.{project}", "--limit", f"localhost,{order.target.name}"])
         for project in projects

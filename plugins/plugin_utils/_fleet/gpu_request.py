@@ -22,4 +22,4 @@ class GpuRequest:
     is_numbered: bool = field(default=False, compare=False)  # then only its own provider's traits count
 
     def __str__(self) -> str:
-        return f"{self.count} of {'the alias ' * (self.attachment is AttachmentType.PCI)}{self.name}"
+        return f"{self.count} of {'the alias ' if self.attachment is AttachmentType.PCI else ''}{self.name}"

@@ -85,7 +85,7 @@ def orders_by_host(plan: FleetPlan, boot_code: str = "") -> dict[str, dict[str, 
         orders[survey.name] = own | {
             "controller_inputs": controller_inputs(plan, survey),
             "controller": _edit(survey, change, services=_sharing_services(survey)) if lacking and not waits else None,
-            "pending": list(dict.fromkeys([*own["pending"], *[controller_note(plan, survey)] * waits])),
+            "pending": list(dict.fromkeys([*own["pending"], *([controller_note(plan, survey)] if waits else [])])),
         }
     existing = {flavor.name: flavor for flavor in plan.scope.cloud.flavors} if plan.scope.cloud else {}
     ready = _ready_flavors(plan, waiting_computes, controllers_wait) if plan.scope.cloud else []

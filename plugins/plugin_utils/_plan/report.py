@@ -19,8 +19,8 @@ def report_files(plan: FleetPlan) -> dict[str, str | None]:
     """Text by relative path, or None for a file that an earlier run may have left and that no longer holds."""
     files: dict[str, str | None] = {}
     computes = computes_to_await(plan)
-    not_yet = f"# Not yet for the API, scheduler and conductor: {listing(computes[:5])} must go first.\n" * bool(
-        computes
+    not_yet = (
+        f"# Not yet for the API, scheduler and conductor: {listing(computes[:5])} must go first.\n" if computes else ""
     )
     for survey in plan.scope.controllers:
         change = plan.controller_changes[survey.name]
@@ -37,8 +37,9 @@ def report_files(plan: FleetPlan) -> dict[str, str | None]:
                 pci_in_placement=control.pci_in_placement,
                 filters=control.filters,
             )
-        notes = "# Provisional: cards that do not show their vGPU types yet are left out.\n" * host.provisional
-        notes += not_yet * bool(control)
+        notes = "# Provisional: cards that do not show their vGPU types yet are left out.\n" if host.provisional else ""
+        if control:
+            notes += not_yet
         first = None
         if survey.name in plan.holds:
             notes += "# Not yet: the cards of this host have not changed. The run says what they wait for.\n"

@@ -40,8 +40,8 @@ def reclaim(host: ComputeHost, repair: Repair, orders: HostOrders) -> None:
 def recreate(host: ComputeHost, repair: Repair, orders: HostOrders) -> None:
     domains = (domain for domain in host.domains if host.name_of(domain) == repair.finding.subject)
     lost = (mdev for domain in domains for mdev in lost_mdevs(host, domain))
-    # Servers can share a name, so the finding's own are those that it spells out.
-    for mdev in (mdev for mdev in lost if mdev.uuid in repair.finding.cause):
+    # Servers can share a name, so the finding's own are those that it lists.
+    for mdev in (mdev for mdev in lost if mdev.uuid in repair.finding.devices):
         if obstacle := _obstacle_to_creating(host, mdev, orders):
             repair.obstacles.append(obstacle)
         else:

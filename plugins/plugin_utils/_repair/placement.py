@@ -12,15 +12,14 @@ from .preconditions import require_known_offers
 
 def retire(host: ComputeHost, repair: Repair, orders: HostOrders) -> None:
     require_known_offers(host)
-    names = repair.finding.subject.split(", ")
-    for provider in (provider for provider in host.providers.values() if provider.name in names):
+    for provider in (provider for provider in host.providers.values() if provider.name in repair.finding.devices):
         if provider.consumers:
             repair.obstacles.append(f"{provider.name} is allocated to {listing(provider.consumers)}.")
         else:
             # They are gone with it, so the run's log is their only record.
             traits = [trait for trait in provider.traits if trait.startswith("CUSTOM_")]
             orders.retire.append({"name": provider.name, "state": "absent"})
-            repair.steps.append(f"delete the provider {provider.name}{f' with {listing(traits)}' * bool(traits)}")
+            repair.steps.append(f"delete the provider {provider.name}{f' with {listing(traits)}' if traits else ''}")
 
 
 def release(host: ComputeHost, repair: Repair, orders: HostOrders) -> None:

@@ -40,7 +40,7 @@ def _left(repairs: Sequence[Repair]) -> Iterator[str]:
     yield f"Left for a person: {counted(len(repairs), 'finding') if repairs else 'nothing'}."
     for repair in repairs[:_MOST_EXPLAINED]:
         finding = repair.finding
-        yield f"{finding.severity.value} {finding.id}{f' on {finding.host}' * bool(finding.host)}: {finding.subject}"
+        yield f"{finding.severity.value} {finding.id}{f' on {finding.host}' if finding.host else ''}: {finding.subject}"
         yield f"  Cause: {finding.cause}"
         yield from (f"  Not repaired: {obstacle}" for obstacle in repair.obstacles[:_MOST_EXPLAINED])
         yield f"  Fix: {finding.fix}"

@@ -29,7 +29,7 @@ def vfs_work(facts: HostFacts, entries: Sequence[Entry]) -> Work:
     work = Work()
     for entry in entries:
         card = card_at(facts, entry["address"])
-        back = [Bind(card.address, None)] * (card.address in facts.stranded)
+        back = [Bind(card.address, None)] if card.address in facts.stranded else []
         add_steps(work, facts, card, [*back, *steps_to_vf_count(card, vf_count(card, entry["count"]))])
     return work
 

@@ -94,7 +94,7 @@ def _by_kind(findings: list[Finding]) -> list[tuple[Finding, list[str]]]:
 
 def _section(host: Host, findings: list[Finding], blocked: set[str]) -> HostSection:
     record = host.record
-    roles = ["compute"] * record.is_compute + ["controller"] * record.is_controller
+    roles = [role for role, has_it in (("compute", record.is_compute), ("controller", record.is_controller)) if has_it]
     version = [f"Nova {record.nova.version}"] if record.nova and record.nova.version else []
     cards = card_pictures(host, blocked) if isinstance(host, ComputeHost) and record.facts else []
     return HostSection(host.name, " · ".join(roles + version), _is_complete(host), cards, findings)

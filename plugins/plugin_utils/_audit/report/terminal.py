@@ -21,11 +21,14 @@ _WIDTH = 110
 def summary(audit: Audit) -> str:
     errors = sum(finding.severity is ERROR for finding in audit.findings)
     parts = [counted(errors, "error"), counted(len(audit.findings) - errors, "warning")]
-    parts += [f"{len(audit.ignored)} ignored"] * bool(audit.ignored)
+    if audit.ignored:
+        parts.append(f"{len(audit.ignored)} ignored")
     checks = {each.check for each in audit.skipped}
     skipped, left = len(checks - INSIDE_GUESTS), len(checks & INSIDE_GUESTS)
-    parts += [f"{counted(skipped, 'check')} skipped"] * bool(skipped)
-    parts += [f"{counted(left, 'check')} left to verify"] * bool(left)
+    if skipped:
+        parts.append(f"{counted(skipped, 'check')} skipped")
+    if left:
+        parts.append(f"{counted(left, 'check')} left to verify")
     return listing(parts)
 
 
@@ -36,7 +39,7 @@ def lines(audit: Audit) -> list[str]:
 
 
 def _table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
-    more = [f"and {len(rows) - _MOST_ROWS} more"] * (len(rows) > _MOST_ROWS)
+    more = [f"and {len(rows) - _MOST_ROWS} more"] if len(rows) > _MOST_ROWS else []
     return [*columns(headings, rows[:_MOST_ROWS]), *more] if rows else []
 
 
@@ -92,7 +95,7 @@ def _skipped(audit: Audit) -> list[str]:
         found += _wrapped(
             f"Skipped {listing(names) if len(names) <= 3 else counted(len(names), 'check')}{where}: {reason}"
         )
-    return found + [f"and for {len(checks) - _MOST_REASONS} more reasons"] * (len(checks) > _MOST_REASONS)
+    return found + ([f"and for {len(checks) - _MOST_REASONS} more reasons"] if len(checks) > _MOST_REASONS else [])
 
 
 def _wrapped(text: str) -> list[str]:

@@ -36,7 +36,7 @@ def orphaned(host: ComputeHost) -> Iterator[Problem]:
 def stray_domain(host: ComputeHost) -> Iterator[Problem]:
     for domain in host.stray_domains:
         if held := Counter((gpu.attachment, gpu.offer.address) for gpu in host.gpus_in(domain) if gpu.offer):
-            stop = f"virsh destroy {domain.uuid}; " * domain.running
+            stop = f"virsh destroy {domain.uuid}; " if domain.running else ""
             yield Problem(
                 host.name_of(domain),
                 f"The {domain} is no server of this host, and holds {_amounts(held)}, which Nova offers. "
@@ -83,7 +83,7 @@ def mismatch(guest: Guest) -> Iterator[Problem]:
             server.name,
             f"{identity(server)} Placement has it down for {_amounts(allocated)}, and its domain holds "
             f"{_amounts(attached)}. The scheduler counts the wrong devices as free."
-            f"{f' {misclaims.CAUSE}' * is_misclaimed}",
+            f"{f' {misclaims.CAUSE}' if is_misclaimed else ''}",
             _fix_mismatch(guest, attached, allocated, is_misclaimed),
             cards=_cards(host, attached | allocated),
         )

@@ -30,7 +30,7 @@ def overstated(host: ComputeHost) -> Iterator[Problem]:
         if offered > supply.deliverable:
             kinds = dict.fromkeys(host.vgpu_type(card, offer.mdev_type) for offer in supply.offers)
             what = listing(type_name(kind) for kind in kinds if kind) if any(kinds) else supply.resource_class
-            bound = "at most " * (not card.mig) * any(kind and kind.mig_backed for kind in kinds)
+            bound = "at most " if not card.mig and any(kind and kind.mig_backed for kind in kinds) else ""
             yield Problem(
                 card.address,
                 f"{'Nova' if untracked else 'Placement'} offers {offered} of {what} on this card, and "
@@ -49,7 +49,9 @@ def _require_placement(host: ComputeHost) -> None:
 def _fix_for_excess(host: ComputeHost, card: Card, supply: Supply) -> str:
     doubtful = supply.attachment is AttachmentType.MDEV and not host.nova.version
     if doubtful or len(supply.offers) > len(supply.usable) or sum(supply.usable.values()) > supply.deliverable:
-        doubt = " Some releases ignore these addresses, so set gpu_nova_version for the exact lines." * doubtful
+        doubt = (
+            " Some releases ignore these addresses, so set gpu_nova_version for the exact lines." if doubtful else ""
+        )
         return f"{_narrowing(host, card, supply)}, then {restart(host.service)}{_deleting(host, supply)}.{doubt}"
     current = {host.provider_key(offer.attachment, offer.address) for offer in supply.offers}
     stale = [each for each in supply.providers if provider_device(each) not in current and not each.consumers]
@@ -73,7 +75,7 @@ def _narrowing(host: ComputeHost, card: Card, supply: Supply) -> str:
         if set(held) & set(idle) or supply.used > len(held):
             remedy = "Set the vGPU type again on" if typeless else "Move the guests off this card, and only then unlist"
             return f"{remedy} {some(idle)}"
-        return f"Take {some(idle)} out of device_spec{' or set a vGPU type there' * typeless}"
+        return f"Take {some(idle)} out of device_spec{' or set a vGPU type there' if typeless else ''}"
     if not card.vfs or not supply.deliverable:
         return f"Remove the idle mdevs of other types from {card.address}, or enable a type that it can create"
     mdev_type = str(supply.offers[0].mdev_type)
@@ -187,15 +189,17 @@ def provider_stale(host: ComputeHost) -> Iterator[Problem]:
         empty = [provider for provider in providers if not provider.consumers]
         held = [provider.name for provider in providers if provider.consumers]
         hurts = any(map(unclaimed, providers))
-        fixes = [f"Run {_delete_command(empty)}."] * bool(empty)
-        fixes += [f"Move or delete the servers on {some(held)}, and then delete those too."] * bool(held)
+        fixes = [f"Run {_delete_command(empty)}."] if empty else []
+        if held:
+            fixes.append(f"Move or delete the servers on {some(held)}, and then delete those too.")
         yield Problem(
             ", ".join(provider.name for provider in providers),
             f"On {where}, Placement has {counted(len(providers), 'provider')} for what is gone or is "
-            f"no longer in Nova's settings.{' A boot that lands there fails or gets no GPU.' * hurts}",
+            f"no longer in Nova's settings.{' A boot that lands there fails or gets no GPU.' if hurts else ''}",
             f"Make sure that the devices are not coming back. {' '.join(fixes)}",
             ERROR if hurts else WARNING,
             cards=(where,),
+            devices=tuple(provider.name for provider in providers),
         )
     if needs_release:
         host.require_release()

@@ -23,16 +23,18 @@ def dead(host: ComputeHost) -> Iterator[Problem]:
     for card in (card for card in host.facts.cards if card.dead):
         users = host.facts.users_of(*card.addresses, *(mdev.uuid for mdev in card.mdevs))
         offered = _is_schedulable(host, card)
-        effects = ["Nova keeps choosing it"] * offered + [f"it is held by {listing(users)}"] * bool(users)
+        effects = ["Nova keeps choosing it"] if offered else []
+        if users:
+            effects.append(f"it is held by {listing(users)}")
         device = f"/sys/bus/pci/devices/{card.address}"
         steps = ". ".join(_withdrawal(host, card)) if offered and host.has_settings else ""
         yield Problem(
             card.address,
             f"The config space of this {model_name(card)} reads all ff, so it has fallen off the bus"
             f"{''.join(f'; {effect}' for effect in effects)}.",
-            f"{'Move or delete its guests. ' * bool(users)}"
+            f"{'Move or delete its guests. ' if users else ''}"
             f"Run `echo 1 > {device}/remove; echo 1 > /sys/bus/pci/rescan`, and power-cycle the host if it stays dead."
-            f"{f' Until it is back, keep Nova off it with {REPAIR}.' * offered}"
+            f"{f' Until it is back, keep Nova off it with {REPAIR}.' if offered else ''}"
             f"{f' Or by hand: {steps}, then {restart(host.service)}.' if steps else ''}",
             ERROR if effects else WARNING,
             cards=(card.address,),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ....module_utils._model.bounds import load_json
 from ....module_utils._model.nova import OptionLine, Service, ServiceConfig
@@ -87,10 +88,15 @@ def invalid_value(host: Host) -> Iterator[Problem]:
         for rejected in config.rejected:
             line = rejected.line
             cause = f"{place(line)} has `{line.name} = {line.value}`. {rejected.reason}"
-            yield Problem(line.name, cause, f"Correct or remove {'the line ' * bool(line.line)}{place(line)}.")
+            yield Problem(line.name, cause, f"Correct or remove {'the line ' if line.line else ''}{place(line)}.")
         for fault in faults_in_settings(config.service, config.settings, host.release):
             yield _invalid_alias(host, config, fault) if fault.option is options.ALIAS else _fatal(config, fault)
     host.require_all_configs()
+
+
+def _needs_pci_in_placement(host: Host, config: ServiceConfig, fault: Fault) -> bool:
+    with_it = faults_in_settings(config.service, replace(config.settings, pci_in_placement=True), host.release)
+    return fault.key not in {each.key for each in with_it}
 
 
 def _invalid_alias(host: Host, config: ServiceConfig, fault: Fault) -> Problem:
@@ -98,7 +104,7 @@ def _invalid_alias(host: Host, config: ServiceConfig, fault: Fault) -> Problem:
     line = typed(config, options.ALIAS, text)
     if items := _mended_aliases(host, text):
         fix = f"Write {' and '.join(setting(host, options.ALIAS, item) for item in items)}"
-    elif "pci_in_placement is off" in fault.reason and "resource_class" in text:
+    elif _needs_pci_in_placement(host, config, fault):
         fix = f"Set {setting(host, options.PCI_IN_PLACEMENT, 'true')} here too, or add the ids"
     else:
         fix = f"Correct or remove the line {place(line)}"

@@ -102,6 +102,7 @@ def device_missing(host: ComputeHost) -> Iterator[Problem]:
             f"{fix}, then {restart(host.service)}.",
             ERROR if hurts else WARNING,
             cards=(card.address if card else addresses[0],),
+            devices=tuple(addresses),
         )
 
 
@@ -148,8 +149,11 @@ def offered_twice(host: ComputeHost) -> Iterator[Problem]:
     for card in host.offered_cards:
         pci = {offer.address for offer in host.offers_on(card, AttachmentType.PCI)}
         as_mdevs = host.offers_on(card, AttachmentType.MDEV) and card.mechanism is not Mechanism.VENDOR_VFIO
-        ways = ["whole, through device_spec"] * (card.address in pci)
-        ways += ["as VFs, through device_spec"] * bool(pci & set(card.vfs)) + ["as mdevs"] * bool(as_mdevs)
+        ways = ["whole, through device_spec"] if card.address in pci else []
+        if pci & set(card.vfs):
+            ways.append("as VFs, through device_spec")
+        if as_mdevs:
+            ways.append("as mdevs")
         if len(ways) > 1:
             line = typed(host.service, options.DEVICE_SPEC)
             yield Problem(

@@ -34,9 +34,10 @@ def mdev_missing_in(host: ComputeHost, domain: Domain) -> Iterator[Problem]:
         yield Problem(
             host.name_of(domain),
             f"Its domain {domain.name} names the mdev {listing(lost)}, which does not exist, so it cannot start"
-            f"{', and neither can nova-compute' * stops_nova}.",
+            f"{', and neither can nova-compute' if stops_nova else ''}.",
             f"Create it again on the parent that the server has in Placement, with its VFs on: `{creates}`.",
             cards=tuple({card.address: None for mdev in parents if (card := host.card_at(mdev.parent))}),
+            devices=tuple(lost),
         )
 
 
@@ -75,11 +76,13 @@ def mdev_stranded(host: ComputeHost) -> Iterator[Problem]:
         removals = "; ".join(f"echo 1 > /sys/bus/mdev/devices/{mdev.uuid}/remove" for mdev in stranded)
         defined = host.facts.persistence.defined_mdevs if host.facts.persistence else ()
         removals += "".join(f"; mdevctl undefine -u {mdev.uuid}" for mdev in stranded if mdev.uuid in defined)
+        parents = tuple(sorted({mdev.parent for mdev in stranded}))
         yield Problem(
-            ", ".join(sorted({mdev.parent for mdev in stranded})),
+            ", ".join(parents),
             f"No domain has {some(f'{mdev.type} on {mdev.parent}' for mdev in stranded)}. {cause}",
             f"Check that no guest has taken it since, run `{removals}`, then {restart(host.service)}.",
             cards=(card.address,),
+            devices=parents,
         )
 
 

@@ -101,7 +101,7 @@ def ignored_sections(host: ComputeHost) -> Iterator[Problem]:
         elif section.type == default:
             yield from _default_type(host, section)
         elif section.type != COMPANION.type:
-            cause = f"Nova {host.release} puts {default} on every {'unlisted ' * bool(listed)}parent, and never "
+            cause = f"Nova {host.release} puts {default} on every {'unlisted ' if listed else ''}parent, and never "
             fix = f"Give every type its parents, as in {setting(host, DEVICE_ADDRESSES.of_type(section.type), '...')}"
             fix = fix if features.MDEV_ADDRESSES.is_in(host.release) else "Keep to one type, or upgrade to Nova 22.2.1"
             yield _problem(host, options.ENABLED_MDEV_TYPES, f"{cause}offers {section.type}.", fix, ERROR)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from ....module_utils._model.errors import GpuError
@@ -34,8 +33,8 @@ def drift(host: ComputeHost) -> Iterator[Problem]:
         plan = plan_host(host.survey, host.facts, root, providers, servers=host.fleet.servers_for_plans)
         writes_nova = host.survey.writes_nova
     except GpuError as error:
-        named = (host.card_at(address) for address in re.findall(r"[0-9a-f]{4}:\w\w:\w\w\.\d", str(error)))
-        cards = tuple(card.address for card in named if card)[:1]
+        named = host.card_at(error.address) if error.address else None
+        cards = (named.address,) if named else ()
         cause = f"gpu_pools cannot be applied here: {error}"
         yield Problem(cards[0] if cards else host.name, cause, f"Mend that, then run {PROVISION}.", cards=cards)
         return

@@ -84,7 +84,7 @@ def domain_missing(host: ComputeHost, server: Server) -> Iterator[Problem]:
             server.name,
             f"{missing}. Only the domain records a server's mdevs, so it {'would' if is_sure else 'may'} start "
             "with no GPU.",
-            f"{f'{check} ' * is_running}Nova cannot shelve or move a server without a domain, so first run "
+            f"{f'{check} ' if is_running else ''}Nova cannot shelve or move a server without a domain, so first run "
             f"{hard_reboot(server)}, which starts it. {reallocate(host, server, status='ACTIVE')}",
             ERROR if is_sure else WARNING,
         )

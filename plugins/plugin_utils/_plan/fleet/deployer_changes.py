@@ -107,7 +107,7 @@ def controller_note(plan: FleetPlan, survey: Survey) -> str:
 
 def _note(survey: Survey, order: DeployerChange | None, file: str, configs: Sequence[ServiceConfig]) -> str:
     stale = list(dict.fromkeys(config.service.value for config in configs if config.stale))
-    restart = f" These have not restarted since their files changed: {listing(stale)}." * bool(stale)
+    restart = f" These have not restarted since their files changed: {listing(stale)}." if stale else ""
     if order:
         return f"{instruction_for(order)} and run this again.{restart}"
     note = f"Apply nova/{survey.name}.{file} from the report, restart Nova's services, and run again.{restart}"

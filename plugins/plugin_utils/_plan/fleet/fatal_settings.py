@@ -59,6 +59,11 @@ class _Planned:
     def faults(self) -> Iterator[Fault]:
         return self._faults(self.settings, _planned_facts(self.host) if self.host else None)
 
+    def faults_if_unchanged(self, flag: str) -> Iterator[Fault]:
+        """Those that remain if the plan leaves this one option as it is."""
+        settings = replace(self.settings, **{flag: getattr(self.config.settings, flag)})
+        return self._faults(settings, _planned_facts(self.host) if self.host else None)
+
     def _faults(self, settings: Settings, facts: HostFacts | None) -> Iterator[Fault]:
         release = self.survey.release
         yield from fatal.faults_in_settings(self.config.service, settings, release)
@@ -131,8 +136,8 @@ def _planned_facts(host: HostPlan) -> HostFacts:
 def _turned_on(fault: Fault, planned: _Planned) -> str:
     """A note for a line that was harmless until PCI in Placement."""
     flags = (options.REPORT_IN_PLACEMENT.name, options.PCI_IN_PLACEMENT.name)
-    turned_on = [flag for flag in flags if getattr(planned.settings, flag) != getattr(planned.config.settings, flag)]
-    return "".join(f" This run would turn {flag} on." for flag in turned_on if flag in fault.reason)
+    causes = [flag for flag in flags if fault.key not in {each.key for each in planned.faults_if_unchanged(flag)}]
+    return "".join(f" This run would turn {flag} on." for flag in causes)
 
 
 def _still_rejected(config: ServiceConfig, changes: list[NovaChange]) -> list[RejectedValue]:

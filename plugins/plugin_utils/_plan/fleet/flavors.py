@@ -53,7 +53,8 @@ def plan_flavors(
             if _overflows_address_space(entry, flavor):
                 can_widen = all(_can_widen(host) for host in scope.hosts if host.survey.name in entry.shares_by_host)
                 specs |= {address_space.MODE_SPEC: "passthrough"} if can_widen else {}
-                flavors.warnings += [_TOO_NARROW.format(flavor.name)] * (not can_widen)
+                if not can_widen:
+                    flavors.warnings.append(_TOO_NARROW.format(flavor.name))
             flavors.entries.append(_entry(scope, entry, flavor, specs))
             if outdated := flavors.entries[-1]["remove_extra_specs"]:
                 flavors.warnings.append(f"Flavor {flavor.name} loses {listing(outdated)} to its pool's own request.")

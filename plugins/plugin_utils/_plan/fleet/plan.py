@@ -90,7 +90,7 @@ def plan_fleet(request: Request) -> FleetPlan:
 
 
 def _refuse(errors: list[str]) -> None:
-    more = [f"And so on, for {len(errors) - _ERRORS_SHOWN} more hosts."] * (len(errors) > _ERRORS_SHOWN)
+    more = [f"And so on, for {len(errors) - _ERRORS_SHOWN} more hosts."] if len(errors) > _ERRORS_SHOWN else []
     raise GpuError("\n".join([*errors[:_ERRORS_SHOWN], *more]))
 
 
@@ -193,12 +193,14 @@ def _controller_change(
     in_use |= {name for provider in scope.other_providers for name in provider.inventories}
     with about(survey.name):
         defined = named_aliases(survey.settings(Service.API).aliases)
-    numa = any("numa_policy" in alias for alias in aliases.values())
+    filters = ["PciPassthroughFilter"] if aliases else []
+    if any("numa_policy" in alias for alias in aliases.values()):
+        filters.append("NUMATopologyFilter")
     return NovaChange(
         aliases=tuple(aliases.values()),
         remove_aliases=obsolete_aliases(scope, defined, in_use) if scope.is_whole else (),
         pci_in_placement=True if scheduling.through_placement else None,
-        filters=("PciPassthroughFilter",) * bool(aliases) + ("NUMATopologyFilter",) * numa,
+        filters=tuple(filters),
         placement_limits=limits,
     )
 

@@ -27,8 +27,7 @@ def about(host: str) -> Iterator[None]:
     try:
         yield
     except GpuError as error:
-        text = str(error)
-        raise GpuError(f"{host}: {text[0].lower() + text[1:] if text.startswith('Cannot') else text}") from None
+        raise GpuError(f"{host}: {error}", address=error.address) from None
 
 
 def pci_in_placement_on(controllers: Sequence[Survey]) -> bool | None:

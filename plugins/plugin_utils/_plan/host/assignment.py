@@ -52,7 +52,8 @@ def assign(facts: HostFacts, pools: Sequence[Pool], quarantined: Collection[str]
         if lost := [each.address for each in saved if pool.name in each.pools and each.address in result.released]:
             raise GpuError(
                 f"pool {pool.name} no longer matches {listing(lost)}, nor any other card here. "
-                "Check its profile, cards and where. To remove it from this host, give it `state: absent` here."
+                "Check its profile, cards and where. To remove it from this host, give it `state: absent` here.",
+                address=lost[0],
             )
     if not result.pools_by_card and len(present) == len(pools) and not result.released:
         cards = listing(f"{card.address} ({card.model}, on {card.driver or 'no driver'})" for card in facts.cards)
@@ -107,16 +108,16 @@ def _take_more(facts: HostFacts, pool: Pool, quarantined: Collection[str], resul
         others = result.pools_by_card.get(card.address, [])
         obstacle = _obstacle(facts, card, pool, others)
         if obstacle and card.address in pool.addresses:
-            raise GpuError(obstacle)
+            raise GpuError(obstacle, address=card.address)
         if not obstacle:
             held.append(card.address)
             result.pools_by_card[card.address] = [*others, pool]
         elif not others:
             result.warnings.append(obstacle)
         elif _may_share(pool, others):
-            obstacles.append(obstacle)
+            obstacles.append(GpuError(obstacle, address=card.address))
     if not held and obstacles:
-        raise GpuError(obstacles[0])
+        raise obstacles[0]
     for card in facts.cards:
         if card.address in pool.addresses and card.address not in held and is_selected(card, pool):
             result.warnings.append(f"pool {pool.name} names {card.address}, which cannot offer {pool.profile}.")

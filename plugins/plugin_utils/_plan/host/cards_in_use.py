@@ -29,7 +29,7 @@ def left_if_held(now: CurrentState, card: CardPlan, pools: Sequence[Pool]) -> Ca
         plan_withdrawal(now, [card], work_for_layout(now.facts, [card.layout]))
     except GpuError as error:
         if advice := _why_it_cannot_wait(now, saved, pools):
-            raise GpuError(f"{error} {advice}") from None
+            raise GpuError(f"{error} {advice}", address=saved.address) from None
         pool_is_going = any(pool.absent and pool.name in saved.pools for pool in pools)
         trouble = f"{error} {_POOL_IS_GOING}" if pool_is_going else str(error)
         return CardPlan(saved, trouble=trouble, blocked=BlockedReason.HELD)

@@ -97,7 +97,10 @@ class DeviceLines:
         if not matched and spec.address and owner_of_idle_spec(self.now.facts, spec, self.cards):
             ours = [spec.address]
         if ours and spec.is_neutrons:
-            raise GpuError(f"the device_spec for {spec.entry['physical_network']} also catches {ours[0]}. Narrow it.")
+            raise GpuError(
+                f"the device_spec for {spec.entry['physical_network']} also catches {ours[0]}. Narrow it.",
+                address=ours[0],
+            )
         return bool(ours)
 
     def _remainder(self, spec: DeviceSpec) -> list[dict[str, Any]]:
@@ -111,7 +114,8 @@ class DeviceLines:
                 entry = {**spec.entry, "vendor_id": function.vendor_id, "product_id": function.product_id}
             else:
                 entry = {**spec.entry, "address": offer.address}
-            entries += [entry] * (entry not in entries)
+            if entry not in entries:
+                entries.append(entry)
         return entries
 
     def _spec(self, share: PoolShare, offer: Offer) -> dict[str, str]:
@@ -124,7 +128,10 @@ class DeviceLines:
             if pool.traits:
                 entry["traits"] = ",".join(pool.traits)
         if pool.one_time_use is None and self.now.is_one_time_use(offer.address):
-            raise GpuError(f"{offer.address} has one_time_use now. Set it to true or false in pool {pool.name}.")
+            raise GpuError(
+                f"{offer.address} has one_time_use now. Set it to true or false in pool {pool.name}.",
+                address=offer.address,
+            )
         # libvirt would move a vGPU's VF to vfio-pci, which breaks it.
         if share.kind or any(each.flag("managed") is False for each in self.now.offers_at(offer.address)):
             entry["managed"] = "no"
@@ -160,7 +167,7 @@ class DeviceLines:
         # A type without addresses would spread to the VFs that the pools leave empty, so it gets its own list too.
         listed, _ = honoured_sections(self.settings.mdev_types, self.now.release)
         others = {section.type for section in listed} - our_types - {COMPANION.type}
-        enabled = dict.fromkeys([*current, *[COMPANION.type] * needs_company])
+        enabled = dict.fromkeys([*current, *([COMPANION.type] if needs_company else [])])
         dropped = [name for name in enabled if name not in sections and name not in others]
         return [section for name, section in sections.items() if name not in others], dropped
 
@@ -186,10 +193,13 @@ def _section(name: str, members: list[Offer], cap: int | None, ours: Sequence[Of
     if other := next((offer for offer in members if offer.resource_class != first.resource_class), None):
         raise GpuError(
             f"{name} would have the class {first.resource_class} on {first.address} and {other.resource_class} "
-            f"on {other.address}, but Nova gives a type one class on a host. Put both cards in one pool."
+            f"on {other.address}, but Nova gives a type one class on a host. Put both cards in one pool.",
+            address=first.address,
         )
     if cap and first in ours and last not in ours:
-        raise GpuError(f"max_instances limits {name} on {last.address} too. Put that card in the pool.")
+        raise GpuError(
+            f"max_instances limits {name} on {last.address} too. Put that card in the pool.", address=last.address
+        )
     addresses = tuple(sorted({offer.address for offer in members}, key=address_fields))
     mdev_class = None if first.resource_class == VGPU else first.resource_class
     return MdevSection(name, addresses, mdev_class, None if first in ours else cap)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ....module_utils._cards.changes import CreateInstances, DestroyInstance, SetMigMode, SetMixedSizes, SetVfs
 from ....module_utils._cards.reconcile import Work, work_for_layout
 from ....module_utils._model.cloud import Flavor, Provider
-from ....module_utils._model.errors import GpuError
+from ....module_utils._model.errors import GpuError, concerning
 from ....module_utils._model.hardware import NVIDIA, HostFacts
 from ....module_utils._model.layout import Use
 from ....module_utils._model.nova import NovaChange, Service
@@ -107,8 +107,9 @@ def plan_assigned_host(assigned: AssignedHost, classes: Mapping[str, str], flavo
     cards = _plan_cards(now, assignment, quarantine)
     cards = tuple(recording_classes(card, classes) for card in cards)
     for share in (share for card in cards for share in card.shares):
-        refuse_reused_class(now, share, flavors)
-        _check_options(share, survey)
+        with concerning(share.card.address):
+            refuse_reused_class(now, share, flavors)
+            _check_options(share, survey)
     cards = tuple(left_if_held(now, card, pools) for card in cards)
     work = work_for_layout(now.facts, [card.layout for card in cards if not card.blocked])
     withdrawal = plan_withdrawal(now, cards, work)
@@ -156,7 +157,10 @@ def _plan_cards(now: CurrentState, assignment: Assignment, quarantine: Quarantin
         for record in quarantine.staying
         if record.address in living or record.address not in (*pooled, *assignment.released)
     }
-    cards |= {address: plan_card(now, address, pools) for address, pools in pooled.items() if address not in cards}
+    for address, pools in pooled.items():
+        if address not in cards:
+            with concerning(address):
+                cards[address] = plan_card(now, address, pools)
     cards |= {address: release_card(now.facts, address) for address in assignment.released if address not in cards}
     return tuple(cards.values())
 

@@ -139,7 +139,7 @@ def _obstacle(facts: HostFacts, options: HostOptions) -> str | None:
     if facts.libvirt.state is LibvirtState.UNREACHABLE and not options.reboot_with_guests:
         return f"libvirt cannot say whether guests run ({facts.libvirt.error}). Start libvirt, and run again."
     if running and not options.reboot_with_guests:
-        more = [f"{len(running) - _GUESTS_SHOWN} more"] * (len(running) > _GUESTS_SHOWN)
+        more = [f"{len(running) - _GUESTS_SHOWN} more"] if len(running) > _GUESTS_SHOWN else []
         return (
             f"That would stop {listing([*running[:_GUESTS_SHOWN], *more])}. "
             "Move or stop them, or set gpu_host_reboot_with_guests to true."

@@ -132,7 +132,10 @@ def _withdraw(now: CurrentState, unit: _Unit, result: Withdrawal) -> None:
     else:
         renamed = _keeps_its_functions(unit) and unit.planned_class not in (None, unit.resource_class)
         advice = f" If only the class differs, keep it with `resource_class: {unit.resource_class}`." if renamed else ""
-        raise GpuError(f"Cannot withdraw {unit.address} ({unit.resource_class}) from Nova: {objection}{advice}")
+        raise GpuError(
+            f"Cannot withdraw {unit.address} ({unit.resource_class}) from Nova: {objection}{advice}",
+            address=unit.address,
+        )
 
 
 def _drain(now: CurrentState, unit: _Unit, result: Withdrawal) -> None:
