@@ -2,7 +2,6 @@
 requires_ansible: ">=2.18.0"
 action_groups:
   cloud:
-    - _release_orphans
     - gpu_canary
     - gpu_cloud_info
     - gpu_flavor

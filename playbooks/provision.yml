@@ -6,33 +6,19 @@
   gather_facts: false
   strategy: linear
   tasks:
-    - name: Refuse an inventory without compute hosts
-      ansible.builtin.fail:
-        msg: There is nothing to provision. Put the hosts that have GPUs in the group gpu_compute.
-      when: groups.gpu_compute | default([]) is falsy
-      run_once: true
-
     - name: Plan
       ansible.builtin.import_role:
         name: gpufleet.compute.gpu_plan
+        rolespec_validate: false  # its first task checks more, on all hosts at once
       vars:
-        gpu_plan_job: provision
-        gpu_plan_makes_flavors: true
-
-    # A play's `serial` is read before the play has any host.
-    - name: Keep the size of a batch for the next play
-      ansible.builtin.set_fact:
-        gpu_plan_batches: "{{ gpu_plan_settings.gpu_serial }}"
-      delegate_to: localhost
-      delegate_facts: true
-      run_once: true
+        __gpu_plan_job: provision
 
 - name: Set up the compute hosts
   hosts: gpu_compute
   become: true
   gather_facts: false
   strategy: linear
-  serial: "{{ hostvars.localhost.gpu_plan_batches | default('100%') }}"
+  serial: "{{ lookup('gpufleet.compute._setting', 'gpu_serial') }}"
   any_errors_fatal: true
   tasks:
     - name: Set up the cards
@@ -55,7 +41,6 @@
   become: true
   gather_facts: false
   strategy: linear
-  serial: 1
   any_errors_fatal: true
   tasks:
     - name: Set aliases and filters
@@ -63,8 +48,9 @@
         name: gpufleet.compute.gpu_nova
         tasks_from: controller
 
-- name: Finish
+- name: Make the flavors, and audit the result
   hosts: gpu_compute:gpu_controllers
+  become: true
   gather_facts: false
   strategy: linear
   tasks:
@@ -73,23 +59,12 @@
         name: gpufleet.compute.gpu_flavors
         tasks_from: apply
 
-    - name: Report the hosts that wait
+    - name: Read the hosts again
       ansible.builtin.import_role:
         name: gpufleet.compute.gpu_plan
-        tasks_from: pending
+        tasks_from: survey_again
 
-- name: Audit the result
-  hosts: gpu_compute:gpu_controllers
-  become: true
-  gather_facts: false
-  strategy: linear
-  tasks:
-    - name: Audit
-      ansible.builtin.import_role:
-        name: gpufleet.compute.gpu_audit
-        tasks_from: provisioned
-
-    - name: List the cards that guests hold
+    - name: Audit and sum up
       ansible.builtin.import_role:
         name: gpufleet.compute.gpu_plan
-        tasks_from: held
+        tasks_from: finish

@@ -2,4 +2,4 @@
 - name: Return repaired or cleaned cards to scheduling
   ansible.builtin.import_playbook: provision.yml
   vars:
-    gpu_plan_reinstate: "{{ gpu_reinstate | mandatory('Name the cards, as in -e gpu_reinstate=0000:41:00.0') }}"
+    __gpu_plan_reinstate: "{{ gpu_reinstate | mandatory('Name the cards, as in -e gpu_reinstate=0000:41:00.0') }}"

@@ -5,57 +5,35 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from ansible.utils.display import Display
-
-from ..module_utils._model.cloud import CloudFacts
-from ..module_utils._model.data import from_data
-from ..plugin_utils import _boot_archive
-from ..plugin_utils._ansible.action import ControllerAction
-from ..plugin_utils._fleet.survey import Survey
-from ..plugin_utils._plan.fleet.declared import check_unused_entries, flavors_to_rehearse
-from ..plugin_utils._plan.fleet.plan import Request, plan_fleet
-from ..plugin_utils._plan.orders import no_orders, orders_by_host
-from ..plugin_utils._plan.report import report_files
-from ..plugin_utils._provision.deployer_dir import completed, rehearse
-from ..plugin_utils._provision.driver_file import checked_path
-from ..plugin_utils._report_dir import write_report
+from ..module_utils._model.errors import GpuError
+from ..plugin_utils._ansible.action import RoleAction
+from ..plugin_utils._ansible.awx import refuse_slice
+from ..plugin_utils._ansible.planning import Planner
+from ..plugin_utils._steps.rounds import needs_round
+from ..plugin_utils._steps.stages import Stage
 
 
-class ActionModule(ControllerAction):
-    ARGUMENTS: ClassVar[dict[str, Any]] = {
-        "computes": {"type": "list", "elements": "str", "required": True},
-        "controllers": {"type": "list", "elements": "str", "required": True},
-        "pci_in_placement": {"type": "raw", "required": True},
-        "configures_nova": {"type": "bool", "required": True},
-        "report_dir": {"type": "str", "required": True},
-    }
+class ActionModule(RoleAction):
+    ARGUMENTS: ClassVar[dict[str, Any]] = {"update": {"type": "bool", "default": False}}
 
-    def work(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
-        computes, controllers, hostvars = arguments["computes"], arguments["controllers"], task_vars["hostvars"]
-        # It is taken as registered: as an argument, Ansible would walk through every provider several times.
-        cloud = task_vars["gpu_plan_cloud"].get("cloud_facts")
-        found = (hostvars[name].get("gpu_plan_survey") for name in dict.fromkeys(computes + controllers))
-        surveys = [from_data(Survey, each) for each in found if each]
-        plan = plan_fleet(
-            Request(
-                surveys=completed(surveys, computes, hostvars),
-                computes=computes,
-                controllers=controllers,
-                cloud=from_data(CloudFacts, cloud) if cloud else None,
-                pci_in_placement=arguments["pci_in_placement"],
-                check_mode=self._task.check_mode,
-                configures_nova=arguments["configures_nova"],
-            )
+    def work(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        run, batch = self.current_run, [str(name) for name in self.task_vars["ansible_play_batch"]]
+        planner = Planner(
+            run=run, store=self.store, modules=self.modules, terminal=self.terminal, hostvars=self.task_vars["hostvars"]
         )
-        warnings = [*plan.warnings, *check_unused_entries(plan.scope)]
-        rehearse(plan)
-        orders = orders_by_host(plan, _boot_archive.digest())
-        for driver in (each["driver"] for each in orders.values() if each["driver"] and each["driver"]["path"]):
-            driver["path"] = checked_path(driver["path"], driver["checksum"])
-        write_report(arguments["report_dir"], report_files(plan))
-        for warning in warnings:
-            Display().warning(warning)
-        return {
-            "orders": {survey.name: no_orders() for survey in surveys} | orders,
-            "declared_flavors": flavors_to_rehearse(plan),
-        }
+        try:
+            if not arguments["update"]:
+                refuse_slice(self.task_vars)  # a repair gets here only if it must quarantine
+                planner.plan()
+            elif self.store.plan_is_outdated.load():
+                planner.update()
+        except GpuError as error:
+            if Stage.REPAIR not in run.job.stages:
+                raise
+            for name in batch:
+                planner.give_up(name, str(error))
+        return {"unfinished": not self.modules.check_mode and any(map(self._needs_round, batch))}
+
+    def _needs_round(self, name: str) -> bool:
+        journal = self.store.journal(name).load()
+        return not journal.has_given_up and needs_round(self.store.steps(name).load(), journal.rounds)

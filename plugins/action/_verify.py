@@ -3,27 +3,27 @@
 
 from __future__ import annotations
 
-from datetime import UTC, datetime
 from typing import Any, ClassVar
 
 from ..module_utils._model.data import to_data
-from ..plugin_utils._ansible.action import ControllerAction
-from ..plugin_utils._audit.collecting import collected_snapshot
+from ..module_utils._model.errors import GpuError
+from ..plugin_utils._ansible.action import RoleAction
+from ..plugin_utils._ansible.reader import FleetReader
 from ..plugin_utils._verify import steps
 
 
-class ActionModule(ControllerAction):
+class ActionModule(RoleAction):
     ARGUMENTS: ClassVar[dict[str, Any]] = {
         "step": {"type": "str", "choices": list(steps.STEPS), "required": True},
-        "computes": {"type": "list", "elements": "str", "required": True},
-        "controllers": {"type": "list", "elements": "str", "required": True},
         "guests": {"type": "list", "elements": "str", "default": []},
-        "agent_servers": {"type": "list", "elements": "str", "default": []},
-        "canaries": {"type": "bool", "default": False},
-        "canary_flavors": {"type": "list", "elements": "str", "default": []},
-        "report_dir": {"type": "str"},
     }
 
-    def work(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
-        snapshot = collected_snapshot(arguments["computes"], arguments["controllers"], task_vars, datetime.now(UTC))
-        return dict(to_data(steps.STEPS[arguments["step"]](snapshot, arguments, task_vars)))
+    def work(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        run = self.current_run
+        snapshot = FleetReader(run, self.store, self.modules).snapshot_for_audit()
+        settings = {**run.settings, "guests": arguments["guests"]}
+        result = dict(to_data(steps.STEPS[arguments["step"]](snapshot, settings, self.task_vars)))
+        self.terminal.show(result.pop("lines", ()))
+        if failure := result.pop("failure", None):
+            raise GpuError(failure)
+        return result

@@ -6,22 +6,15 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: _adopt
-short_description: Private to the gpu_adopt role
+short_description: Private to the roles
 description:
-  - Writes the pools that describe what that role has read.
+  - Writes the pools that describe the snapshot.
   - It is no part of the collection's interface, and changes without notice.
 author: The gpufleet.compute contributors (!UNKNOWN)
-extends_documentation_fragment:
-  - gpufleet.compute._fleet
-options:
-  report_dir:
-    description: Where the folder C(pools) goes.
-    type: str
-    required: true
 """
 
 EXAMPLES = r"""
-- name: Adopt through the role
+- name: Use it through a role
   ansible.builtin.import_role:
     name: gpufleet.compute.gpu_adopt
 """

@@ -6,31 +6,20 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: _plan
-short_description: Private to the gpu_plan role
+short_description: Private to the roles
 description:
-  - Turns each host's C(gpu_plan_survey), and C(gpu_plan_cloud), into the arguments that the roles give to modules.
-  - Renders Nova's settings.
+  - Reads the cloud, works out the steps of all hosts, and prints them.
   - It is no part of the collection's interface, and changes without notice.
 author: The gpufleet.compute contributors (!UNKNOWN)
-extends_documentation_fragment:
-  - gpufleet.compute._fleet
 options:
-  pci_in_placement:
-    description: V(auto), V(true) or V(false).
-    type: raw
-    required: true
-  configures_nova:
-    description: Whether the run goes on to Nova's settings.
+  update:
+    description: Whether a round has ended. There is a new plan only if a host has changed.
     type: bool
-    required: true
-  report_dir:
-    description: Where the rendered settings go.
-    type: str
-    required: true
+    default: false
 """
 
 EXAMPLES = r"""
-- name: Plan through the role
+- name: Use it through a role
   ansible.builtin.import_role:
     name: gpufleet.compute.gpu_plan
 """

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: _quarantine
-short_description: Private to the gpu_host and gpu_placement roles
+short_description: Private to the roles
 description:
   - Edits the host's list of quarantined cards.
   - It is no part of the collection's interface, and changes without notice.
@@ -27,8 +27,7 @@ options:
 EXAMPLES = r"""
 - name: Quarantine through the role
   ansible.builtin.import_role:
-    name: gpufleet.compute.gpu_host
-    tasks_from: quarantine
+    name: gpufleet.compute.gpu_repair
 """
 
 from typing import Any

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from .._model.cloud import CloudFacts
 from .api import Api, ConflictError, Json
 from .connection import Cloud
 from .nova import read_migrations, read_servers
@@ -42,6 +43,18 @@ def release_orphans(cloud: Cloud, orphans: Sequence[tuple[str, str]], check_mode
             else:
                 outcome.released[consumer] = doomed
     return outcome
+
+
+def ended_consumers(connect: Callable[[], Cloud], facts: CloudFacts) -> list[str]:
+    """Those that had no owner in Nova, and that Placement has lost since: a server or a move that ended meanwhile."""
+    if facts.unread.keys() & {"providers", "servers", "migrations"}:
+        return []
+    owners = {*(server.id for server in facts.servers), *(move.uuid for move in facts.migrations)}
+    unowned = {consumer for provider in facts.providers for consumer in provider.consumers} - owners
+    if not unowned:
+        return []
+    placement = connect().placement
+    return [consumer for consumer in sorted(unowned) if not placement.get(f"/allocations/{consumer}")["allocations"]]
 
 
 def _owned(cloud: Cloud, consumers: Sequence[str]) -> dict[str, str]:

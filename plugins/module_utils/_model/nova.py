@@ -17,6 +17,10 @@ class Service(Enum):
     CONDUCTOR = "conductor"
     PLACEMENT = "placement"
 
+    @property
+    def program(self) -> str:
+        return "Placement" if self is Service.PLACEMENT else f"nova-{self.value}"
+
 
 @dataclass(frozen=True)
 class MdevSection:

@@ -3,12 +3,24 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+_HOSTS_SHOWN = 5
 
 
 def listing(items: Iterable[object], conjunction: str = "and") -> str:
     *rest, last = [str(item) for item in items] or ["none"]
     return f"{', '.join(rest)} {conjunction} {last}" if rest else last
+
+
+def some_hosts(hosts: Sequence[str]) -> str:
+    if len(hosts) > _HOSTS_SHOWN:
+        return listing([*hosts[:_HOSTS_SHOWN], f"{len(hosts) - _HOSTS_SHOWN} more"])
+    return listing(hosts)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' if count != 1 else ''}"
 
 
 def escaped(text: str) -> str:

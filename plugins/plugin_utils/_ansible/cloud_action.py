@@ -5,14 +5,10 @@ As a process of its own, each task would spend a second on importing openstacksd
 
 from __future__ import annotations
 
-import contextlib
-import importlib
-import json
 import sys
 from types import ModuleType
 from typing import Any
 
-from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
@@ -20,6 +16,7 @@ from ...module_utils._cloud.call import Call
 from ...module_utils._cloud.connection import HAS_OPENSTACKSDK
 from ...module_utils._model.data import to_data
 from ...module_utils._model.errors import GpuError
+from .modules import call_here, task_environment
 
 
 class CloudAction(ActionBase):
@@ -38,25 +35,14 @@ class CloudAction(ActionBase):
 
     def _targets_this_python(self, task_vars: dict[str, Any]) -> bool:
         task = self._task
-        environment: dict[str, str] = {}
-        self._compute_environment_string(environment)
-        if self._connection.transport != "local" or self._connection.become or task.async_val or environment:
+        if self._connection.transport != "local" or self._connection.become or task.async_val or task_environment(self):
             return False
         variables = task_vars["ansible_delegated_vars"][task.delegate_to] if task.delegate_to else task_vars
         return bool(self._templar.template(variables.get("ansible_python_interpreter")) == sys.executable)
 
     def _run_here(self) -> dict[str, Any]:
-        # Not validate_argument_spec, whose error prints the arguments, the password included.
-        validator = ArgumentSpecValidator(self.MODULE.ARGUMENTS, required_if=getattr(self.MODULE, "REQUIRED_IF", None))
-        # Through JSON as on the way to a module, which decrypts what came from a vault.
-        checked = validator.validate(json.loads(json.dumps(self._task.args, default=str)))
-        if checked.error_messages:
-            return {"failed": True, "msg": f"{self._task.action}: {checked.errors.msg}"}
-        call = Call(checked.validated_parameters, self._task.check_mode, Display().warning)
-        # A local module starts beside its playbook, and openstacksdk notes on import that clouds.yaml may be there.
-        with contextlib.chdir(self._loader.get_basedir()):
-            importlib.reload(sys.modules["openstack.config.loader"])
-            try:
-                return dict(to_data(self.MODULE.work(call)))
-            except GpuError as error:
-                return {"failed": True, "msg": str(error)}
+        try:
+            with call_here(self, self.MODULE, self._task.args) as params:
+                return dict(to_data(self.MODULE.work(Call(params, self._task.check_mode, Display().warning))))
+        except GpuError as error:
+            return {"failed": True, "msg": str(error)}

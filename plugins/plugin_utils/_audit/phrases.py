@@ -38,10 +38,6 @@ def some(items: Iterable[object]) -> str:
     return listing(names if len(names) <= _SHOWN + 1 else [*names[:_SHOWN], f"{len(names) - _SHOWN} more"])
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' if count != 1 else ''}"
-
-
 def command(*words: str) -> str:
     """For bash, with names that may hold anything. It stays on one line, and between its own two backticks."""
     return f"`{' '.join(map(_quoted, words))}`"

@@ -37,7 +37,7 @@ class Running:
 
 @dataclass(frozen=True)
 class DeployerChange:
-    target: Destination
+    destination: Destination
     major: int
     change: NovaChange
     services: tuple[Running, ...]

@@ -36,18 +36,18 @@ class Edit:
 
 
 def edits_for(order: DeployerChange, inputs: Inputs, warn: Warn = lambda _: None) -> list[Edit]:
-    files = DEPLOYERS[order.target.deployer].render(order, inputs, warn)
+    files = DEPLOYERS[order.destination.deployer].render(order, inputs, warn)
     edits = (Edit(path, inputs.read(path) or "", text) for path, text in files.items())
     changed = [edit for edit in edits if edit.before != edit.after]
     for edit in changed:
-        if re.fullmatch(rf"\w+/{re.escape(order.target.name)}(/.*|\.ya?ml)?", edit.path):
+        if re.fullmatch(rf"\w+/{re.escape(order.destination.name)}(/.*|\.ya?ml)?", edit.path):
             inputs.require_unshared(edit.path)
     return changed
 
 
 def instruction_for(order: DeployerChange) -> str:
     """The start of a sentence that tells the operator how to apply the inputs."""
-    command = DEPLOYERS[order.target.deployer].command(order)
-    if order.target.deployer == EDPM and (places := superseded_places(order)):
+    command = DEPLOYERS[order.destination.deployer].command(order)
+    if order.destination.deployer == EDPM and (places := superseded_places(order)):
         return f"Remove what the pools replace from your own ConfigMaps: {listing(places)}. Only then run `{command}`"
-    return f"Apply the inputs in {order.target.folder} with `{command}`"
+    return f"Apply the inputs in {order.destination.folder} with `{command}`"

@@ -26,9 +26,9 @@ def render(order: DeployerChange, inputs: Inputs, warn: Warn) -> Files:
 
 def command(order: DeployerChange) -> str:
     def oc(*words: str) -> str:
-        return f"{shlex.join(['oc', *words])} {order.target.arguments}".strip()
+        return f"{shlex.join(['oc', *words])} {order.destination.arguments}".strip()
 
-    folder = Path(order.target.folder)
+    folder = Path(order.destination.folder)
     if order.services[0].service is Service.COMPUTE:
         config_map, deployment = (str(folder / name) for name in manifest_names(order))
         return f"{oc('apply', '-f', config_map)} && {oc('create', '-f', deployment)}"

@@ -22,7 +22,7 @@ _LABEL = "nova-compute"
 
 
 def manifest_names(order: DeployerChange) -> tuple[str, str]:
-    return f"gpufleet-{order.target.name}-configmap.yaml", f"gpufleet-{order.target.name}-deployment.yaml"
+    return f"gpufleet-{order.destination.name}-configmap.yaml", f"gpufleet-{order.destination.name}-deployment.yaml"
 
 
 def render_node_set(order: DeployerChange, running: Running, inputs: Inputs) -> Files:
@@ -35,7 +35,7 @@ def render_node_set(order: DeployerChange, running: Running, inputs: Inputs) -> 
     if record == NOTHING and not old:
         return {}
     text = shared.compose({"compute": record}, _drop_in(record, running, order.major))
-    name = f"gpufleet-{order.target.name}"
+    name = f"gpufleet-{order.destination.name}"
     return {
         config_map: dump({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {KEY: text}}),
         deployment: dump(
@@ -43,7 +43,7 @@ def render_node_set(order: DeployerChange, running: Running, inputs: Inputs) -> 
                 "apiVersion": "dataplane.openstack.org/v1beta1",
                 "kind": "OpenStackDataPlaneDeployment",
                 "metadata": {"generateName": "gpufleet-"},  # a deployment runs once, so each needs a new name
-                "spec": {"nodeSets": [order.target.name]},
+                "spec": {"nodeSets": [order.destination.name]},
             }
         ),
     }

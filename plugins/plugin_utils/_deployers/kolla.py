@@ -22,7 +22,9 @@ NEW_FILE_MODE = 0o644
 def render(order: DeployerChange, inputs: Inputs, warn: Warn) -> Files:
     for marker, subfolder in (("globals.yml", "config"), ("kolla.yml", "kolla/config")):
         if inputs.read(marker) is not None:
-            raise GpuError(f"gpu_nova_deployer_dir must be the custom config folder: {order.target.folder}/{subfolder}")
+            raise GpuError(
+                f"gpu_nova_deployer_dir must be the custom config folder: {order.destination.folder}/{subfolder}"
+            )
     files: Files = {}
     for running in order.services:
         for program in _programs(running.service):
@@ -32,16 +34,16 @@ def render(order: DeployerChange, inputs: Inputs, warn: Warn) -> Files:
 
 
 def command(order: DeployerChange) -> str:
-    target, services = order.target, {running.service for running in order.services}
+    destination, services = order.destination, {running.service for running in order.services}
     placement = Service.PLACEMENT in services and order.change.placement_limits
     tags = "nova,placement" if placement else "nova"
-    if target.deployer == KAYOBE:
-        words = ["kayobe", "overcloud", "service", "deploy", "-kt", tags, "-kl", target.name]
+    if destination.deployer == KAYOBE:
+        words = ["kayobe", "overcloud", "service", "deploy", "-kt", tags, "-kl", destination.name]
     else:
-        words = ["kolla-ansible", "reconfigure", "-t", tags, "--limit", target.name]
-        if (folder := Path(target.folder)).name == "config" and folder.parent != Path("/etc/kolla"):
+        words = ["kolla-ansible", "reconfigure", "-t", tags, "--limit", destination.name]
+        if (folder := Path(destination.folder)).name == "config" and folder.parent != Path("/etc/kolla"):
             words += ["--configdir", str(folder.parent)]
-    return f"{shlex.join(words)} {target.arguments}".strip()
+    return f"{shlex.join(words)} {destination.arguments}".strip()
 
 
 def gpu_options(path: str, text: str) -> str:
@@ -65,10 +67,10 @@ def _render_program(
     order: DeployerChange, running: Running, program: str, inputs: Inputs, drafts: Files, warn: Warn
 ) -> Iterator[tuple[str, str]]:
     """A block goes into the service's own file, and into each later file that would override it."""
-    paths = _sources(program, order.target.name)
+    paths = _sources(program, order.destination.name)
     home = paths[-1] if running.service is Service.COMPUTE else paths[2]
     sources = {path: Shared.parse(path, drafts.get(path) or inputs.read(path) or "", program) for path in paths}
-    name, twice = running.service.value, order.target.deployer == KAYOBE
+    name, twice = running.service.value, order.destination.deployer == KAYOBE
     previous = sources[home].records.get(name, NOTHING)
     record = advance(previous, order, running)
     lines: list[Line] = []

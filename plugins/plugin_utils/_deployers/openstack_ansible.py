@@ -25,10 +25,10 @@ _CONTROL_GROUPS = ("nova_api_os_compute", "nova_conductor", "nova_scheduler")
 
 
 def render(order: DeployerChange, inputs: Inputs, warn: Warn) -> Files:
-    host, files = HostVariables(inputs, order.target.name), {}
+    host, files = HostVariables(inputs, order.destination.name), {}
     by_home: dict[str, list[Running]] = {}
     for running in order.services:
-        by_home.setdefault(_owner(host, order.target.name, running.service), []).append(running)
+        by_home.setdefault(_owner(host, order.destination.name, running.service), []).append(running)
     for owner, services in by_home.items():
         home = host.home(owner)
         files[home.path] = _render_home(order, services, host, home, warn)
@@ -41,10 +41,10 @@ def command(order: DeployerChange) -> str:
     if services - {Service.PLACEMENT}:
         projects.append("nova")
     commands = (
-        shlex.join(["openstack-ansible", f"openstack.osa.{project}", "--limit", f"localhost,{order.target.name}"])
+        shlex.join(["openstack-ansible", f"openstack.osa.{project}", "--limit", f"localhost,{order.destination.name}"])
         for project in projects
     )
-    return " && ".join(f"{each} {order.target.arguments}".strip() for each in commands)
+    return " && ".join(f"{each} {order.destination.arguments}".strip() for each in commands)
 
 
 def gpu_options(path: str, text: str) -> str:
@@ -111,7 +111,7 @@ def _refuse_rivals(order: DeployerChange, host: HostVariables, changed: set[str]
                 f"{name} must change, but {source.path} sets it for every host and overrides all else. "
                 "Move it to group_vars/all, from where its value is carried along."
             )
-    owner = f"host_vars/{order.target.name}"
+    owner = f"host_vars/{order.destination.name}"
     inherited = changed.difference(*(source.variables for source in host.sources if source.owner == owner))
     for source in host.of_unknown_groups():
         for name in inherited.intersection(source.variables):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ...module_utils._model.cloud import CloudFacts
@@ -11,10 +11,14 @@ from .snapshot import HostRecord, Snapshot
 _TELLING_PARTS = ("providers", "servers", "migrations")
 
 
-def with_cloud(snapshot: Snapshot, before: CloudFacts, after: CloudFacts) -> Snapshot:
-    """The cloud is read before and after the hosts. Whatever is the same in both stood still while they were read."""
-    unread = {part: before.unread[part] for part in _TELLING_PARTS if part in before.unread} | after.unread
-    return replace(snapshot, cloud=replace(after, unread=unread), in_flux=tuple(sorted(_changed(before, after))))
+def with_cloud(snapshot: Snapshot, before: CloudFacts, after: CloudFacts, in_flux: Iterable[str] = ()) -> Snapshot:
+    """The servers are listed before and after the hosts are read. Those that are the same in both stood still.
+
+    `in_flux` has the other consumers that are known to have changed.
+    """
+    unread = {part: before.unread[part] for part in ("servers", "migrations") if part in before.unread} | after.unread
+    changed = _changed(replace(before, providers=()), replace(after, providers=()))
+    return replace(snapshot, cloud=replace(after, unread=unread), in_flux=tuple(sorted(changed.union(in_flux))))
 
 
 def merge(snapshots: Sequence[Snapshot]) -> Snapshot:

@@ -1,4 +1,4 @@
-"""What the roles gathered about one host: the planner's input."""
+"""One host as the planner takes it: what was observed there, joined with what is declared for it."""
 
 from __future__ import annotations
 
@@ -12,7 +12,9 @@ from ...module_utils._model.hardware import HostFacts
 from ...module_utils._model.nova import OTHER_DEPLOYER, PACKAGES, NovaHost, Service, ServiceConfig, Settings
 from ...module_utils._model.release import NEWEST, Release, parse_release
 from ...module_utils._model.wording import suggest
+from .._config.host_config import HostConfig
 from .._deployers.change import EDPM, INPUT_DEPLOYERS, KOLLA, Destination
+from .snapshot import HostRecord
 
 FILES = "files"
 CONTROL_SERVICES = (Service.API, Service.SCHEDULER, Service.CONDUCTOR)
@@ -79,7 +81,7 @@ class Survey:
         return self.writes_nova and not (compute and compute.without_unit)
 
     @cached_property
-    def target(self) -> Destination | None:
+    def destination(self) -> Destination | None:
         """Where the deployer's inputs are written. Detection alone is never enough for that."""
         if self.named_deployer not in INPUT_DEPLOYERS or not self.deployer_dir:
             return None
@@ -100,3 +102,24 @@ class Survey:
 
     def configs(self, *services: Service) -> list[ServiceConfig]:
         return [config for config in self.nova.services if config.service in services]
+
+
+def survey_of(record: HostRecord, config: HostConfig, *, dead_cards: tuple[str, ...] | None = None) -> Survey:
+    """With `dead_cards`, the run only takes cards out of scheduling."""
+    return Survey(
+        name=record.name,
+        in_play=record.in_run,
+        pools=config.pools or [],
+        facts=record.facts if record.is_compute else None,
+        nova=record.nova or NovaHost(),
+        deployer=config.deployer,
+        deployer_dir=config.deployer_dir,
+        deployer_host=config.deployer_host,
+        deployer_args=config.deployer_args,
+        node_set=config.node_set,
+        quarantine=config.quarantine,
+        reinstate=config.reinstate,
+        quarantine_only=dead_cards is not None,
+        dead_cards=dead_cards,
+        host_options=config.host_options,
+    )

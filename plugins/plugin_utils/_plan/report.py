@@ -8,7 +8,7 @@ from ...module_utils._model.nova import NovaChange, Service
 from ...module_utils._model.wording import listing
 from ...module_utils._nova_conf.render import render, render_placement_limits
 from .._fleet.survey import Survey
-from .fleet.deployer_changes import computes_to_await, waits_to_withdraw
+from .fleet.deployer_changes import DeployerChanges, waits_to_withdraw
 from .fleet.plan import FleetPlan
 from .fleet.scope import about
 
@@ -18,7 +18,7 @@ _HEADER = "# The Nova settings of the GPU pools on {}, from gpufleet.compute.\n"
 def report_files(plan: FleetPlan) -> dict[str, str | None]:
     """Text by relative path, or None for a file that an earlier run may have left and that no longer holds."""
     files: dict[str, str | None] = {}
-    computes = computes_to_await(plan)
+    computes = DeployerChanges(plan).computes_to_await
     not_yet = (
         f"# Not yet for the API, scheduler and conductor: {listing(computes[:5])} must go first.\n" if computes else ""
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from ...module_utils._model.hardware import HostFacts
 from ...module_utils._model.layout import Use
@@ -14,22 +14,24 @@ from .host.shares import CardPlan, PoolShare, ProvisionalShare
 _HEADINGS = ("CARD", "MODEL", "POOL", "PROFILE", "FUNCTIONS", "CAPACITY")
 
 
-def host_table(host: HostPlan) -> list[str]:
+def card_rows(host: HostPlan, guessed_cards: Collection[str] = ()) -> list[tuple[str, ...]]:
+    """The VFs of `guessed_cards` are still off, so their addresses are not shown."""
     facts = host.now.facts
     planned = {card.layout.address for card in host.cards}
-    rows = [row for card in host.cards for row in _rows(facts, card)]
+    rows = [row for card in host.cards for row in _rows(facts, card, card.layout.address in guessed_cards)]
     rows += [
         (card.address, _model(facts, card.address), "-", "-", "left alone", "-")
         for card in facts.cards
         if card.address not in planned
     ]
-    lines = columns(_HEADINGS, sorted(rows, key=lambda row: (len(row[0]), row[0])))
-    if host.provisional:
-        lines.append("Provisional: such a card is prepared first, then probed again. Its settings and flavors follow.")
-    return lines
+    return sorted(rows, key=lambda row: (len(row[0]), row[0]))
 
 
-def _rows(facts: HostFacts, card: CardPlan) -> Iterator[tuple[str, ...]]:
+def table_of(rows: Sequence[tuple[str, ...]]) -> list[str]:
+    return columns(_HEADINGS, rows) if rows else []
+
+
+def _rows(facts: HostFacts, card: CardPlan, is_guessed: bool) -> Iterator[tuple[str, ...]]:
     address = card.layout.address
     start = (address, _model(facts, address))
     if card.blocked:
@@ -41,14 +43,15 @@ def _rows(facts: HostFacts, card: CardPlan) -> Iterator[tuple[str, ...]]:
         state = "missing" if not found else "dead" if found.dead else "waits for a reset"
         yield (*start, ", ".join(card.layout.pools), "-", state, "0")
     for share in card.shares:
-        yield (*start, share.pool.name, _profile(share), _functions(share, address), str(share.capacity))
-    for provisional_share in card.provisional_shares:
+        functions = f"{len(share.functions)} VFs, expected" if is_guessed else _functions(share, address)
+        yield (*start, share.pool.name, _profile(share), functions, str(share.capacity))
+    for part in card.provisional_shares:
         yield (
             *start,
-            provisional_share.pool.name,
-            _profile(provisional_share),
+            part.pool.name,
+            _profile(part),
             "provisional",
-            str(provisional_share.capacity or "?"),
+            str(part.capacity or "?"),
         )
 
 

@@ -1,23 +1,21 @@
-"""What planning reads from gpu_nova_deployer_dir, on the controller."""
+"""Reading and writing gpu_nova_deployer_dir, on the controller."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ansible.utils.display import Display
-
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.nova import Service
-from .._deployers.change import EDPM
-from .._deployers.edits import edits_for
+from .._deployers.change import EDPM, DeployerChange, Destination
+from .._deployers.edits import DEPLOYERS, edits_for, instruction_for
 from .._deployers.edpm_control_plane import read_control_plane
 from .._deployers.folder import Folder
 from .._fleet.survey import CONTROL_SERVICES, Survey
-from .._plan.fleet.deployer_changes import all_orders
+from .._plan.fleet.deployer_changes import DeployerChanges
 from .._plan.fleet.plan import FleetPlan
 from .._plan.fleet.scope import about
 
@@ -40,7 +38,7 @@ def completed(surveys: Sequence[Survey], computes: Sequence[str], hostvars: Mapp
 
 def _completed(survey: Survey, members_of: Callable[[str], tuple[str, ...]]) -> Survey:
     with about(survey.name):
-        if not survey.target:
+        if not survey.destination:
             return survey
         _require_version(survey)
         survey = replace(survey, deployer_dir=str(Path(survey.deployer_dir).expanduser().absolute()))
@@ -52,16 +50,53 @@ def _completed(survey: Survey, members_of: Callable[[str], tuple[str, ...]]) -> 
         return replace(survey, node_set_hosts=members_of(survey.node_set))
 
 
-def rehearse(plan: FleetPlan) -> None:
+@dataclass(kw_only=True)
+class Rehearsal:
+    warnings: list[str] = field(default_factory=list)
+    written: dict[Destination, list[DeployerChange]] = field(default_factory=dict)  # those that the inputs hold
+
+    def is_written(self, change: DeployerChange) -> bool:
+        return change in self.written.get(change.destination, ())
+
+
+@dataclass(frozen=True, kw_only=True)
+class WrittenInputs:
+    diffs: list[dict[str, str]]
+    instruction: str
+
+
+def rehearse(plan: FleetPlan) -> Rehearsal:
     """Inputs that cannot be written are refused before any card changes."""
-    for name, order in all_orders(plan):
+    rehearsal = Rehearsal()
+    for name, change in DeployerChanges(plan).all_changes():
         warnings: list[str] = []
         with about(name):
-            folder = Folder(order.target.folder)
-            for edit in edits_for(order, folder, warnings.append):
+            folder = Folder(change.destination.folder)
+            edits = edits_for(change, folder, warnings.append)
+            for edit in edits:
                 folder.require_writable(edit.path)
-        for warning in warnings:
-            Display().warning(f"{name}: {warning}")
+        if not edits:
+            rehearsal.written.setdefault(change.destination, []).append(change)
+        rehearsal.warnings += [f"{name}: {warning}" for warning in warnings]
+    return rehearsal
+
+
+def write_inputs(change: DeployerChange, *, check_mode: bool) -> WrittenInputs:
+    deployer, folder = DEPLOYERS[change.destination.deployer], Folder(change.destination.folder)
+    with folder.locked():
+        edits = edits_for(change, folder)
+        for edit in () if check_mode else edits:
+            folder.write(edit.path, edit.after, deployer.NEW_FILE_MODE)
+    diffs = [
+        {
+            "before_header": str(folder.path / edit.path),
+            "after_header": str(folder.path / edit.path),
+            "before": deployer.gpu_options(edit.path, edit.before),
+            "after": deployer.gpu_options(edit.path, edit.after),
+        }
+        for edit in edits
+    ]
+    return WrittenInputs(diffs=diffs, instruction=instruction_for(change))
 
 
 def _require_version(survey: Survey) -> None:

@@ -7,18 +7,24 @@ from functools import cache
 from pathlib import Path
 
 from ...module_utils._model.errors import GpuError
+from .._config.host_options import Driver
+
+
+def absolute_path(typed: str) -> Path:
+    """Ansible would look for a relative one inside the collection."""
+    return Path(typed).expanduser().absolute()
 
 
 @cache
-def checked_path(typed: str, checksum: str | None) -> str:
-    """Absolute, since Ansible would look for a relative one inside the collection."""
-    path = Path(typed).expanduser().absolute()
-    algorithm, _, expected = (checksum or "").partition(":")
+def check_driver_file(driver: Driver) -> None:
+    if not driver.path:
+        return
+    path = absolute_path(driver.path)
+    algorithm, _, expected = (driver.checksum or "").partition(":")
     try:
         with path.open("rb") as file:
-            found = hashlib.file_digest(file, algorithm).hexdigest() if checksum else ""
+            found = hashlib.file_digest(file, algorithm).hexdigest() if driver.checksum else ""
     except OSError as error:
         raise GpuError(f"gpu_host_driver, {path} on the controller, cannot be read: {error.strerror}.") from error
     if found != expected:
         raise GpuError(f"{path} has the checksum {algorithm}:{found}, which is not gpu_host_driver_checksum.")
-    return str(path)

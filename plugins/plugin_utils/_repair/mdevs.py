@@ -11,11 +11,11 @@ from .._audit.rules.devices import offered_by_another_service
 from .._audit.rules.domains import is_offered, lost_mdevs, stranded_mdevs
 from .._fleet.compute_host import ComputeHost
 from .._nova.names import AttachmentType
-from .orders import HostOrders, Repair
 from .preconditions import require_known_offers
+from .repairs import HostRepairs, Repair
 
 
-def reclaim(host: ComputeHost, repair: Repair, orders: HostOrders) -> None:
+def reclaim(host: ComputeHost, repair: Repair, planned: HostRepairs) -> None:
     require_known_offers(host)
     providers = host.providers  # without Placement, nothing says that no server is about to attach it
     if any(problem.cards == repair.finding.cards for problem in offered_by_another_service(host)):
@@ -32,24 +32,24 @@ def reclaim(host: ComputeHost, repair: Repair, orders: HostOrders) -> None:
             repair.obstacles.append(f"{_named(mdev)} cannot be fenced in Placement, so a boot could take it.")
         else:
             if provider and can_fence:
-                orders.fence.append({"name": provider.name, "state": "fenced"})
-            orders.remove.append({**to_data(mdev), "state": "absent"})
+                planned.fence.append(provider.name)
+            planned.remove.append(mdev)
             repair.steps.append(f"remove {_named(mdev)}")
 
 
-def recreate(host: ComputeHost, repair: Repair, orders: HostOrders) -> None:
+def recreate(host: ComputeHost, repair: Repair, planned: HostRepairs) -> None:
     domains = (domain for domain in host.domains if host.name_of(domain) == repair.finding.subject)
     lost = (mdev for domain in domains for mdev in lost_mdevs(host, domain))
     # Servers can share a name, so the finding's own are those that it lists.
     for mdev in (mdev for mdev in lost if mdev.uuid in repair.finding.devices):
-        if obstacle := _obstacle_to_creating(host, mdev, orders):
+        if obstacle := _obstacle_to_creating(host, mdev, planned):
             repair.obstacles.append(obstacle)
         else:
-            orders.create.append({**to_data(mdev), "state": "present"})
+            planned.create.append(mdev)
             repair.steps.append(f"create {_named(mdev)}")
 
 
-def _obstacle_to_creating(host: ComputeHost, mdev: Mdev, orders: HostOrders) -> str | None:
+def _obstacle_to_creating(host: ComputeHost, mdev: Mdev, planned: HostRepairs) -> str | None:
     if not _is_saved(host, mdev):
         provider = host.providers.get((AttachmentType.MDEV, mdev.parent))
         if not provider:
@@ -61,7 +61,7 @@ def _obstacle_to_creating(host: ComputeHost, mdev: Mdev, orders: HostOrders) -> 
         return f"Its card {card.address} is dead."
     # The module refuses all of a call for one entry, so its own check keeps such an entry out.
     try:
-        mdev_work(host.facts, [*orders.create, {**to_data(mdev), "state": "present"}])
+        mdev_work(host.facts, [{**to_data(each), "state": "present"} for each in (*planned.create, mdev)])
     except GpuError as error:
         return str(error)
     return None

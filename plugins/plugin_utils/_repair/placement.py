@@ -6,11 +6,11 @@ from ...module_utils._model.hardware import Domain
 from ...module_utils._model.wording import listing
 from .._fleet.compute_host import ComputeHost
 from .._nova.names import AttachmentType
-from .orders import HostOrders, Repair
 from .preconditions import require_known_offers
+from .repairs import HostRepairs, Repair
 
 
-def retire(host: ComputeHost, repair: Repair, orders: HostOrders) -> None:
+def retire(host: ComputeHost, repair: Repair, planned: HostRepairs) -> None:
     require_known_offers(host)
     for provider in (provider for provider in host.providers.values() if provider.name in repair.finding.devices):
         if provider.consumers:
@@ -18,19 +18,20 @@ def retire(host: ComputeHost, repair: Repair, orders: HostOrders) -> None:
         else:
             # They are gone with it, so the run's log is their only record.
             traits = [trait for trait in provider.traits if trait.startswith("CUSTOM_")]
-            orders.retire.append({"name": provider.name, "state": "absent"})
-            repair.steps.append(f"delete the provider {provider.name}{f' with {listing(traits)}' if traits else ''}")
+            planned.retire.append(provider.name)
+            with_traits = f" with {listing(traits)}" if traits else ""
+            repair.steps.append(f"delete the provider {provider.name}{with_traits}, which cannot be undone")
 
 
-def release(host: ComputeHost, repair: Repair, orders: HostOrders) -> None:
+def release(host: ComputeHost, repair: Repair, planned: HostRepairs) -> None:
     consumer = repair.finding.subject
     held = host.allocations[consumer]
     sheltered = [domain for domain in host.domains if domain.uuid == consumer or _unbooked(host, domain) & held.keys()]
     if sheltered:
         repair.obstacles.append(f"It may be all that keeps other servers off the GPU of {listing(sheltered)}.")
     else:
-        orders.release.append({"consumer": consumer, "root": host.root.uuid})
-        repair.steps.append(f"release what {consumer} holds here")
+        planned.release.append(consumer)
+        repair.steps.append(f"release what {consumer} holds here, which cannot be undone")
 
 
 def _unbooked(host: ComputeHost, domain: Domain) -> set[tuple[AttachmentType, str]]:

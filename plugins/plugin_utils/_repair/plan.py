@@ -1,4 +1,4 @@
-"""From the audit's findings to each host's orders. Only what the audit reports is ever repaired."""
+"""From the audit's findings to each host's steps. Only what the audit reports is ever repaired."""
 
 from __future__ import annotations
 
@@ -13,31 +13,34 @@ from .._fleet.compute_host import ComputeHost
 from .._fleet.fleet import Fleet
 from .._fleet.unknown import Unknown
 from .._nova.names import AttachmentType
+from .._steps.step import Step
 from . import mdevs, placement
-from .orders import HostOrders, Repair
+from .repairs import HostRepairs, Repair
 
 _DEAD = "card-dead"
 
 
-def _quarantine(host: ComputeHost, repair: Repair, orders: HostOrders) -> None:
-    """The role gpu_host works out how. A dead card that nobody is offered needs nothing."""
+def _quarantine(host: ComputeHost, repair: Repair, planned: HostRepairs) -> None:
+    """The planner works out how. A dead card that nobody is offered needs nothing."""
     if repair.finding.severity is ERROR:
         repair.steps.append(f"quarantine {repair.finding.subject}")
 
 
-_REPAIRS: dict[str, Callable[[ComputeHost, Repair, HostOrders], None]] = {
+_REPAIRS: dict[str, Callable[[ComputeHost, Repair, HostRepairs], None]] = {
     _DEAD: _quarantine,
     "mdev-missing": mdevs.recreate,
     "mdev-stranded": mdevs.reclaim,
     "provider-stale": placement.retire,
     "allocation-orphaned": placement.release,
 }
+REPAIRABLE = frozenset(_REPAIRS)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Plan:
     repairs: list[Repair]  # one for each finding, whether or not anything is done about it
-    orders: dict[str, HostOrders]  # for the hosts that have any
+    hosts: dict[str, HostRepairs]  # for the hosts that have any
+    steps: dict[str, tuple[Step, ...]]  # for the same hosts
     dead_cards: dict[str, list[str]]  # by host, those to quarantine
     quarantines: bool
 
@@ -54,7 +57,7 @@ def parse_selection(typed: Iterable[str]) -> set[str]:
 
 def plan_repairs(fleet: Fleet, findings: Sequence[Finding], selection: Collection[str]) -> Plan:
     hosts = {host.name: host for host in fleet.computes if host.record.in_run and host.record.facts}
-    orders = {name: HostOrders() for name in hosts}
+    planned = {name: HostRepairs() for name in hosts}
     repairs = [Repair(finding) for finding in findings]
     silent = {name for name, host in hosts.items() if _is_silent(fleet, host)}
     for repair in repairs:
@@ -63,7 +66,7 @@ def plan_repairs(fleet: Fleet, findings: Sequence[Finding], selection: Collectio
             repair.obstacles.append("The host's cell does not answer, so its servers are unknown. Check its database.")
         elif finding_id in selection:
             try:
-                _REPAIRS[finding_id](hosts[name], repair, orders[name])
+                _REPAIRS[finding_id](hosts[name], repair, planned[name])
             except Unknown as reason:
                 repair.obstacles.append(str(reason))
         elif finding_id in _REPAIRS:
@@ -72,10 +75,8 @@ def plan_repairs(fleet: Fleet, findings: Sequence[Finding], selection: Collectio
             repair.steps.append(f"quarantine {repair.finding.subject}")
     hosts = {name: host for name, host in hosts.items() if name not in silent}
     for name, host in hosts.items():
-        fenced = dict.fromkeys([*(entry["name"] for entry in orders[name].fence), *_fenced_already(host)])
-        orders[name].unfence = [{"name": provider, "state": "unfenced"} for provider in fenced]
-        if orders[name].retire or _is_paused(host):
-            orders[name].pause = {"compute_id": host.root.uuid}
+        planned[name].unfence = list(dict.fromkeys([*planned[name].fence, *_fenced_already(host)]))
+        planned[name].is_paused = _is_paused(host)
     dead_cards: dict[str, list[str]] = {}
     for finding in (repair.finding for repair in repairs if repair.finding.id == _DEAD and repair.steps):
         dead_cards.setdefault(str(finding.host), []).append(finding.subject)
@@ -85,7 +86,12 @@ def plan_repairs(fleet: Fleet, findings: Sequence[Finding], selection: Collectio
         # A guest may since have given up its part of a quarantined card.
         or (_DEAD in selection and any(host.facts.quarantine for host in hosts.values()))
     )
-    return Plan(repairs, {name: each for name, each in orders.items() if each != HostOrders()}, dead_cards, quarantines)
+    planned = {name: each for name, each in planned.items() if each != HostRepairs()}
+    steps = {
+        name: tuple(each.steps(hosts[name].root.uuid if hosts[name].is_in_placement else None))
+        for name, each in planned.items()
+    }
+    return Plan(repairs=repairs, hosts=planned, steps=steps, dead_cards=dead_cards, quarantines=quarantines)
 
 
 def _is_silent(fleet: Fleet, host: ComputeHost) -> bool:

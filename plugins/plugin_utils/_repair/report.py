@@ -2,29 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from .._audit.phrases import counted
-from .._text import printable
-from .orders import Repair
+from ...module_utils._model.wording import counted
 from .plan import Plan
+from .repairs import Repair
 
 _MOST_EXPLAINED = 20
 
 
-def preview(plan: Plan) -> str:
+def preview(plan: Plan) -> list[str]:
     """What a run would do, and what it would leave."""
-    return _text([*_announced(plan), "", *_left([repair for repair in plan.repairs if not repair.is_whole])])
+    return [*_announced(plan), "", *_left([repair for repair in plan.repairs if not repair.is_whole])]
 
 
-def intentions(plan: Plan) -> str:
-    return _text(_announced(plan))
+def intentions(plan: Plan) -> list[str]:
+    return _announced(plan)
 
 
-def remainder(plan: Plan) -> str:
+def remainder(plan: Plan) -> list[str]:
     """Of a plan that was made after the repairs."""
     again = _steps(plan)
-    return _text([*_left(plan.repairs), *(["", "Another run would try:", *again] if again else [])])
+    return [*_left(plan.repairs), *(["", "Another run would try:", *again] if again else [])]
 
 
 def _steps(plan: Plan) -> list[str]:
@@ -46,7 +45,3 @@ def _left(repairs: Sequence[Repair]) -> Iterator[str]:
         yield f"  Fix: {finding.fix}"
     if len(repairs) > _MOST_EXPLAINED:
         yield f"The audit's report has the other {len(repairs) - _MOST_EXPLAINED}."
-
-
-def _text(lines: Iterable[str]) -> str:
-    return "\n".join(map(printable, lines))

@@ -6,10 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ...module_utils._model.errors import GpuError
-from ...module_utils._model.wording import listing
+from ...module_utils._model.wording import some_hosts
 from .catalogue import CLOUD, Variable
 
-_HOSTS_SHOWN = 5
 _VALUES_SHOWN = 5
 _LONGEST_VALUE = 80
 
@@ -44,12 +43,6 @@ def agreed(variable: Variable, values_by_host: Mapping[str, object]) -> Choice:
     if len(choices) > 1:
         raise GpuError(_conflict(variable, list(choices.values())))
     return next(iter(choices.values()), Choice(variable.default))
-
-
-def some_hosts(hosts: Sequence[str]) -> str:
-    if len(hosts) > _HOSTS_SHOWN:
-        return listing([*hosts[:_HOSTS_SHOWN], f"{len(hosts) - _HOSTS_SHOWN} more"])
-    return listing(hosts)
 
 
 def _identity(value: object, ordered: bool) -> str:

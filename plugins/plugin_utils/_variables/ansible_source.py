@@ -12,9 +12,9 @@ from .check import UnreadableError
 
 
 class AnsibleSource:
-    def __init__(self, task: Any, templar: Any) -> None:
+    def __init__(self, task: Any, templar: Any, known: Mapping[str, dict[str, Any]] | None = None) -> None:
         self._task, self._templar = task, templar
-        self._variables: dict[str, dict[str, Any]] = {}
+        self._variables: dict[str, dict[str, Any]] = dict(known or {})
         self._first_readings: dict[tuple[str, str], tuple[str, object]] = {}
 
     def names(self, host: str) -> Iterable[str]:

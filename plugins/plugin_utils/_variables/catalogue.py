@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from . import values
@@ -52,6 +52,8 @@ OF_THE_FLEET = (
     Variable("gpu_verify_canary_timeout", values.seconds, _VERIFY, 600),
 )
 
+DEFAULTS = {variable.name: variable.default for variable in OF_THE_FLEET if variable is not CLOUD}
+
 # These are also read on a controller that is outside the run.
 OF_NOVA = (
     Variable("gpu_nova_version", values.release, JOBS),
@@ -86,17 +88,8 @@ _HOST_LISTS = (
 PUBLIC = (*(variable.name for variable in (*OF_THE_FLEET, *OF_EACH_HOST)), *_CHECKED_LATER, *_HOST_LISTS)
 
 # The roles' own variables that look like public ones.
-_PRIVATE = ("gpu_host_controllers", "gpu_audit_controller", "gpu_plan_controller", "gpu_verify_agents")
+_PRIVATE = ("gpu_verify_agents",)
 _LIKENESS = 0.87
-
-
-def unread_values(earlier: Mapping[str, object]) -> dict[str, object]:
-    """What stands for the variables that a job does not read. An audit between two steps of a plan keeps the plan's."""
-    return {
-        each.name: earlier.get(each.name, each.default) if "plan" in each.jobs else each.default
-        for each in OF_THE_FLEET
-        if each is not CLOUD
-    }
 
 
 def probably_meant(name: str) -> str | None:

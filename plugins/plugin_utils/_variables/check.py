@@ -7,7 +7,8 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Protocol
 
 from ...module_utils._model.errors import GpuError
-from .agreement import Choice, agreed, is_blank, is_explicit, some_hosts
+from ...module_utils._model.wording import some_hosts
+from .agreement import Choice, agreed, is_blank, is_explicit
 from .catalogue import OF_THE_FLEET, Variable, probably_meant
 
 _MESSAGES_SHOWN = 20

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Container, Sequence
 
 from ...module_utils._model.errors import GpuError
-from .agreement import some_hosts
+from ...module_utils._model.wording import some_hosts
 from .ansible_source import AnsibleSource
 
 

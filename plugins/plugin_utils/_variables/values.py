@@ -52,7 +52,7 @@ def switch_or_auto(name: str, typed: object) -> bool:
 
 
 def seconds(name: str, typed: object) -> int:
-    """A unit is refused, because the tasks give most of these values to modules as they were typed."""
+    """A unit is refused, as it is in the arguments of modules."""
     word = str(typed).strip().lower().removesuffix(".0")
     if re.fullmatch(r"[0-9]{1,9}", word) and 0 < int(word) <= _LONGEST_WAIT:
         return int(word)

@@ -20,11 +20,15 @@ from .servers import Named, domains_to_ask, outcomes, readable_hosts, verifiable
 Data = Mapping[str, Any]
 
 
-def plan(snapshot: Snapshot, arguments: Data, variables: Data) -> Data:
+def plan(snapshot: Snapshot, settings: Data, variables: Data) -> Data:
     # A run that stops before its report must not leave an older one to be taken for its own.
-    write_report(arguments["report_dir"], {"verify.json": None})
+    write_report(settings["gpu_report_dir"], {"verify.json": None})
     fleet = verifiable(snapshot)
-    canaries = plan_canaries(fleet, arguments["canary_flavors"]) if arguments["canaries"] else CanaryPlan([], [])
+    canaries = (
+        plan_canaries(fleet, settings["gpu_verify_canary_flavors"])
+        if settings["gpu_verify_canaries"]
+        else CanaryPlan([], [])
+    )
     names = {host.root.name: host.name for host in readable_hosts(fleet)[0]}
     batches = [
         {
@@ -34,13 +38,13 @@ def plan(snapshot: Snapshot, arguments: Data, variables: Data) -> Data:
         for batch in canaries.batches
     ]
     return {
-        "agents": domains_to_ask(fleet, arguments["agent_servers"]),
+        "agents": domains_to_ask(fleet, settings["gpu_verify_agent_servers"]),
         "batches": batches,
         "left_out": canaries.skipped,
     }
 
 
-def judge_batch(snapshot: Snapshot, arguments: Data, variables: Data) -> Data:
+def judge_batch(snapshot: Snapshot, settings: Data, variables: Data) -> Data:
     canaries = [from_data(Canary, each) for each in variables["gpu_verify_booted"]["canaries"]]
     probes = {name: variables["hostvars"][name]["gpu_verify_probe"] for name in variables["gpu_verify_batch"]["hosts"]}
     facts = {
@@ -51,17 +55,20 @@ def judge_batch(snapshot: Snapshot, arguments: Data, variables: Data) -> Data:
     return {"outcomes": list(canary_outcomes(snapshot, canaries, facts))}
 
 
-def report(snapshot: Snapshot, arguments: Data, variables: Data) -> Data:
+def report(snapshot: Snapshot, settings: Data, variables: Data) -> Data:
     hostvars = variables["hostvars"]
     named = [
-        *_asked_over_ssh(arguments["guests"], hostvars),
-        *_asked_through_agents(snapshot, arguments["agent_servers"], variables),
+        *_asked_over_ssh(settings["guests"], hostvars),
+        *_asked_through_agents(snapshot, settings["gpu_verify_agent_servers"], variables),
     ]
     canaries = [from_data(Outcome, each) for each in variables["gpu_verify_canary_outcomes"]]
     _, unread_hosts = readable_hosts(verifiable(snapshot))
     result = Report(snapshot.taken, [*outcomes(snapshot, named), *canaries], unread_hosts)
-    folder = write_report(arguments["report_dir"], {"verify.json": result.json()})
-    return {"lines": result.lines(), "passed": result.passed, "summary": f"{result.summary} See {folder}/verify.json."}
+    folder = write_report(settings["gpu_report_dir"], {"verify.json": result.json()})
+    if result.passed:
+        return {"lines": [*result.lines(), f"Report: {folder}/verify.json", "Next: there is nothing to do."]}
+    lines = [*result.lines(), "Next: apply the fixes above, and run gpufleet.compute.verify again."]
+    return {"lines": lines, "failure": f"{result.summary} See {folder}/verify.json."}
 
 
 def _asked_over_ssh(guests: list[str], hostvars: Data) -> Iterator[Named]:

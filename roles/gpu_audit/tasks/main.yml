@@ -2,13 +2,17 @@
 - name: Check the variables
   ansible.builtin.import_role:
     name: gpufleet.compute.gpu_plan
-    tasks_from: variables
+    tasks_from: start
   vars:
-    gpu_plan_job: audit
+    __gpu_plan_job: audit
 
-- name: Read the hosts and the cloud
-  ansible.builtin.import_tasks: collect.yml
-  when: gpu_plan_settings.gpu_audit_snapshots is falsy
+- name: Read the hosts
+  ansible.builtin.import_role:
+    name: gpufleet.compute.gpu_plan
+    tasks_from: survey
+  when: __gpu_plan_run.gpu_audit_snapshots is falsy
 
-- name: Judge them
-  ansible.builtin.import_tasks: judge.yml
+- name: Audit
+  gpufleet.compute._audit:
+  run_once: true
+  any_errors_fatal: true

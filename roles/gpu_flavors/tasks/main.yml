@@ -3,7 +3,12 @@
   ansible.builtin.import_role:
     name: gpufleet.compute.gpu_plan
   vars:
-    gpu_plan_makes_flavors: true
+    __gpu_plan_job: gpu_flavors
 
-- name: Make the flavors
+- name: Apply the plan
   ansible.builtin.import_tasks: apply.yml
+
+- name: Sum up
+  ansible.builtin.import_role:
+    name: gpufleet.compute.gpu_plan
+    tasks_from: report

@@ -3,14 +3,12 @@
   ansible.builtin.import_role:
     name: gpufleet.compute.gpu_plan
   vars:
-    gpu_plan_cards_only: true
+    __gpu_plan_job: gpu_host
 
 - name: Set up the cards
   ansible.builtin.import_tasks: apply.yml
-  vars:
-    gpu_plan_cards_only: true
 
-- name: List the cards that guests hold
+- name: Sum up
   ansible.builtin.import_role:
     name: gpufleet.compute.gpu_plan
-    tasks_from: held
+    tasks_from: finish

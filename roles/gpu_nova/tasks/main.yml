@@ -2,6 +2,8 @@
 - name: Plan
   ansible.builtin.import_role:
     name: gpufleet.compute.gpu_plan
+  vars:
+    __gpu_plan_job: gpu_nova
 
 - name: Set up the computes, and then the controllers
   any_errors_fatal: true
@@ -11,9 +13,8 @@
 
     - name: Set up the control plane
       ansible.builtin.import_tasks: controller.yml
-      throttle: 1
 
-- name: Report the hosts that wait
+- name: Sum up
   ansible.builtin.import_role:
     name: gpufleet.compute.gpu_plan
-    tasks_from: pending
+    tasks_from: report

@@ -1,12 +1,20 @@
 ---
-- name: Keep dead and listed cards out of scheduling
-  block:
-    - name: Quarantine them
-      ansible.builtin.include_role:
-        name: gpufleet.compute.gpu_host
-        tasks_from: quarantine
-      vars:
-        gpu_plan_dead_cards: "{{ gpu_repair_plan.dead_cards[inventory_hostname] | default([]) }}"
-  rescue:
-    - name: Note the failure
-      ansible.builtin.import_tasks: note_failure.yml
+- name: Read the hosts again
+  ansible.builtin.import_role:
+    name: gpufleet.compute.gpu_plan
+    tasks_from: survey_again
+
+- name: Plan for those cards alone, whatever the pools say
+  ansible.builtin.import_role:
+    name: gpufleet.compute.gpu_plan
+    tasks_from: plan
+
+- name: Withdraw the cards
+  ansible.builtin.import_role:
+    name: gpufleet.compute.gpu_host
+    tasks_from: apply
+
+- name: Settle the settings of nova-compute
+  ansible.builtin.import_role:
+    name: gpufleet.compute.gpu_nova
+    tasks_from: compute

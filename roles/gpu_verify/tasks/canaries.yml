@@ -4,10 +4,10 @@
   block:
     - name: Boot the canaries and read their consoles
       gpufleet.compute.gpu_canary:
-        cloud: "{{ lookup('gpufleet.compute._cloud') }}"
-        image: "{{ gpu_plan_settings.gpu_verify_canary_image }}"
+        cloud: "{{ lookup('gpufleet.compute._setting', 'gpu_cloud') }}"
+        image: "{{ __gpu_plan_run.gpu_verify_canary_image }}"
         canaries: "{{ gpu_verify_batch.canaries }}"
-        timeout: "{{ gpu_plan_settings.gpu_verify_canary_timeout }}"
+        timeout: "{{ __gpu_plan_run.gpu_verify_canary_timeout }}"
       run_once: true
       delegate_to: localhost
       vars:
@@ -27,8 +27,6 @@
     - name: Judge them
       gpufleet.compute._verify:
         step: judge_batch
-        computes: "{{ gpu_verify_computes }}"
-        controllers: "{{ gpu_verify_controllers }}"
       run_once: true
       register: gpu_verify_judged
 

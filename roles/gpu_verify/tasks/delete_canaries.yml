@@ -1,9 +1,9 @@
 ---
 - name: Delete the canaries
   gpufleet.compute.gpu_canary:
-    cloud: "{{ lookup('gpufleet.compute._cloud') }}"
+    cloud: "{{ lookup('gpufleet.compute._setting', 'gpu_cloud') }}"
     state: absent
-    timeout: "{{ gpu_plan_settings.gpu_verify_canary_timeout }}"
+    timeout: "{{ __gpu_plan_run.gpu_verify_canary_timeout }}"
   run_once: true
   any_errors_fatal: true
   delegate_to: localhost

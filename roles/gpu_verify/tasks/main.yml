@@ -2,15 +2,15 @@
 - name: Check the variables
   ansible.builtin.import_role:
     name: gpufleet.compute.gpu_plan
-    tasks_from: variables
+    tasks_from: start
   vars:
-    gpu_plan_job: verify
+    __gpu_plan_job: verify
 
 - name: Check what is needed
   ansible.builtin.assert:
     that:
-      - gpu_plan_settings.has_cloud
-      - gpu_plan_settings.gpu_verify_canary_image is truthy or not gpu_plan_settings.gpu_verify_canaries
+      - __gpu_plan_run.has_cloud
+      - __gpu_plan_run.gpu_verify_canary_image is truthy or not __gpu_plan_run.gpu_verify_canaries
     fail_msg: Set gpu_cloud, which has the servers' flavors. For canaries, also set gpu_verify_canary_image to an id.
     quiet: true
   run_once: true
@@ -19,25 +19,16 @@
 # First, so that their GPUs count as free.
 - name: Delete what a killed run left
   ansible.builtin.import_tasks: delete_canaries.yml
-  when: gpu_plan_settings.gpu_verify_canaries
+  when: __gpu_plan_run.gpu_verify_canaries
 
-- name: Read the hosts and the cloud
+- name: Read the hosts
   ansible.builtin.import_role:
-    name: gpufleet.compute.gpu_audit
-    tasks_from: collect
-  vars:
-    gpu_audit_computes: "{{ gpu_verify_computes }}"
-    gpu_audit_controllers: "{{ gpu_verify_controllers }}"
+    name: gpufleet.compute.gpu_plan
+    tasks_from: survey
 
 - name: Choose the guests to ask and the canaries to boot
   gpufleet.compute._verify:
     step: plan
-    computes: "{{ gpu_verify_computes }}"
-    controllers: "{{ gpu_verify_controllers }}"
-    agent_servers: "{{ gpu_plan_settings.gpu_verify_agent_servers }}"
-    canaries: "{{ gpu_plan_settings.gpu_verify_canaries }}"
-    canary_flavors: "{{ gpu_plan_settings.gpu_verify_canary_flavors }}"
-    report_dir: "{{ gpu_plan_settings.gpu_report_dir }}"
   run_once: true
   any_errors_fatal: true
   register: gpu_verify_plan
@@ -64,25 +55,9 @@
     loop_var: gpu_verify_batch
     label: "{{ gpu_verify_batch.canaries | length }} canaries"
 
-- name: Report once for all hosts
+- name: Judge the guests
+  gpufleet.compute._verify:
+    step: report
+    guests: "{{ gpu_verify_guests }}"
   run_once: true
   any_errors_fatal: true
-  block:
-    - name: Judge the guests
-      gpufleet.compute._verify:
-        step: report
-        computes: "{{ gpu_verify_computes }}"
-        controllers: "{{ gpu_verify_controllers }}"
-        guests: "{{ gpu_verify_guests }}"
-        agent_servers: "{{ gpu_plan_settings.gpu_verify_agent_servers }}"
-        report_dir: "{{ gpu_plan_settings.gpu_report_dir }}"
-      register: gpu_verify_result
-
-    - name: Show the verdicts
-      ansible.builtin.debug:
-        msg: "{{ gpu_verify_result.lines }}"
-
-    - name: Fail on what it found
-      ansible.builtin.fail:
-        msg: "{{ gpu_verify_result.summary }}"
-      when: not gpu_verify_result.passed

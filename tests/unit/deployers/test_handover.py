@@ -116,7 +116,7 @@ def test_no_inputs_are_written_for_a_nova_whose_container_cannot_tell_its_versio
     survey = Survey("gpu1", nova=nova, deployer="kolla", deployer_dir=str(tmp_path))
     with pytest.raises(GpuError, match=r"gpu1: Nova is here.*set gpu_nova_version"):
         completed([survey], ["gpu1"], {})
-    assert completed([replace(survey, nova=replace(nova, services=()))], ["gpu1"], {})[0].target
+    assert completed([replace(survey, nova=replace(nova, services=()))], ["gpu1"], {})[0].destination
 
 
 @pytest.mark.parametrize("name", ["{{ 6 * 7 }}", "../gpu1", "gpu1\n[pci]", "gpu*", "g" * 201])

@@ -20,8 +20,8 @@ from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.engine imp
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.fleet import Fleet
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import AttachmentType
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._repair import report
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._repair.orders import HostOrders
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._repair.plan import parse_selection, plan_repairs
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._repair.repairs import HostRepairs
 
 ALL = ("card-dead", "mdev-missing", "mdev-stranded", "provider-stale", "allocation-orphaned")
 TEN_C, TWENTY_C = "nvidia-471", "nvidia-472"
@@ -34,7 +34,7 @@ def plan(site, selection=ALL, **changes):
 
 
 def orders(site, selection=ALL, **changes):
-    return plan(site, selection, **changes).orders.get("gpu1", HostOrders())
+    return plan(site, selection, **changes).orders.get("gpu1", HostRepairs())
 
 
 def obstacles(site, finding_id, **changes):
@@ -195,7 +195,7 @@ def test_no_mdev_goes_without_the_cloud():
     site = mdev()
     site.configure(mdev_types=(MdevSection(TEN_C, VFS[:2], "CUSTOM_10C"),))
     assert orders(site).remove
-    assert orders(site, cloud=None) == HostOrders()
+    assert orders(site, cloud=None) == HostRepairs()
     assert "gpu_cloud is not set" in obstacles(site, "mdev-stranded", cloud=None)
 
 
@@ -203,7 +203,7 @@ def test_fences_that_are_there_already_are_looked_at_whatever_is_selected():
     site = mdev()
     site.allocate(fence_consumer(site.providers[VFS[0]].uuid), VFS[0])
     site.providers[VFS[0]] = replace(site.providers[VFS[0]], fenced=True)
-    assert orders(site, []) == HostOrders(unfence=[{"name": site.providers[VFS[0]].name, "state": "unfenced"}])
+    assert orders(site, []) == HostRepairs(unfence=[{"name": site.providers[VFS[0]].name, "state": "unfenced"}])
 
 
 @pytest.mark.parametrize("finding_id", ["mdev-stranded", "provider-stale", "mdev-missing"])
@@ -214,7 +214,7 @@ def test_nothing_rests_on_settings_that_nova_may_not_run_with(finding_id, doubt)
         site.record["nova"] = NovaHost(services=site.snapshot().hosts[0].nova.services)
     else:
         site.service[doubt] = True
-    assert orders(site) == HostOrders()
+    assert orders(site) == HostRepairs()
     reason = obstacles(site, finding_id) or skipped(site)[finding_id]
     assert ("gpu_nova_version" if doubt == "release" else "restart nova-compute") in reason
 
@@ -223,7 +223,7 @@ def test_nothing_rests_on_settings_that_nova_may_not_run_with(finding_id, doubt)
 def test_nothing_rests_on_settings_that_nova_refuses(finding_id):
     site = SPOILT[finding_id]()
     site.configure(device_specs=("{'vendor_id': '10de'}",))
-    assert orders(site) == HostOrders()
+    assert orders(site) == HostRepairs()
 
 
 # Missing mdevs
@@ -284,8 +284,8 @@ def test_the_service_pauses_for_a_deletion_and_a_pause_that_was_left_ends():
     service = {"compute_id": uuid_of("gpu1")}
     paused = Hypervisor(uuid_of("gpu1"), "gpu1", "gpu1", enabled=False, paused=True)
     assert orders(narrowed()).pause == service
-    assert orders(mdev(cloud={"hypervisors": (paused,)})) == HostOrders(pause=service)
-    assert orders(mdev(cloud={"hypervisors": (replace(paused, paused=False),)})) == HostOrders()
+    assert orders(mdev(cloud={"hypervisors": (paused,)})) == HostRepairs(pause=service)
+    assert orders(mdev(cloud={"hypervisors": (replace(paused, paused=False),)})) == HostRepairs()
 
 
 def test_a_stale_provider_that_is_allocated_stays_and_is_listed():

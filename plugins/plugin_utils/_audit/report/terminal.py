@@ -6,10 +6,10 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from ....module_utils._model.wording import listing
+from ....module_utils._model.wording import counted, listing
 from ..._text import columns, printable
 from ..findings import ERROR, INSIDE_GUESTS, Finding
-from ..phrases import counted, some
+from ..phrases import some
 from .audit import Audit, Capacity
 
 _MOST_ROWS = 20
@@ -32,10 +32,10 @@ def summary(audit: Audit) -> str:
     return listing(parts)
 
 
-def lines(audit: Audit) -> list[str]:
-    blocks = (_findings(audit.findings), _explanations(audit.findings), _capacity(audit.capacity), _flavors(audit))
-    shown = [line for block in (*blocks, _skipped(audit)) if block for line in (*block, "")]
-    return [printable(line).replace('"', "'") for line in shown]  # the callback would escape each "
+def lines(audit: Audit, *, explains: bool = True) -> list[str]:
+    explanations = _explanations(audit.findings) if explains else []
+    blocks = (_findings(audit.findings), explanations, _capacity(audit.capacity), _flavors(audit), _skipped(audit))
+    return [printable(line) for block in blocks if block for line in (*block, "")]
 
 
 def _table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
@@ -49,10 +49,13 @@ def _findings(findings: Sequence[Finding]) -> list[str]:
 
 
 def _explanations(findings: Sequence[Finding]) -> list[str]:
-    """The first of each kind. A fix is never shown here, where the callback's quoting would spoil its commands."""
+    """The first of each kind. Its fix is not wrapped, so that its commands can be pasted."""
     firsts = {finding.id: finding for finding in reversed(findings)}
     chosen = [firsts[name] for name in dict.fromkeys(finding.id for finding in findings)][:_MOST_EXPLAINED]
-    return [line for each in chosen for line in _wrapped(f"{each.id} ({_clipped(each.subject, 50)}): {each.cause}")]
+    found = []
+    for each in chosen:
+        found += [*_wrapped(f"{each.id} ({_clipped(each.subject, 50)}): {each.cause}"), f"    Fix: {each.fix}"]
+    return found
 
 
 def _capacity(rows: Sequence[Capacity]) -> list[str]:

@@ -7,14 +7,14 @@ from collections.abc import Iterable, Iterator
 
 from ....module_utils._model.cloud import Provider
 from ....module_utils._model.hardware import Card, Mechanism
-from ....module_utils._model.wording import listing
+from ....module_utils._model.wording import counted, listing
 from ....module_utils._nova_conf import options
 from ..._fleet.capacity.cards import Supply, unclaimed
 from ..._fleet.capacity.flavors import by_gpus, by_size
 from ..._fleet.compute_host import ComputeHost
 from ..._nova.names import AttachmentType, provider_device
 from ..findings import ERROR, WARNING, Problem
-from ..phrases import command, counted, parents_setting, restart, setting, some, type_name
+from ..phrases import command, parents_setting, restart, setting, some, type_name
 from ..register import on_compute
 
 

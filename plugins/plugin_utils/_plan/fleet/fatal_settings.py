@@ -36,11 +36,6 @@ class _Planned:
     host: HostPlan | None  # for a nova-compute
     changes: list[NovaChange]
 
-    @property
-    def program(self) -> str:
-        service = self.config.service
-        return "Placement" if service is Service.PLACEMENT else f"nova-{service.value}"
-
     @cached_property
     def settings(self) -> Settings:
         settings = self.config.settings
@@ -92,7 +87,7 @@ def judge_settings(
 
 
 def _judge_service(planned: _Planned, verdict: Verdict) -> None:
-    survey, config, program = planned.survey, planned.config, planned.program
+    survey, config, program = planned.survey, planned.config, planned.config.service.program
     variables = [line.file.removeprefix("$") for line in config.overrides]
     if fixed := overriding(variables, config.settings, planned.settings, survey.release.major):
         verdict.refusals.setdefault(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -67,7 +68,7 @@ def plan_flavors(
     return result
 
 
-def is_settled(entry: dict[str, Any], flavor: Flavor | None) -> bool:
+def is_settled(entry: Mapping[str, Any], flavor: Flavor | None) -> bool:
     """Whether gpu_flavor is sure to change nothing. Only it reads who has access to a private flavor."""
     if flavor is None or entry.get("state") == "absent":
         return flavor is None and entry.get("state") == "absent"

@@ -234,7 +234,7 @@ def _check_controllers(plan: FleetPlan, has_aliases: bool, limits: bool) -> list
         )
     for survey in scope.controllers:
         with about(survey.name):
-            writes = survey.writes_nova or survey.target
+            writes = survey.writes_nova or survey.destination
         if writes and not survey.in_play and needs(survey, plan.controller_changes[survey.name], CONTROLLER_SERVICES):
             limit = ",".join(
                 dict.fromkeys(each.name for each in (*(host.survey for host in scope.hosts), *scope.controllers))

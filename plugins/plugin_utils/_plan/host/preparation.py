@@ -35,13 +35,18 @@ class Preparation:
         return self.needs_reboot or self.unsafe_interrupts is not None
 
     @property
-    def note(self) -> str:
-        if not self.needs_reboot:
-            return "This host needs allow_unsafe_interrupts changed first. Its cards are set up after that."
+    def aim(self) -> str:
+        """What the reboot is for."""
         aims = ["turn the IOMMU on"] if self.turns_iommu_on else []
         if self.new_driver:
             aims.append(f"load NVIDIA's driver {self.new_driver}")
-        return f"It needs a reboot to {listing(aims)}. {self.obstacle or 'Its cards are set up after that.'}"
+        return listing(aims)
+
+    @property
+    def note(self) -> str:
+        if not self.needs_reboot:
+            return "This host needs allow_unsafe_interrupts changed first. Its cards are set up after that."
+        return f"It needs a reboot to {self.aim}. {self.obstacle or 'Its cards are set up after that.'}"
 
 
 def facts_to_assign(facts: HostFacts, options: HostOptions) -> HostFacts:

@@ -1,0 +1,35 @@
+# Copyright: the gpufleet.compute contributors
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+from ..plugin_utils._ansible.action import RoleAction
+from ..plugin_utils._ansible.applying import Applier, StoppedError
+from ..plugin_utils._steps.stages import Stage
+
+
+class ActionModule(RoleAction):
+    ARGUMENTS: ClassVar[dict[str, Any]] = {
+        "stage": {"type": "str", "choices": [stage.value for stage in Stage], "required": True}
+    }
+
+    def work(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        stage, is_fatal = Stage(arguments["stage"]), bool(self._task.any_errors_fatal)
+        applier = Applier(
+            None if stage is Stage.FLAVORS else str(self.task_vars["inventory_hostname"]),
+            run=self.current_run,
+            store=self.store,
+            modules=self.modules,
+            terminal=self.terminal,
+            is_fatal=is_fatal,
+        )
+        try:
+            applier.apply(stage)
+        except StoppedError as error:
+            # The play ends anyway, and a failure of every host would hide the one that has the cause.
+            if not is_fatal:
+                raise
+            self.terminal.show([str(error)])
+        return {}

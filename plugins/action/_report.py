@@ -1,0 +1,70 @@
+# Copyright: the gpufleet.compute contributors
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..module_utils._model.errors import GpuError
+from ..plugin_utils._ansible.action import RoleAction
+from ..plugin_utils._ansible.reader import FleetReader
+from ..plugin_utils._audit.outcome import AuditOutcome, run_audit, save_snapshot
+from ..plugin_utils._audit.provision_scope import ProvisionScope
+from ..plugin_utils._audit.report import terminal
+from ..plugin_utils._fleet.fleet import Fleet
+from ..plugin_utils._provision.summary import Summary
+from ..plugin_utils._repair import report
+from ..plugin_utils._repair.plan import plan_repairs
+from ..plugin_utils._steps.stages import Stage
+
+_RUN_AGAIN = "All else is done. Run again once those guests have gone."
+
+
+class ActionModule(RoleAction):
+    def work(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        summary, outcome = self._summary(), None
+        if self.current_run.job.ends_with_audit and not self.modules.check_mode:
+            outcome = self._audit([str(name) for name, notes in summary.pending.items() if notes])
+            summary.audit, summary.has_findings = outcome.summary, bool(outcome.audit.findings)
+        self.terminal.show(summary.lines())
+        if outcome and outcome.failure:
+            raise GpuError(outcome.failure)
+        held = {name: " ".join([*cards, _RUN_AGAIN]) for name, cards in summary.held.items() if cards}
+        failed = {name: " ".join(texts) for name, texts in summary.failed.items() if texts}
+        return {"failures": held | failed}
+
+    def _summary(self) -> Summary:
+        run = self.current_run
+        steps = {name: self.store.steps(name).load() for name in run.hosts}
+        journals = {name: self.store.journal(name).load() for name in (*run.hosts, None)}
+        only_hardware = run.job.stages == (Stage.HARDWARE,)
+        summary = Summary(
+            playbook="gpufleet.compute.reinstate" if run.is_reinstatement else f"gpufleet.compute.{run.job.name}",
+            is_preview=self.modules.check_mode,
+            pending={
+                name: [each.text for each in own.pending if each.holds_up_hardware or not only_hardware]
+                for name, own in steps.items()
+            },
+            held={name: own.held for name, own in steps.items() if run.job.is_provisioning},
+            failed={name: journal.failures for name, journal in journals.items()},
+        )
+        if self.modules.check_mode:
+            summary.add_preview(self.store.shown_steps.load())
+        else:
+            summary.add_journals(journals)
+        return summary
+
+    def _audit(self, pending: list[str]) -> AuditOutcome:
+        """Provisioning fails only on what its pools manage. A repair lists what it leaves for a person."""
+        run = self.current_run
+        snapshot = FleetReader(run, self.store, self.modules).snapshot_for_audit()
+        save_snapshot(snapshot, run.report_dir)
+        self.terminal.warn(run.audit_policy.warnings)
+        fleet = Fleet(snapshot)
+        scope = ProvisionScope(fleet, pending) if run.job.is_provisioning else None
+        outcome = run_audit(fleet, run.audit_policy, run.report_dir, scope)
+        self.terminal.show(terminal.lines(outcome.audit, explains=run.job.is_provisioning))
+        if not run.job.is_provisioning:
+            left = plan_repairs(fleet, outcome.audit.findings, run.settings["gpu_repair_findings"])
+            self.terminal.show(report.remainder(left))
+        return outcome

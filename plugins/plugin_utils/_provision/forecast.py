@@ -1,0 +1,95 @@
+"""All the steps of a run, and the fleet that they leave. They come from applying the real steps to a copy."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+
+from ...module_utils._model.errors import GpuError
+from .._plan.fleet.plan import FleetPlan, plan_fleet
+from .._plan.fleet.request import Request
+from .._plan.sequence import sequence
+from .._steps.runner import steps_in_order
+from .._steps.stages import FleetSteps, HostSteps, Stage
+from .._steps.step import Step
+from .predicted_cards import can_predict
+from .predicted_fleet import PredictedFleet, PredictedTarget
+
+
+@dataclass(frozen=True, kw_only=True)
+class ForeseenStep:
+    step: Step
+    stage: Stage
+    is_expected: bool = False  # whether it rests on a guess about VFs that are still off
+
+
+@dataclass(kw_only=True)
+class Forecast:
+    plan: FleetPlan  # that of the last round
+    steps: dict[str | None, list[ForeseenStep]] = field(default_factory=lambda: defaultdict(list))  # None: the cloud
+    fleet: PredictedFleet | None = None  # None where there is nothing to do, or nothing to go by
+    guessed: dict[str, list[str]] = field(default_factory=dict)  # by host, the cards whose VFs are still off
+    unknown: set[str] = field(default_factory=set)  # those that must change before more can be said
+    waiting: set[str] = field(default_factory=set)  # those that end up pending, or with a card that guests hold
+    warning: str | None = None
+
+
+def forecast(request: Request, plan: FleetPlan, steps: FleetSteps, boot_code: str) -> Forecast:
+    if not any(any(each) for each in (*steps.hosts.values(), steps.cloud)):
+        return Forecast(plan=plan)
+    try:
+        return _Forecaster(request, plan, boot_code).run(steps)
+    except GpuError as error:
+        # A guess may be the cause, and so this refuses nothing. The run plans again with what it finds.
+        warning = f"Once the cards have changed, the run may stop with this error: {error}"
+        return replace(first_round_only(plan, steps), warning=warning)
+
+
+def first_round_only(plan: FleetPlan, steps: FleetSteps) -> Forecast:
+    result = Forecast(plan=plan, unknown={host.survey.name for host in plan.scope.hosts if host.provisional})
+    for name, own in (*steps.hosts.items(), (None, steps.cloud)):
+        result.steps[name] = [ForeseenStep(step=step, stage=stage) for stage in Stage for step in own.of(stage)]
+    return result
+
+
+class _Forecaster:
+    def __init__(self, request: Request, plan: FleetPlan, boot_code: str) -> None:
+        self._fleet = PredictedFleet(request, boot_code)
+        self._result = Forecast(plan=plan, fleet=self._fleet)
+        self._steps = FleetSteps()
+        self._has_guessed = False
+
+    def run(self, steps: FleetSteps) -> Forecast:
+        result = self._result
+        for name, step in steps_in_order(self._predictable(steps), self._plan_again, [list(steps.hosts)]):
+            own = self._steps.of_host(name) if name else self._steps.cloud
+            stage = next(stage for stage in Stage if step in own.of(stage))
+            # The controllers and the flavors depend on all hosts.
+            follows_guess = name in result.guessed or stage in (Stage.CONTROLLER, Stage.FLAVORS)
+            at_first = steps.of_host(name) if name else steps.cloud
+            is_expected = self._has_guessed and follows_guess and step not in at_first.of(stage)
+            result.steps[name].append(ForeseenStep(step=step, stage=stage, is_expected=is_expected))
+            step.run(PredictedTarget(self._fleet, name))
+        result.waiting = {name for name, own in self._steps.hosts.items() if own.pending or own.held}
+        return result
+
+    def _plan_again(self) -> FleetSteps:
+        self._has_guessed = bool(self._result.guessed)
+        self._result.plan = plan_fleet(self._fleet.request())
+        return self._predictable(sequence(self._result.plan, boot_code=self._fleet.boot_code, check_mode=True))
+
+    def _predictable(self, steps: FleetSteps) -> FleetSteps:
+        """A host that cannot be predicted has its steps listed once, and then stays as it is."""
+        result, hosts = self._result, dict(steps.hosts)
+        for host in result.plan.scope.hosts:
+            name, own = host.survey.name, steps.of_host(host.survey.name)
+            if name not in result.unknown and own.of(Stage.HARDWARE) and not can_predict(host):
+                result.unknown.add(name)
+                stages = (Stage.HARDWARE, Stage.COMPUTE, Stage.PLACEMENT)
+                result.steps[name] += [ForeseenStep(step=step, stage=each) for each in stages for step in own.of(each)]
+            if name in result.unknown:
+                hosts[name] = HostSteps(by_stage={Stage.CONTROLLER: own.of(Stage.CONTROLLER)}, pending=own.pending)
+            elif host.provisional and own.changes_cards:
+                result.guessed.setdefault(name, [card.layout.address for card in host.cards if card.provisional])
+        self._steps = replace(steps, hosts=hosts)
+        return self._steps

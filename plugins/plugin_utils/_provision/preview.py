@@ -1,0 +1,75 @@
+"""A plan as plain text, with equal hosts shown together."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+
+from .._plan.table import card_rows, table_of
+from .._steps.stages import Stage
+from .._steps.step import Step
+from .forecast import Forecast, ForeseenStep
+
+Rows = list[tuple[str, ...]]
+
+_EXPECTED = "What is marked as expected follows once the VFs are on. Only then does the driver show how it offers them."
+_UNKNOWN = "The further steps are known only after these."
+
+
+def rows_by_host(forecast: Forecast) -> dict[str, Rows]:
+    plans = forecast.plan.scope.hosts
+    return {host.survey.name: card_rows(host, forecast.guessed.get(host.survey.name, ())) for host in plans}
+
+
+def shown_steps(
+    forecast: Forecast, stages: Collection[Stage], is_idle: Callable[[Step], bool]
+) -> dict[str | None, list[ForeseenStep]]:
+    """Those of the stages that this run takes. One that several rounds repeat is shown once, in its last place."""
+    shown: dict[str | None, list[ForeseenStep]] = {}
+    for name, steps in forecast.steps.items():
+        by_text: dict[str, ForeseenStep] = {}
+        for each in steps:
+            if each.stage in stages and not is_idle(each.step):
+                earlier = by_text.pop(str(each.step), None)
+                by_text[str(each.step)] = earlier or each
+        shown[name] = list(by_text.values())
+    return shown
+
+
+def plan_lines(forecast: Forecast, steps: Mapping[str | None, Sequence[ForeseenStep]]) -> list[str]:
+    rows = rows_by_host(forecast)
+    blocks = {}
+    for name in dict.fromkeys([*rows, *filter(None, steps)]):
+        block = [*table_of(rows.get(name, [])), *_numbered(steps.get(name, ()))]
+        if name in forecast.unknown and steps.get(name):
+            block.append(_UNKNOWN)
+        blocks[name] = block
+    lines = list(_grouped(blocks))
+    if cloud := steps.get(None):
+        lines += ["The cloud", *(f"  {line}" for line in _numbered(cloud))]
+    if forecast.guessed:
+        lines.append(_EXPECTED)
+    return lines
+
+
+def changed_rows(before: Mapping[str, Rows], now: Mapping[str, Rows]) -> list[str]:
+    """After the first plan, only the rows that have changed are shown."""
+    new = {name: [row for row in rows if row not in before.get(name, ())] for name, rows in now.items()}
+    return list(_grouped({name: table_of(rows) for name, rows in new.items()}))
+
+
+def _numbered(steps: Sequence[ForeseenStep]) -> list[str]:
+    return [
+        f"{number}. {'(expected) ' if each.is_expected else ''}{each.step}"
+        for number, each in enumerate(steps, start=1)
+    ]
+
+
+def _grouped(blocks: Mapping[str, Sequence[str]]) -> Iterator[str]:
+    hosts = defaultdict(list)
+    for name, block in blocks.items():
+        if block:
+            hosts[tuple(block)].append(name)
+    for lines, names in hosts.items():
+        yield f"{', '.join(names)} (same plan)" if len(names) > 1 else names[0]
+        yield from (f"  {line}" for line in lines)

@@ -1,0 +1,91 @@
+"""The last words of a run: what changed, what restarted, who is pending and why, and what to run next."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ...module_utils._model.wording import listing, some_hosts
+from .._steps.journal import Journal
+from .._steps.step import Step
+
+# By host, or under None for the cloud.
+Texts = Mapping[str | None, Sequence[str]]
+
+
+@dataclass(kw_only=True)
+class Summary:
+    playbook: str  # what the operator would run again
+    is_preview: bool = False
+    changed: Texts = field(default_factory=dict)
+    restarted: Texts = field(default_factory=dict)
+    irreversible: Texts = field(default_factory=dict)
+    pending: Texts = field(default_factory=dict)
+    held: Texts = field(default_factory=dict)
+    failed: Texts = field(default_factory=dict)
+    audit: str | None = None
+    has_findings: bool = False
+
+    def add_journals(self, journals: Mapping[str | None, Journal]) -> None:
+        self.changed = {name: journal.changed for name, journal in journals.items()}
+        self.restarted = {name: journal.restarted for name, journal in journals.items()}
+
+    def add_preview(self, steps: Mapping[str | None, Sequence[Step]]) -> None:
+        self.changed = {name: [step.subject for step in own] for name, own in steps.items()}
+        self.restarted = {name: [each for step in own for each in step.restarts] for name, own in steps.items()}
+        self.irreversible = {
+            name: [step.describe() for step in own if step.irreversible_because] for name, own in steps.items()
+        }
+
+    def lines(self) -> list[str]:
+        changes, restarts = ("Would change", "Would restart") if self.is_preview else ("Changed", "Restarted")
+        return [
+            f"{changes}: {_in_one_line(self.changed)}.",
+            f"{restarts}: {_in_one_line(self.restarted)}.",
+            *_section("These steps cannot be undone:", self.irreversible),
+            *_section("Pending:", self.pending),
+            *_section("Held by guests:", self.held),
+            *_section("Failed:", self.failed),
+            *([f"Audit: {self.audit}"] if self.audit else []),
+            f"Next: {self._next()}",
+        ]
+
+    def _next(self) -> str:
+        again = f"run {self.playbook} again"
+        if self.is_preview and any(self.changed.values()):
+            return f"to carry this out, run {self.playbook} without --check."
+        if any(self.failed.values()):
+            return f"remove the cause of each failure, and {again}."
+        if any(self.pending.values()):
+            return f"do what the pending hosts need, and {again}."
+        if any(self.held.values()):
+            return f"once the guests have left the held cards, {again}."
+        if self.has_findings:
+            return "apply the fixes in the audit's report, and run gpufleet.compute.audit."
+        if any(self.changed.values()):
+            return "boot a guest, and prove its GPUs with gpufleet.compute.verify."
+        return "there is nothing to do."
+
+
+def _in_one_line(texts: Texts) -> str:
+    hosts = defaultdict(list)
+    for name, own in texts.items():
+        if own:
+            hosts[listing(dict.fromkeys(own))].append(name)
+    parts = (f"{text} on {some_hosts(_named(names))}" if any(names) else text for text, names in hosts.items())
+    return "; ".join(parts) or "nothing"
+
+
+def _section(title: str, texts: Texts) -> Iterator[str]:
+    hosts = defaultdict(list)
+    for name, own in texts.items():
+        for text in dict.fromkeys(own):
+            hosts[text].append(name)
+    if hosts:
+        yield title
+    yield from (f"  {', '.join(_named(names))}: {text}" for text, names in hosts.items())
+
+
+def _named(names: Iterable[str | None]) -> list[str]:
+    return [name or "the cloud" for name in names]

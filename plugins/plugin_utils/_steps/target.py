@@ -1,0 +1,104 @@
+"""All that a step can do to one host and to its cloud.
+
+A real run calls the collection's modules for each method, so their guards apply. A preview works on a copy of the
+snapshot. Each method raises a GpuError where it fails.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any, Protocol
+
+from ...module_utils._model.layout import CardLayout, Mdev
+from ...module_utils._model.nova import NovaChange, Service
+from ...module_utils._model.quarantine import Quarantined
+from .._config.host_options import Driver
+from .._deployers.change import DeployerChange
+
+FlavorEntry = Mapping[str, Any]  # one of the `flavors` of the module gpu_flavor
+
+
+@dataclass(frozen=True, kw_only=True)
+class ComputeService:
+    """How Nova's API finds a host's nova-compute."""
+
+    compute_id: str | None
+    names: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class NovaEdit:
+    change: NovaChange
+    services: tuple[Service, ...] = (Service.COMPUTE,)
+    restart_stale: bool = False  # also restart a service that started before someone else changed its files
+    force: bool = False  # edit the files although another tool has left its traces
+
+
+class ProviderState(Enum):
+    """The states of the module placement_provider."""
+
+    DRAINING = "draining"
+    FENCED = "fenced"
+    UNFENCED = "unfenced"
+    ABSENT = "absent"
+    REPORTED = "reported"
+    PRESENT = "present"  # with nothing reserved
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProviderChange:
+    name: str
+    state: ProviderState
+    parent: str | None = None
+    totals: Mapping[str, int] = field(default_factory=dict)  # by resource class
+    traits: tuple[str, ...] = ()
+
+
+class Target(Protocol):
+    check_mode: bool
+
+    def set_up_kernel(self, *, iommu: bool | None, allow_unsafe_interrupts: bool | None) -> None: ...
+
+    def install_driver(self, driver: Driver) -> None: ...
+
+    def install_boot_unit(self, planned_cards: Sequence[CardLayout]) -> None: ...
+
+    def reboot(self) -> None: ...
+
+    def lay_out_cards(self, layouts: Sequence[CardLayout]) -> None: ...
+
+    def create_mdevs(self, mdevs: Sequence[Mdev]) -> None: ...
+
+    def remove_mdevs(self, mdevs: Sequence[Mdev]) -> None: ...
+
+    def record_quarantine(self, records: Sequence[Quarantined]) -> None: ...
+
+    def end_quarantine(self, addresses: Sequence[str]) -> None: ...
+
+    def configure_nova(self, edit: NovaEdit) -> bool:
+        """Return whether a service was restarted."""
+
+    def restore_nova_compute(self) -> str | None:
+        """Undo the last edit, and return the error that nova-compute had logged."""
+
+    def reload_nova_compute(self) -> None: ...
+
+    def write_deployer_inputs(self, change: DeployerChange) -> None: ...
+
+    def disable_compute_service(self, service: ComputeService) -> None:
+        """Also wait until Nova's work on the host has ended."""
+
+    def enable_compute_service(self, service: ComputeService, *, counts_as_change: bool) -> None:
+        """A service that an operator has disabled stays disabled."""
+
+    def wait_for_heartbeat(self, service: ComputeService) -> None: ...
+
+    def wait_for_cloud(self) -> None: ...
+
+    def change_providers(self, changes: Sequence[ProviderChange], *, temporary: bool = False) -> None: ...
+
+    def release_allocations(self, consumers: Sequence[str], root: str) -> None: ...
+
+    def set_flavors(self, entries: Sequence[FlavorEntry]) -> None: ...

@@ -1,0 +1,4 @@
+---
+- name: Read the hosts again, if anything has changed
+  gpufleet.compute._survey:
+    again: true
