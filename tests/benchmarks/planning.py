@@ -10,8 +10,8 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._model.cloud impo
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.data import from_data
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.survey import Survey
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.fleet.plan import Request, plan_fleet
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.orders import orders_by_host
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.report import report_files
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.sequence import sequence
 
 
 def measure(_scratch):
@@ -26,11 +26,11 @@ def plan(snapshot):
     *computes, controller = (survey.name for survey in surveys)
     planned = plan_fleet(Request(surveys, computes, [controller], from_data(CloudFacts, snapshot["cloud"])))
     report_files(planned)
-    return orders_by_host(planned)
+    return sequence(planned)
 
 
 def _seconds(count):
     snapshot = fleet(count)
-    seconds, orders = timed(lambda: plan(snapshot), time.process_time)
-    assert sum(bool(each["table"]) for each in orders.values()) == count
+    seconds, steps = timed(lambda: plan(snapshot), time.process_time)
+    assert len(steps.hosts) == count + 1
     return seconds

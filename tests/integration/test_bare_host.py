@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import http.server
+import re
 import threading
 
 import pytest
@@ -49,7 +50,8 @@ def test_a_host_that_may_not_reboot_waits_while_the_others_go_on(make_site):
 
     predicted = provision(site, "--check", "--diff")
 
-    assert predicted.changed == {"forbidden": 1, "busy": 1, "rhel": 2}
+    assert predicted.changed == {"forbidden": 1, "busy": 1, "rhel": 1}
+    assert "Would restart: the whole host on rhel." in predicted.output
     assert "add iommu=pt and remove amd_iommu=off" in predicted.output
     assert [host.run(EVERY_FILE).stdout for host in site.hosts.values()] == untouched
     assert rhel.reboots() == 0
@@ -104,8 +106,8 @@ def test_one_reboot_brings_the_iommu_and_the_driver_and_hosts_take_turns(make_si
     )
 
     assert run.rc == 0, run.output
-    reboots = [part.splitlines()[1] for part in run.output.split("gpu_host : Reboot] ")[1:]]
-    assert reboots == ["changed: [debian]", "changed: [rhel]"]
+    batches = run.output.split("PLAY [Set up the compute hosts]")[1:]
+    assert [re.findall(r"(?m)^(\w+): reboot to", batch) for batch in batches] == [["debian"], ["rhel"]]
     for host in site.hosts.values():
         assert (host.reboots(), host.driver(CARD), host.driver(OTHER)) == (1, "vfio-pci", "nvidia")
         assert host.read("/sys/module/nvidia/version").strip() == VERSION
@@ -115,7 +117,7 @@ def test_one_reboot_brings_the_iommu_and_the_driver_and_hosts_take_turns(make_si
 
     again = provision(site, gpu_host_reboot=True)
     assert again.changed == {"debian": 0, "rhel": 0}
-    assert "Set up the kernel" not in again.output
+    assert "Changed: nothing." in again.output
 
 
 def test_an_old_installer_takes_a_second_reboot_only_where_nouveau_is_in_use(make_site, tmp_path):

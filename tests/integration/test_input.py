@@ -89,7 +89,7 @@ def test_every_job_checks_its_variables_before_it_reads_a_host(site, what):
     played = run(site, what, hosts={"gpu2": {"gpu_nova_version": "newest"}})
 
     assert_refused(site, played, "gpu2: gpu_nova_version is wrong")
-    assert "Probe the GPUs" not in played.output
+    assert "Read the GPUs" not in played.output
 
 
 def test_explicit_values_conflict_also_with_a_host_outside_the_limit(site):

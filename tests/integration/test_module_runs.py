@@ -9,4 +9,4 @@ def test_an_unchanged_gpu_host_runs_no_module_for_a_card_or_a_vgpu(make_site):
 
     runs = module_runs(play(site, "gpu_host", pools))
 
-    assert runs == {"_variables": 1, "gpu_facts": 1, "nova_gpu_config_info": 1, "_plan": 1}
+    assert runs == {"_survey": 1}

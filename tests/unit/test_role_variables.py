@@ -6,10 +6,12 @@ from pathlib import Path
 import yaml
 
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._variables.catalogue import (
+    JOBS,
     OF_THE_FLEET,
     PUBLIC,
     probably_meant,
 )
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._variables.host_config import read_host_config
 
 ROOT = Path(__file__).parents[2]
 OF_PLAYBOOKS = {"gpu_serial", "gpu_reinstate"}
@@ -51,7 +53,7 @@ def test_no_task_reads_a_fleet_s_variable_from_its_own_host():
     tasks = text_of("roles/*/tasks/*.yml")
     expressions = " ".join(re.findall(r"\{\{.*?\}\}|when: [^\n]*", tasks, re.DOTALL))
 
-    assert set(re.findall(r"(?<![.\w])gpu_\w+", expressions)) & {each.name for each in OF_THE_FLEET} == set()
+    assert set(re.findall(r"(?<![.'\w])gpu_\w+", expressions)) & {each.name for each in OF_THE_FLEET} == set()
 
 
 def test_no_name_of_the_roles_own_is_taken_for_a_misspelling():
@@ -67,4 +69,10 @@ def test_every_play_pins_its_strategy():
 
 
 def test_each_variable_in_a_spec_is_read():
-    assert specified() - set(re.findall(r"\w+", text_of("roles/*/tasks/*.yml", "plugins/lookup/*.py"))) == set()
+    of_hosts = []
+    for job in JOBS:
+        read_host_config(of_hosts.append, job, is_compute=True)
+    tasks = text_of("playbooks/*.yml", "roles/*/tasks/*.yml", "plugins/action/*.py", "plugins/*/_[av]*/*.py")
+    lists = (f"gpu_{job}_{kind}" for job in JOBS for kind in ("computes", "controllers"))
+    readers = " ".join([*of_hosts, *lists, *re.findall(r'settings\["\w+|\{\{.*?\}\}|variables\["\w+', tasks)])
+    assert specified() - set(re.findall(r"\w+", readers)) == set()

@@ -3,10 +3,15 @@
 import re
 
 
-def changes(run):
-    """Each task that changed something, with its diff."""
+def diffs(run):
+    """Of each task that changed something, all but the lines in which a real run announces its steps."""
     tasks = re.split(r"^(?:TASK|PLAY) ", run.output, flags=re.MULTILINE)
-    return [re.sub(r" \*+\n", "\n", task).strip() for task in tasks if re.search(r"^changed: ", task, re.MULTILINE)]
+    changed = (task for task in tasks if re.search(r"^changed: ", task, re.MULTILINE))
+    return [re.sub(r"(?m) \*+$|^(new1|the cloud): .*\n", "", task).strip() for task in changed]
+
+
+def listed_steps(run):
+    return re.findall(r"(?m)^  \d+\. (.*)", run.output)
 
 
 def test_lines_written_by_hand_are_taken_over_and_neutrons_stay(site):
@@ -48,10 +53,11 @@ def test_a_check_run_predicts_the_run_that_adds_one_host(site, provision, footpr
     assert re.search(r"0000:3b:00.0 +Tesla T4 +t4-4q +T4-4Q +PF +4", check.output)
     real = provision("--limit=new1", "--diff")
 
-    predicted, made = changes(check), changes(real)
-    assert len(made) == 5, made  # cards, boot unit, nova-compute, traits, flavor
+    assert listed_steps(check) == listed_steps(real) == re.findall(r"(?m)^(?:new1|the cloud): (.*)", real.output)
+    predicted, made = diffs(check), diffs(real)
+    assert len(made) == 4, made  # the cards with the boot unit, nova-compute, traits, flavor
     # The check run cannot show the rest of a provider that Nova has yet to report.
-    for traits in (predicted.pop(3), made.pop(3)):
+    for traits in (predicted.pop(2), made.pop(2)):
         assert re.search(r'^\+ +"CUSTOM_DESKTOP"', traits, re.MULTILINE), traits
     assert predicted == made
     after, _, _ = footprint()

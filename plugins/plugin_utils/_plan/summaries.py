@@ -32,7 +32,7 @@ def of_cards(host: HostPlan) -> str:
 def _of_card_change(card: Card, change: changes.CardChange) -> str:
     match change:
         case changes.Bind(address, driver):
-            what = "the card" if address == card.address else "a function"
+            what = "the card" if address == card.address else "another of its functions"
             return f"bind {what} to {driver or 'its host driver'}"
         case changes.SetVfs(_, count):
             return f"turn on {count} VFs" if count else "turn off the VFs"

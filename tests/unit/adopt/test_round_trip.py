@@ -6,7 +6,7 @@ import random
 import pytest
 from unit.adopt.sites import Cloud
 from unit.plan.cards import Gpu
-from unit.plan.world import STEPS, Host, flavor
+from unit.plan.world import Host, flavor, left_to_do
 
 # By model, the ways to use it. Each is a list of the pools that share its cards, as a profile and per_card.
 USES = {
@@ -79,6 +79,6 @@ def test_provision_then_adopt_then_plan(seed, remembers):
     expected = [] if remembers else ["save the cards' layout, and restore it at each boot"]
     assert adoption.changes == {**dict.fromkeys(cloud.hosts, expected), "ctl1": []}
     if remembers:
-        assert not any(orders[step] for orders in cloud.orders(adoption.pools).values() for step in STEPS)
+        assert left_to_do(cloud.sequence(adoption.pools)) == []
     cloud.follow(adoption)
     assert state() == before

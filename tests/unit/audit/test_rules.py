@@ -1,11 +1,13 @@
 import re
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from unit.audit.builders import ALIAS, A, B, found, mdev, passthrough, skipped, uuid_of, v100, vendor_vfio, verdict, vfs
 from unit.audit.cases import CASES, V100_SPEC, empty_card, typed, with_flavor, with_section, with_specs
 
+from ansible_collections.gpufleet.compute.plugins.module_utils._cloud.orphans import ended_consumers
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.cloud import CloudFacts, Migration
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import Libvirt, LibvirtState
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import Service
@@ -121,8 +123,10 @@ def _readings():
 )
 def test_a_server_that_changes_during_the_run_raises_no_alarm(before, hosts, after):
     sites = _readings()
-    clouds = (sites[name].snapshot().cloud for name in (before, after))
-    assert verdict(with_cloud(sites[hosts].snapshot(), *clouds)).findings == []
+    clouds = [sites[name].snapshot().cloud for name in (before, after)]
+    by_now = SimpleNamespace(placement=SimpleNamespace(get=lambda path: {"allocations": {}}))
+    ended = ended_consumers(lambda: by_now, clouds[1])
+    assert verdict(with_cloud(sites[hosts].snapshot(), *clouds, ended)).findings == []
 
 
 def test_a_leak_that_lasts_through_the_run_is_found():

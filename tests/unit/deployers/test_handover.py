@@ -4,14 +4,16 @@ from dataclasses import replace
 
 import pytest
 from unit.plan.cards import Gpu
-from unit.plan.world import Host, World, flavor
+from unit.plan.world import Host, World, flavor, kinds, pending, the
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import Settings
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.survey import Survey
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.fleet.plan import Request, plan_fleet
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.orders import orders_by_host
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.sequence import sequence
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._provision.deployer_dir import completed, rehearse
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._steps.nova import WriteDeployerInputs
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._steps.stages import Stage
 
 TITAN = {"name": "titan", "profile": "passthrough", "cards": "TITAN X", "flavors": [flavor("f")]}
 TEN = {"name": "ten", "profile": "A100-10C"}
@@ -22,8 +24,19 @@ def fleet(model, **addresses):
     return World(**{name: Host([Gpu(model, address)]) for name, address in addresses.items()})
 
 
+def inputs(planned, name, stage=Stage.COMPUTE):
+    """What is written for a host in that stage, or None."""
+    step = the(WriteDeployerInputs, planned.of_host(name).of(stage))
+    return step and step.change
+
+
 @pytest.fixture
-def orders(tmp_path):
+def warnings():
+    return []
+
+
+@pytest.fixture
+def planned_for(tmp_path, warnings):
     def plan(world, pool, deployer="kolla", stale=(), limit=None, detected="packages", folder=tmp_path):
         def survey(name, nova, **fields):
             services = tuple(replace(config, stale=name in stale) for config in nova.services)
@@ -40,75 +53,81 @@ def orders(tmp_path):
         hostvars = {name: {"gpu_nova_node_set": "gpus"} for name in world.hosts}
         surveys = completed(surveys, list(world.hosts), hostvars)
         plan = plan_fleet(Request(surveys, list(world.hosts), ["ctl1"], world.cloud))
-        rehearse(plan)
-        return orders_by_host(plan)
+        warnings.extend(rehearse(plan).warnings)
+        return sequence(plan)
 
     return plan
 
 
-def test_cards_then_computes_then_controllers_then_flavors(orders):
+def test_cards_then_computes_then_controllers_then_flavors(planned_for):
     world = fleet("titan", gpu1="0000:41:00.0")
-    now = orders(world, TITAN)
-    assert now["gpu1"]["inputs_wait"]
-    assert now["gpu1"]["interim_inputs"]["change"]["device_specs"] == []
+    now = planned_for(world, TITAN)
+    assert kinds(now.of_host("gpu1")) == ["WriteDeployerInputs", "LayOutCards"]
+    assert inputs(now, "gpu1", Stage.HARDWARE).change.device_specs == ()
 
-    world.gpu1.follow(now["gpu1"])
-    now = orders(world, TITAN)
-    assert not now["gpu1"]["inputs_wait"]
-    assert "`kolla-ansible reconfigure -t nova --limit gpu1`" in now["gpu1"]["pending"][0]
-    assert (now["gpu1"]["compute"], now["ctl1"]["controller_inputs"]) == (None, None)
+    world.take_round("gpu1", now.of_host("gpu1"))
+    now = planned_for(world, TITAN)
+    assert "`kolla-ansible reconfigure -t nova --limit gpu1`" in pending(now.of_host("gpu1"))
+    assert (kinds(now.of_host("gpu1")), kinds(now.of_host("ctl1"))) == (["WriteDeployerInputs"], [])
 
-    world.gpu1.configure(now["gpu1"]["inputs"]["change"])
-    now = orders(world, TITAN, stale=["gpu1"])
-    assert "have not restarted" in now["gpu1"]["pending"][0]
-    assert now["ctl1"]["controller_inputs"] is None
+    world.gpu1.configure(inputs(now, "gpu1").change)
+    now = planned_for(world, TITAN, stale=["gpu1"])
+    assert "have not restarted" in pending(now.of_host("gpu1"))
+    assert kinds(now.of_host("ctl1")) == []
 
-    now = orders(world, TITAN)
-    assert now["ctl1"]["controller_inputs"]["change"]["pci_in_placement"]
-    assert (now["gpu1"]["pending"], now["ctl1"]["controller"], now["ctl1"]["flavors"]) == ([], None, [])
+    now = planned_for(world, TITAN)
+    assert inputs(now, "ctl1", Stage.CONTROLLER).change.pci_in_placement
+    assert (now.of_host("gpu1").pending, kinds(now.of_host("ctl1")), kinds(now.cloud)) == (
+        (),
+        ["WriteDeployerInputs"],
+        [],
+    )
 
     world.provision([TITAN])
     world.flavors.clear()
-    assert orders(world, TITAN, stale=["ctl1"])["ctl1"]["flavors"] == []
-    assert [entry["name"] for entry in orders(world, TITAN)["ctl1"]["flavors"]] == ["f"]
+    assert kinds(planned_for(world, TITAN, stale=["ctl1"]).cloud) == []
+    assert [entry["name"] for step in planned_for(world, TITAN).cloud for entry in step.entries] == ["f"]
 
 
 @pytest.mark.parametrize("deployer", ["files", "kolla"])
-def test_no_card_changes_until_nova_compute_has_restarted_without_it(orders, deployer):
+def test_no_card_changes_until_nova_compute_has_restarted_without_it(planned_for, deployer):
     world = fleet("a100", gpu1="0000:41:00.0")
     world.provision([TEN])
-    now = orders(world, TWENTY, deployer)["gpu1"]
-    assert now["fence"]
-    assert (now["layout"], now["inputs"]) == (None, now["interim_inputs"])
+    now = planned_for(world, TWENTY, deployer)
+    assert kinds(step for step in now.of_host("gpu1") if not step.is_routine) == ["FenceProviders"]
+    assert inputs(now, "gpu1") == inputs(now, "gpu1", Stage.HARDWARE)
 
     world.gpu1.settings = Settings()
-    now = orders(world, TWENTY, deployer, stale=["gpu1"])["gpu1"]
-    assert (now["layout"], now["retire"], now["inputs"]) == (None, None, now["interim_inputs"])
-    assert "restarted since" in now["pending"][0]
-    assert orders(world, TWENTY, deployer)["gpu1"]["layout"]
+    now = planned_for(world, TWENTY, deployer, stale=["gpu1"])
+    assert kinds(step for step in now.of_host("gpu1") if not step.is_routine) == ["FenceProviders"]
+    assert inputs(now, "gpu1") == inputs(now, "gpu1", Stage.HARDWARE)
+    assert "restarted since" in pending(now.of_host("gpu1"))
+    assert "LayOutCards" in kinds(planned_for(world, TWENTY, deployer).of_host("gpu1"))
 
 
-def test_a_controller_with_nothing_to_learn_is_not_waited_for(orders):
+def test_a_controller_with_nothing_to_learn_is_not_waited_for(planned_for):
     world = fleet("a100", gpu1="0000:41:00.0")
     world.provision([TEN])
-    assert orders(world, TEN, stale=["ctl1"])["ctl1"]["pending"] == []
+    assert planned_for(world, TEN, stale=["ctl1"]).of_host("ctl1").pending == ()
 
 
 @pytest.mark.parametrize(("deployer", "choice"), [(None, "kolla or kayobe"), ("kayobe", "kayobe")])
-def test_without_both_variables_nothing_is_written(orders, deployer, choice):
-    now = orders(fleet("titan", gpu1="0000:41:00.0"), TITAN, deployer, detected="kolla", folder=None)["gpu1"]
-    assert (now["inputs"], now["compute"]) == (None, None)
-    assert f"set gpu_nova_deployer to {choice}, and gpu_nova_deployer_dir" in now["pending"][0]
+def test_without_both_variables_nothing_is_written(planned_for, deployer, choice):
+    now = planned_for(fleet("titan", gpu1="0000:41:00.0"), TITAN, deployer, detected="kolla", folder=None).of_host(
+        "gpu1"
+    )
+    assert kinds(now) == ["LayOutCards"]
+    assert f"set gpu_nova_deployer to {choice}, and gpu_nova_deployer_dir" in pending(now)
 
 
-def test_refuses_before_any_change(orders, tmp_path):
+def test_refuses_before_any_change(planned_for, tmp_path):
     world = fleet("titan", gpu1="0000:41:00.0")
     with pytest.raises(GpuError, match=r"gpu1: gpu_nova_deployer_dir is .*/none, which is no folder"):
-        orders(world, TITAN, folder=tmp_path / "none")
+        planned_for(world, TITAN, folder=tmp_path / "none")
     with pytest.raises(GpuError, match="Include it: --limit gpu1,ctl1"):
-        orders(world, TITAN, limit=["gpu1"])
+        planned_for(world, TITAN, limit=["gpu1"])
     with pytest.raises(GpuError, match="Did you mean kayobe"):
-        orders(world, TITAN, "kayob")
+        planned_for(world, TITAN, "kayob")
 
 
 def test_no_inputs_are_written_for_a_nova_whose_container_cannot_tell_its_version(tmp_path):
@@ -126,31 +145,31 @@ def test_a_hosts_name_that_would_not_stay_text_is_refused(tmp_path, name):
         completed([survey], ["gpu1"], {})
 
 
-def test_a_node_sets_config_map_waits_for_the_cards_of_all_its_hosts(orders):
+def test_a_node_sets_config_map_waits_for_the_cards_of_all_its_hosts(planned_for):
     world = fleet("titan", gpu1="0000:41:00.0", gpu2="0000:41:00.0")
-    world.gpu1.follow(orders(world, TITAN, "edpm")["gpu1"])
-    assert orders(world, TITAN, "edpm")["gpu1"]["inputs_wait"]
-    world.gpu2.follow(orders(world, TITAN, "edpm")["gpu2"])
-    now = orders(world, TITAN, "edpm")
-    assert not now["gpu2"]["inputs_wait"]
-    assert now["gpu1"]["inputs"] == now["gpu2"]["inputs"] is not None
+    world.take_round("gpu1", planned_for(world, TITAN, "edpm").of_host("gpu1"))
+    assert inputs(planned_for(world, TITAN, "edpm"), "gpu1") is None
+    world.take_round("gpu2", planned_for(world, TITAN, "edpm").of_host("gpu2"))
+    now = planned_for(world, TITAN, "edpm")
+    assert inputs(now, "gpu1") == inputs(now, "gpu2") is not None
 
 
 @pytest.mark.parametrize(
     ("address", "limit", "note"),
     [("0000:c1:00.0", None, "gpu2, with other settings"), ("0000:41:00.0", ["gpu1", "ctl1"], "--limit gpu1,gpu2")],
 )
-def test_a_config_map_that_might_not_suit_every_host_stays_as_it_is(orders, address, limit, note):
-    now = orders(fleet("titan", gpu1="0000:41:00.0", gpu2=address), TITAN, "edpm", limit=limit)["gpu1"]
-    assert now["inputs"] is None
-    assert note in now["pending"][0]
+def test_a_config_map_that_might_not_suit_every_host_stays_as_it_is(planned_for, address, limit, note):
+    world = fleet("titan", gpu1="0000:41:00.0", gpu2=address)
+    for name in world.hosts:
+        world.take_round(name, planned_for(world, TITAN, "edpm").of_host(name))
+    now = planned_for(world, TITAN, "edpm", limit=limit)
+    assert inputs(now, "gpu1") is None
+    assert note in pending(now.of_host("gpu1"))
 
 
-def test_a_line_that_only_jinja_could_give_is_warned_of(orders, tmp_path, monkeypatch):
-    warnings = []
-    monkeypatch.setattr("ansible.utils.display.Display.warning", lambda _, text: warnings.append(text))
+def test_a_line_that_only_jinja_could_give_is_warned_of(planned_for, tmp_path, warnings):
     (tmp_path / "nova.conf").write_text("[pci]\n{% if other %}\ndevice_spec = {{ nic }}\n{% endif %}\n")
     nic = '{"address": "0000:5e:00.1", "physical_network": "physnet1"}'
-    orders(World(gpu1=Host([Gpu("titan", "0000:41:00.0")], Settings(device_specs=(nic,)))), TITAN)
+    planned_for(World(gpu1=Host([Gpu("titan", "0000:41:00.0")], Settings(device_specs=(nic,)))), TITAN)
     (warning,) = set(warnings)
     assert warning.startswith(f"gpu1: The host has device_spec = {nic}, which the deployer will drop unless Jinja")

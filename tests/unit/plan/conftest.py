@@ -1,3 +1,3 @@
 import pytest
 
-pytest.register_assert_rewrite("unit.plan.cards", "unit.plan.world")
+pytest.register_assert_rewrite("unit.plan.cards", "unit.plan.target", "unit.plan.world")

@@ -3,6 +3,7 @@ from unit.plan.cards import Gpu
 from unit.plan.world import Host, World, flavor
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.table import card_rows
 
 A, B, C = "0000:41:00.0", "0000:61:00.0", "0000:c1:00.0"
 TEN = {"name": "ten", "profile": "A100-10C"}
@@ -149,7 +150,7 @@ def test_all_hosts_refusals_come_at_once():
 @pytest.mark.parametrize(("tools", "capacity"), [(("nvidia-smi", "sriov-manage"), "4"), (("sriov-manage",), "?")])
 def test_hidden_types_make_a_provisional_plan(tools, capacity):
     world = World(gpu1=Host([Gpu("a100", A)], tools=tools))
-    assert world.orders([TEN])["gpu1"]["table"][1].split()[-2:] == ["provisional", capacity]
+    assert card_rows(world.plan([TEN]).scope.hosts[0])[0][-2:] == ("provisional", capacity)
     world.provision([TEN])
     assert world.capacity() == {"TEN": 4}
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 import yaml
 from unit.plan.cards import Gpu
-from unit.plan.world import Host, World, flavor, lines
+from unit.plan.world import Host, World, flavor, kinds, lines, the
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.cloud import Inventory
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
@@ -16,6 +16,9 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova impor
     ServiceConfig,
     Settings,
 )
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._steps.host import RecordQuarantine
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._steps.nova import ConfigureCompute
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._steps.stages import Stage
 
 A, B = "0000:41:00.0", "0000:c1:00.0"
 TEN = {"name": "ten", "profile": "A100-10C", "flavors": [flavor("g1.ten")]}
@@ -81,7 +84,7 @@ class TestEachMechanism:
         assert world.gpu1.pools == {"41": pool["name"], "c1": "twenty"}
         assert open_cards(world) == {"c1"}
         assert aliases <= set(world.control.aliases)
-        [held] = world.orders(pools)["gpu1"]["held"]
+        [held] = world.steps_of("gpu1", pools).held
         assert A in held and "running guest 'tenant'" in held
 
         world.gpu1.domains.clear()
@@ -177,10 +180,10 @@ def test_only_the_chosen_dead_cards_go_and_one_bad_host_holds_up_no_other():
         settings = Settings(device_specs=(*lines({"vendor_id": "10de"}), *specs))
         return Host(gpus, settings, variables={"quarantine_only": True, "dead_cards": [B]})
 
-    orders = World(gpu1=host(), gpu2=host("{'vendor_id': '8086'}")).orders([])
+    gpu1, gpu2 = World(gpu1=host(), gpu2=host("{'vendor_id': '8086'}")).sequence([]).hosts.values()
 
-    assert ([each["address"] for each in orders["gpu1"]["quarantine"]], orders["gpu1"]["refusal"]) == ([B], None)
-    assert "gpu2: nova-compute would not restart" in orders["gpu2"]["refusal"]
+    assert ([each.address for each in the(RecordQuarantine, gpu1).records], gpu1.refusal) == ([B], None)
+    assert "gpu2: nova-compute would not restart" in gpu2.refusal
 
 
 @pytest.mark.parametrize("stale", [False, True])
@@ -193,9 +196,10 @@ def test_a_process_that_may_still_offer_a_card_is_restarted_before_it_changes(mo
     )
     monkeypatch.setattr(Host, "nova", nova)
 
-    orders = world.orders([TWENTY | {"cards": B}, TEN])["gpu1"]
-    assert orders["layout"]
-    assert bool(orders["withdraw"] and orders["withdraw"]["restart_stale"]) is stale
+    steps = world.steps_of("gpu1", [TWENTY | {"cards": B}, TEN]).of(Stage.HARDWARE)
+    withdrawal = the(ConfigureCompute, steps)
+    assert kinds(steps)[-1] == "LayOutCards"
+    assert bool(withdrawal and withdrawal.edit.restart_stale) is stale
 
 
 def test_provision_leaves_a_dead_card_alone_that_is_in_no_pool():

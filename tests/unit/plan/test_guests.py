@@ -42,7 +42,7 @@ def refusal(world, pools):
     world.provision(pools)
     assert (world.gpu1.facts, world.gpu1.settings, world.control) == before
     assert not any(provider.is_open for provider in world.gpu1.providers.values())
-    return "".join(world.orders(pools)["gpu1"]["held"])
+    return "".join(world.steps_of("gpu1", pools).held)
 
 
 def kinds_offered(world):

@@ -2,7 +2,7 @@
 
 import pytest
 from unit.plan.cards import Gpu
-from unit.plan.world import Host, World
+from unit.plan.world import Host, World, pending
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._cards.changes import Bind
 from ansible_collections.gpufleet.compute.plugins.module_utils._host.restore_steps import restore_steps
@@ -40,7 +40,7 @@ def test_a_card_that_needs_a_reset_is_not_offered_until_then():
     world.provision([WHOLE])
 
     assert world.capacity() == {"WHOLE": 1}
-    assert f"nvidia-smi -i {A} -r" in world.orders([WHOLE])["gpu1"]["pending"][0]
+    assert f"nvidia-smi -i {A} -r" in pending(world.steps_of("gpu1", [WHOLE]))
 
 
 def test_it_is_refused_while_nvidia_smi_does_not_answer():

@@ -2,7 +2,7 @@ import json
 
 import pytest
 from unit.plan.cards import A100_MIG, Gpu
-from unit.plan.world import Host, World, flavor
+from unit.plan.world import Host, World, flavor, pending
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import VgpuType
@@ -47,7 +47,7 @@ def test_mig_instances_change_around_a_guest():
 def test_a_card_that_waits_for_a_reset_holds_up_only_itself():
     world = World(gpu1=Host([Gpu("a100", A, mig_pending=True), Gpu("a100", B)]))
     world.provision(MIG_MIX)
-    assert f"nvidia-smi -i {A} -r" in world.orders(MIG_MIX)["gpu1"]["pending"][0]
+    assert f"nvidia-smi -i {A} -r" in pending(world.steps_of("gpu1", MIG_MIX))
     assert world.capacity() == {"1_5C": 2, "2_10C": 1, "3_20C": 1}
 
 

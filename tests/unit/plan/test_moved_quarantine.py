@@ -84,7 +84,7 @@ def test_a_record_without_ids_is_traced_through_the_saved_layout(before, after, 
     (stored,) = to_data(world.gpu1.quarantine)
     first_format = {key: stored[key] for key in ("address", "reason", "offers", "providers", "pools")}
     world.gpu1.quarantine = (from_data(Quarantined, first_format),)
-    assert not world.orders([WHOLE])["gpu1"]["changes_cards"]
+    assert not world.steps_of("gpu1", [WHOLE]).changes_cards
 
     assert withheld_after(world, after) == withheld
 

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field, replace
 
 import pytest
 from unit.plan.cards import Gpu
-from unit.plan.world import STEPS, Host, World, flavor, lines
+from unit.plan.world import Host, World, flavor, kinds, lines, pending, the
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import Function, Libvirt, LibvirtState
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import OptionLine, RejectedValue, Settings
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.report import report_files
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._steps.cloud import FenceProviders
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._steps.nova import ConfigureController
 
 A, NIC, VF1, VF2 = "0000:41:00.0", "0000:5e:00.0", "0000:5e:00.1", "0000:5e:00.2"
 NICS = [
@@ -40,10 +42,6 @@ class OddHost(Host):
 
 def titan(*specs, **more):
     return OddHost([Gpu("titan", A)], Settings(device_specs=lines(*specs)), others=NICS, **more)
-
-
-def steps(orders):
-    return [step for step in STEPS if orders[step]]
 
 
 def on_hypervisor(libvirt, qemu):
@@ -130,10 +128,10 @@ def test_auto_yields_to_an_environment_that_keeps_reporting_off():
 
 
 def test_auto_stays_off_under_juju_and_the_note_names_it():
-    orders = World(gpu1=titan(deployer="juju")).orders([TITAN])
-    assert orders["ctl1"]["controller"]["pci_in_placement"] is None
-    assert orders["gpu1"]["compute"] is None
-    assert "Juju writes Nova's files here" in orders["gpu1"]["pending"][0]
+    planned = World(gpu1=titan(deployer="juju")).sequence([TITAN]).hosts
+    assert the(ConfigureController, planned["ctl1"]).edit.change.pci_in_placement is None
+    assert kinds(planned["gpu1"]) == ["LayOutCards"]
+    assert "Juju writes Nova's files here" in pending(planned["gpu1"])
 
 
 @pytest.mark.parametrize(
@@ -145,16 +143,19 @@ def test_auto_stays_off_under_juju_and_the_note_names_it():
 )
 def test_an_earlier_error_holds_only_the_host_that_a_restart_would_stop(odd):
     world = World(gpu1=titan(*odd.get("specs", ()), compute=odd.get("compute", {})), gpu2=titan())
-    orders = world.orders([TITAN], pci_in_placement=False)
-    assert steps(orders["gpu1"]) == []
-    assert orders["gpu1"]["pending"][0].endswith("and run again.")
-    assert (steps(orders["gpu2"]), steps(orders["ctl1"])) == (["layout", "compute"], ["controller"])
+    planned = world.sequence([TITAN], pci_in_placement=False).hosts
+    assert kinds(planned["gpu1"]) == []
+    assert pending(planned["gpu1"]).endswith("and run again.")
+    assert (kinds(planned["gpu2"]), kinds(planned["ctl1"])) == (
+        ["LayOutCards", "ConfigureCompute"],
+        ["ConfigureController"],
+    )
 
 
 @pytest.mark.parametrize("odd", [{"compute": {"running": False}}, {"deployer": "kolla"}])
 def test_an_earlier_error_is_a_warning_where_the_run_stops_nothing(odd):
     world = World(gpu1=titan(ONCE, **odd))
-    assert "layout" in steps(world.orders([TITAN], pci_in_placement=False)["gpu1"])
+    assert "LayOutCards" in kinds(world.steps_of("gpu1", [TITAN], pci_in_placement=False))
     assert any("error from before this run" in text for text in world.plan([TITAN], pci_in_placement=False).warnings)
 
 
@@ -167,9 +168,12 @@ def test_an_earlier_error_that_the_plan_cures_holds_nothing():
 @pytest.mark.parametrize(("version", "waits"), [("27.5.1", False), ("28.0.0", True)])
 def test_a_filter_that_the_release_has_lost_holds_the_controller(version, waits):
     world = World(Settings(enabled_filters=("AvailabilityZoneFilter",)), gpu1=titan(version=version))
-    orders = world.orders([TITAN])
-    assert any("no AvailabilityZoneFilter" in text for text in orders["ctl1"]["pending"]) is waits
-    assert (steps(orders["ctl1"]), steps(orders["gpu1"])[:1]) == ([] if waits else ["controller"], ["layout"])
+    planned = world.sequence([TITAN]).hosts
+    assert ("no AvailabilityZoneFilter" in pending(planned["ctl1"])) is waits
+    assert (kinds(planned["ctl1"]), kinds(planned["gpu1"])[:1]) == (
+        [] if waits else ["ConfigureController"],
+        ["LayOutCards"],
+    )
 
 
 def provisioned(pool, model, **odd):
@@ -187,34 +191,34 @@ def provisioned(pool, model, **odd):
 )
 def test_nothing_is_taken_from_a_known_host_whose_nova_is_not_found(deployer, before, model, after):
     world, pools = provisioned(before, model, compute=None), [before | {"state": "absent"}, *after]
-    orders = world.orders(pools, deployer=deployer)
-    assert (steps(orders["gpu1"]), orders["gpu1"]["changes_cards"], steps(orders["ctl1"])) == ([], False, [])
-    assert "gpu_nova_config_files" in orders["gpu1"]["pending"][0]
+    planned = world.sequence(pools, deployer=deployer).hosts
+    assert (kinds(planned["gpu1"]), planned["gpu1"].changes_cards, kinds(planned["ctl1"])) == ([], False, [])
+    assert "gpu_nova_config_files" in pending(planned["gpu1"])
     assert "# Not yet" in report_files(world.plan(pools, deployer=deployer))["nova/gpu1.conf"]
 
 
 def test_a_quarantined_card_is_fenced_although_nova_is_not_found():
     world = provisioned(TEN, "a100", compute=None, variables={"quarantine": [A]})
-    orders = world.orders([TEN])["gpu1"]
-    assert steps(orders) == ["fence"]
-    assert {entry["name"] for entry in orders["fence"]} == set(world.gpu1.providers)
+    steps = world.steps_of("gpu1", [TEN])
+    assert kinds(steps) == ["FenceProviders", "RecordQuarantine"]
+    assert set(the(FenceProviders, steps).idle) == set(world.gpu1.providers)
 
 
 def test_cards_are_still_added_where_nova_is_not_found_and_auto_stays_off():
     plan = (world := World(gpu1=titan(compute=None))).plan([TITAN])
-    assert steps(world.orders([TITAN])["gpu1"]) == ["layout"]
+    assert kinds(world.steps_of("gpu1", [TITAN])) == ["LayOutCards"]
     assert "not found on gpu1" in plan.scheduling.why_not
 
 
 def test_a_card_waits_for_the_restart_of_a_nova_whose_named_files_were_edited():
     world = provisioned(TEN, "a100", compute={"without_unit": True}, deployer=None)
     pools = [TEN | {"state": "absent"}, TWENTY]
-    orders = world.orders(pools)["gpu1"]
-    assert steps(orders) == ["fence", "withdraw"]
-    world.gpu1.follow(orders)
+    steps = world.steps_of("gpu1", pools)
+    assert kinds(steps) == ["FenceProviders", "ConfigureCompute"]
+    world.take_round("gpu1", steps)
     world.gpu1.compute["stale"] = True
-    orders = world.orders(pools)["gpu1"]
-    assert not orders["changes_cards"]
-    assert "Restart it" in orders["pending"][0]
+    steps = world.steps_of("gpu1", pools)
+    assert not steps.changes_cards
+    assert "Restart it" in pending(steps)
     world.gpu1.compute["stale"] = False
-    assert "layout" in steps(world.orders(pools)["gpu1"])
+    assert "LayOutCards" in kinds(world.steps_of("gpu1", pools))

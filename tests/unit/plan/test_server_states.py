@@ -107,7 +107,7 @@ def test_a_change_ends_as_the_manual_says(site, change, state, outcome):
         return
     world.provision(pools, **options)
 
-    held = world.orders(pools, **options)["gpu1"]["held"]
+    held = world.steps_of("gpu1", pools, **options).held
     assert bool(held) == (outcome == "held")
     for text in held:
         assert_names_the_server(text)
@@ -121,7 +121,7 @@ def test_a_change_ends_as_the_manual_says(site, change, state, outcome):
 def test_without_a_server_every_change_is_made(site, change):
     world, pools = copy.deepcopy(provisioned(site)), CHANGES[change](*pools_of(site))
     world.provision(pools, pci_in_placement=SITES[site][3])
-    assert not world.orders(pools, pci_in_placement=SITES[site][3])["gpu1"]["held"]
+    assert not world.steps_of("gpu1", pools, pci_in_placement=SITES[site][3]).held
 
 
 def test_the_manual_has_a_row_for_every_change():

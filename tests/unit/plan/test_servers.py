@@ -5,12 +5,14 @@ from dataclasses import replace
 import pytest
 from unit.plan.cards import Gpu
 from unit.plan.servers import add_server
-from unit.plan.world import Host, World, flavor, lines
+from unit.plan.world import Host, World, flavor, left_to_do, lines, the
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.cloud import Flavor
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import MdevSection, Settings
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.aliases import aliases_by_name
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._steps.cloud import FenceProviders
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._steps.stages import PendingReason
 
 A, B = "0000:41:00.0", "0000:c1:00.0"
 ALIAS = "pci_passthrough:alias"
@@ -204,10 +206,11 @@ def test_a_card_is_not_fenced_where_the_scheduler_would_choose_it_regardless():
     world, gone = World(gpu1=v100s(A, B)), [WHOLE | {"state": "absent"}]
     world.provision([WHOLE])
     add_server(world, "f")
-    assert [entry["state"] for entry in world.orders(gone)["gpu1"]["fence"]] == ["draining", "fenced"]
+    fences = the(FenceProviders, world.steps_of("gpu1", gone))
+    assert (fences.in_use, fences.idle) == ((f"gpu1_{A.upper()}",), (f"gpu1_{B.upper()}",))
 
     world.control = replace(world.control, pci_in_placement=False)
-    assert world.orders(gone)["gpu1"]["fence"] is None
+    assert the(FenceProviders, world.steps_of("gpu1", gone)) is None
     world.gpu1.providers = {name: replace(each, fenced=True) for name, each in world.gpu1.providers.items()}
     world.provision(gone)
     assert [provider.fenced for provider in world.gpu1.providers.values()] == [False]
@@ -217,12 +220,10 @@ def test_a_host_whose_cell_is_silent_waits_and_keeps_its_aliases():
     world = World(gpu1=v100s(A), gpu2=v100s(A))
     world.provision([WHOLE])
     world.silent_hosts = ("gpu2",)
-    orders = world.orders([QUARTER | {"flavors": []}, WHOLE | {"state": "absent"}])
-    assert orders["gpu1"]["changes_cards"]
-    assert not orders["gpu2"]["changes_cards"]
-    assert "does not answer" in orders["gpu2"]["pending"][0]
-    assert not orders["ctl1"]["controller"]
-    assert not orders["ctl1"]["flavors"]
+    planned = world.sequence([QUARTER | {"flavors": []}, WHOLE | {"state": "absent"}])
+    assert planned.of_host("gpu1").changes_cards
+    assert [each.reason for each in planned.of_host("gpu2").pending] == [PendingReason.CELL_DOWN]
+    assert [*planned.of_host("gpu2"), *planned.of_host("ctl1"), *planned.cloud] == []
 
 
 def test_a_server_of_a_foreign_alias_does_not_change_a_working_pools_class():
@@ -231,8 +232,7 @@ def test_a_server_of_a_foreign_alias_does_not_change_a_working_pools_class():
     pools = [WHOLE | {"alias": "ours", "flavors": []}]
     world.provision(pools)
     add_server(world, "f")
-    orders = world.orders(pools)
-    assert not (orders["gpu1"]["layout"] or orders["gpu1"]["compute"] or orders["ctl1"]["controller"])
+    assert left_to_do(world.sequence(pools)) == []
 
 
 def test_one_host_after_another_cannot_leave_too_few_gpus():
@@ -279,5 +279,5 @@ def test_the_server_of_a_pool_that_goes_is_told_to_resize():
     world = World(gpu1=v100s(A))
     world.provision([WHOLE])
     add_server(world, "f")
-    [held] = world.orders([WHOLE | {"state": "absent"}])["gpu1"]["held"]
+    [held] = world.steps_of("gpu1", [WHOLE | {"state": "absent"}]).held
     assert "resizing it to a flavor of another pool" in held

@@ -9,7 +9,7 @@ from unit.plan.world import Host, World, flavor, lines
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.cloud import Flavor
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import Function, Libvirt, LibvirtState
-from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import MdevSection, Settings
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import MdevSection, NovaChange, Settings
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.report import report_files
 
 A, B = "0000:41:00.0", "0000:c1:00.0"
@@ -214,7 +214,7 @@ def test_large_bars_widen_the_guest_and_a_split_nvswitch_board_is_warned_of():
     world, pool = World(gpu1=host), {"name": "h", "profile": "passthrough", "cards": "H100"}
     four = pool | {"flavors": [flavor("four", 4, ram=262144)]}
     assert "whole board needs them too" in world.provision([four])
-    host.configure({"device_specs": [{"address": switch.address}]})
+    host.configure(NovaChange(device_specs=({"address": switch.address},)))
     assert "NVSwitch" not in world.provision([four])
     assert "split the board" in world.provision([pool | {"flavors": [flavor("one", 1, ram=65536)]}])
     assert world.specs("four") == {ALIAS: "h:4", "hw:maxphysaddr_mode": "passthrough"}

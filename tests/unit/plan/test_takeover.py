@@ -117,4 +117,6 @@ def test_only_the_flavors_that_may_differ_are_sent_to_nova():
     world.provision([pool])
     world.flavors["g"] = replace(world.flavors["g"], ram=1)
     world.specs("i").update({"resources:CUSTOM_GPU_P": "2"})
-    assert [entry["name"] for entry in world.orders([pool])["ctl1"]["flavors"]] == ["g", "h", "i"]
+    [step] = world.sequence([pool]).cloud
+    assert step.resized == ("g",)
+    assert [entry["name"] for entry in step.entries] == ["g", "h", "i"]

@@ -1,14 +1,16 @@
-"""A fleet of values that follows the planner's orders as the playbook does. Molecule does the same with real Nova."""
+"""A fleet of values that the planner's steps are applied to. Molecule does the same with real Nova."""
 
 import json
 import uuid
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
+from functools import partial
+
+from unit.plan.target import WorldTarget
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._cards.guard import takes_away
 from ansible_collections.gpufleet.compute.plugins.module_utils._cards.reconcile import layout_after, work_for_layout
 from ansible_collections.gpufleet.compute.plugins.module_utils._model import cloud
-from ansible_collections.gpufleet.compute.plugins.module_utils._model.data import from_data, to_data
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import (
     Domain,
     HostFacts,
@@ -16,24 +18,44 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware i
     Libvirt,
     LibvirtState,
 )
-from ansible_collections.gpufleet.compute.plugins.module_utils._model.layout import CardLayout
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import (
-    NovaChange,
     NovaHost,
     Service,
     ServiceConfig,
     Settings,
 )
-from ansible_collections.gpufleet.compute.plugins.module_utils._model.quarantine import Quarantined, with_records
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.release import parse_release
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.merge import merged
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.survey import Survey
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import AttachmentType, provider_name
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.offers import offers_of
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.fleet.plan import Request, plan_fleet
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.orders import no_orders, orders_by_host
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.sequence import sequence
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._steps.host import SetUpKernel
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._steps.runner import steps_in_order
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._steps.stages import Stage
 
-STEPS = ("fence", "withdraw", "retire", "layout", "compute", "placement", "controller")
+
+def kinds(steps):
+    """The names of the steps' classes, in order."""
+    return [type(step).__name__ for step in steps]
+
+
+def the(kind, steps):
+    """The one step of that class, or None."""
+    found = [step for step in steps if isinstance(step, kind)]
+    assert len(found) <= 1
+    return found[0] if found else None
+
+
+def pending(steps):
+    return "\n".join(each.text for each in steps.pending)
+
+
+def left_to_do(planned):
+    """Routine steps come in every run, and a host's kernel waits for a reboot."""
+    steps = (step for own in planned.hosts.values() for step in own)
+    return kinds(step for step in steps if not (step.is_routine or isinstance(step, SetUpKernel)))
 
 
 def uuid_of(name):
@@ -62,6 +84,7 @@ class Host:
     variables: dict = field(default_factory=dict)  # more fields of its Survey
     domains: list = field(default_factory=list)
     providers: dict = field(default_factory=dict)  # by name
+    paused: bool = False
     steps: list = field(default_factory=list)  # all that it has taken
 
     @property
@@ -92,7 +115,7 @@ class Host:
         return {card.address[-7:-5]: ",".join(card.pools) for card in self.saved.cards}
 
     def configure(self, change):
-        self.settings = merged(self.settings, from_data(NovaChange, change), parse_release(self.version).major)
+        self.settings = merged(self.settings, change, parse_release(self.version).major)
         self.report()
 
     def report(self):
@@ -120,18 +143,6 @@ class Host:
         pci, mdevs = ([each for each in devices if (":" in each) is wanted] for wanted in (True, False))
         self.domains.append(Domain("instance-1", uuid_of(name), running, name, tuple(pci), tuple(mdevs)))
 
-    def follow(self, orders):
-        for entry in orders["fence"] or ():
-            self.providers[entry["name"]] = closed(self.providers[entry["name"]], entry["state"] != "unfenced")
-        records = [from_data(Quarantined, each) for each in orders["quarantine"] or ()]
-        self.quarantine = with_records(self.quarantine, records)
-        if orders["withdraw"]:
-            self.configure(orders["withdraw"])
-        for entry in orders["retire"] or ():
-            self.providers.pop(entry["name"], None)
-        if orders["layout"]:
-            self.lay_out([from_data(CardLayout, card) for card in orders["layout"]])
-
     def lay_out(self, layouts):
         facts, offers = self.facts, {(offer.address, offer.mdev_type) for offer in self.offers}
         for gpu in self.gpus:
@@ -142,13 +153,6 @@ class Host:
                 gpu.take(step)
                 self.steps.append(str(step))
         self.saved = layout_after(self.saved, layouts)
-
-
-def closed(provider, fenced):
-    """With or without a fence."""
-    part = "reserved" if cloud.NOVA_PCI_TRAIT in provider.traits else "used"
-    stock = {name: replace(each, **{part: each.total * fenced}) for name, each in provider.inventories.items()}
-    return replace(provider, fenced=fenced, inventories=stock)
 
 
 def config(service, settings):
@@ -189,7 +193,9 @@ class World:
         return cloud.CloudFacts(
             providers=(*roots, *(each for host in self.hosts.values() for each in host.providers.values())),
             hypervisors=tuple(
-                cloud.Hypervisor(uuid_of(name), name, name) for name in self.hosts if name not in self.silent_hosts
+                cloud.Hypervisor(uuid_of(name), name, name, enabled=not host.paused, paused=host.paused)
+                for name, host in self.hosts.items()
+                if name not in self.silent_hosts
             ),
             servers=tuple(self.servers),
             migrations=tuple(self.migrations),
@@ -198,7 +204,7 @@ class World:
             standard_traits=("HW_GPU_API_VULKAN",),
         )
 
-    def plan(self, pools, limit=None, deployer=None, **options):
+    def request(self, pools, limit=None, deployer=None, **options):
         limit = limit or [*self.hosts, "ctl1"]
         surveys = [
             *(
@@ -208,53 +214,30 @@ class World:
             ),
             Survey("ctl1", "ctl1" in limit, nova=self.control_nova),
         ]
-        surveys = [from_data(Survey, to_data(survey) | {"deployer": deployer}) for survey in surveys]
-        return plan_fleet(
-            Request(surveys, list(self.hosts), ["ctl1"], self.cloud if self.has_cloud else None, **options)
-        )
+        surveys = [replace(survey, deployer=deployer) for survey in surveys]
+        return Request(surveys, list(self.hosts), ["ctl1"], self.cloud if self.has_cloud else None, **options)
 
-    def orders(self, pools, **options):
-        return {"ctl1": no_orders()} | orders_by_host(self.plan(pools, **options))
+    def plan(self, pools, **options):
+        return plan_fleet(self.request(pools, **options))
+
+    def sequence(self, pools, **options):
+        return sequence(self.plan(pools, **options))
+
+    def steps_of(self, name, pools, **options):
+        return self.sequence(pools, **options).of_host(name)
+
+    def take_round(self, name, steps):
+        for step in steps.of(Stage.HARDWARE):
+            step.run(WorldTarget(self, name))
 
     def provision(self, pools, **options):
-        """Returns the last plan's warnings."""
-        orders = self.orders(pools, **options)
-        for name, host in self.hosts.items():
-            for _ in range(3):
-                if name in orders and orders[name]["changes_cards"]:
-                    host.follow(orders[name])
-                    orders = self.orders(pools, **options)
-            if name in orders:
-                self._offer(host, orders[name])
-        if change := orders["ctl1"]["controller"]:
-            self.control = merged(self.control, from_data(NovaChange, change), 34)
-        for entry in orders["ctl1"]["flavors"]:
-            self._set_flavor(entry)
-        again = self.orders(pools, **options)
-        assert not any(each[step] for each in again.values() for step in STEPS) or options.get("deployer")
-        return "\n".join(self.plan(pools, **options).warnings)
-
-    def _offer(self, host, orders):
-        assert not orders["changes_cards"]
-        if orders["compute"]:
-            host.configure(orders["compute"])
-        for entry in orders["placement"] or ():
-            provider = host.providers[entry["name"]]
-            totals = {name: each.total for name, each in provider.inventories.items()}
-            assert entry["state"] == "present" or totals == entry["inventories"]
-            traits = tuple(dict.fromkeys((*provider.traits, *entry.get("traits", ()))))
-            host.providers[entry["name"]] = closed(replace(provider, traits=traits), False)
-        host.quarantine = tuple(each for each in host.quarantine if each.address not in (orders["reinstate"] or ()))
-
-    def _set_flavor(self, entry):
-        old = self.flavors.pop(entry["name"], None)
-        if entry.get("state") != "absent":
-            kept = {
-                key: value
-                for key, value in (old.extra_specs if old else {}).items()
-                if key not in entry["remove_extra_specs"]
-            }
-            self.flavors[entry["name"]] = from_data(cloud.Flavor, entry | {"extra_specs": kept | entry["extra_specs"]})
+        """One host at a time. Returns the last plan's warnings."""
+        plan_again = partial(self.sequence, pools, **options)
+        for name, step in steps_in_order(plan_again(), plan_again, [[name] for name in self.hosts]):
+            step.run(WorldTarget(self, name))
+        last = self.plan(pools, **options)
+        assert not left_to_do(sequence(last)) or options.get("deployer")
+        return "\n".join(last.warnings)
 
     def specs(self, name):
         return self.flavors[name].extra_specs

@@ -1,9 +1,20 @@
-"""Prints a line for each run of a module, on a host or on the controller. Each item of a loop and each retry is one."""
+"""Prints a line for each run of a module, on a host or against the cloud.
+
+A callback sees only whole tasks. But it is loaded before Ansible forks its workers, so it can wrap the modules.
+"""
 
 from ansible.plugins.callback import CallbackBase
+from ansible.utils.display import Display
 
-# These only steer Ansible itself.
-_NO_MODULES = {"assert", "debug", "fail", "include_role", "include_tasks", "set_fact", "validate_argument_spec"}
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._ansible.modules import Modules
+
+
+def _counting(call):
+    def count_and_call(modules, module, **arguments):
+        Display().display(f"MODULE RUN {getattr(module, '__name__', module).rpartition('.')[2]}")
+        return call(modules, module, **arguments)
+
+    return count_and_call
 
 
 class CallbackModule(CallbackBase):
@@ -11,14 +22,6 @@ class CallbackModule(CallbackBase):
     CALLBACK_TYPE = "aggregate"
     CALLBACK_NAME = "module_runs"
 
-    def _count(self, result):
-        name = result._task.action.rpartition(".")[2]
-        if name not in _NO_MODULES:
-            self._display.display(f"MODULE RUN {name}")
-
-    def _count_task(self, result, ignore_errors=False):
-        if "results" not in result._result:
-            self._count(result)
-
-    v2_runner_on_ok = v2_runner_on_failed = _count_task
-    v2_runner_item_on_ok = v2_runner_item_on_failed = v2_runner_retry = _count
+    def v2_playbook_on_start(self, playbook):
+        for name in ("on_host", "through_action", "cloud_call"):
+            setattr(Modules, name, _counting(getattr(Modules, name)))
