@@ -24,10 +24,11 @@ install: ## Install the pinned tools
 demo: install ## Provision a simulated site under real Nova, and boot guests on it
 	@$(AS_ROOT) python -m gpulab.demo
 
-check: install ## The inner loop: ruff, mypy and the unit tests
+check: install ## The inner loop: ruff, mypy, the import rules and the unit tests
 	ruff check .
 	ruff format --check .
 	mypy
+	lint-imports --no-cache --no-logo
 	pytest --numprocesses=auto --dist=loadfile tests/unit
 
 test: install ## Everything: also ansible-lint, the integration tests and Molecule

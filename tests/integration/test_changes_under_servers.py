@@ -24,12 +24,21 @@ def change(site, edits, *arguments, added=()):
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
+def new_site(tmp_path_factory):
     with Site.up({"hosts": HOSTS}, tmp_path_factory.mktemp("site")) as site:
         add_flavor(site, "m1.small")
-        run = change(site, {})
-        assert run.rc == 0, run.output
         yield site
+
+
+@pytest.fixture(scope="module")
+def first_run(new_site):
+    return change(new_site, {})
+
+
+@pytest.fixture(scope="module")
+def site(new_site, first_run):
+    assert first_run.rc == 0, first_run.output
+    return new_site
 
 
 @pytest.fixture(autouse=True)
@@ -40,6 +49,13 @@ def no_guest_is_harmed(site):
     for host in site.hosts.values():
         host.update_resources()
     assert losses(site) == []
+
+
+def test_the_first_run_of_two_hosts_is_short_enough_to_read(first_run):
+    lines = [line for line in first_run.output.splitlines() if line.strip()]
+
+    assert 0 < sum(line.startswith("TASK [") for line in lines) <= 20
+    assert len(lines) <= 120
 
 
 @pytest.mark.parametrize(

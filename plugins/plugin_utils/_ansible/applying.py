@@ -63,7 +63,7 @@ class Applier:
         if not self._steps.pending:
             self._terminal.show(f"{self._label}: {instruction}" for instruction in target.instructions)
         if stage is Stage.HARDWARE and self._name and not check_mode:
-            self._journal.rounds.append(self._steps.of(stage))
+            self._journal.rounds.append(steps)
             self._store.plan_is_outdated.save(True)
             FleetReader(self._run, self._store, self._modules).read_host(self._name, config)
 

@@ -58,7 +58,6 @@ class InstallBootUnit(Step):
 @dataclass(frozen=True, kw_only=True)
 class Reboot(Step):
     subject = "the running kernel"
-    needs_fresh_plan = True  # guests may have come since the plan was made
 
     aim: str
     is_controller: bool

@@ -24,9 +24,10 @@ def steps_in_order(
 
     for batch in batches:
         while changing := [name for name in batch if needs_round(plan.of_host(name), rounds[name])]:
-            yield from stage_on(Stage.HARDWARE, changing)
             for name in changing:
-                rounds[name].append(plan.of_host(name).of(Stage.HARDWARE))
+                due = due_steps(Stage.HARDWARE, plan.of_host(name), rounds[name], check_mode=False)
+                yield from ((name, step) for step in due)
+                rounds[name].append(due)
             plan = plan_again()
         yield from stage_on(Stage.COMPUTE, batch)
         yield from stage_on(Stage.PLACEMENT, batch)

@@ -15,8 +15,6 @@ class Step(abc.ABC):
     subject: ClassVar[str]
     # Whether the step runs each time, because only its module can tell if there is something to change.
     is_routine: ClassVar[bool] = False
-    # Whether the hosts must be read and planned again just before the step.
-    needs_fresh_plan: ClassVar[bool] = False
 
     @abc.abstractmethod
     def describe(self) -> str:

@@ -6,11 +6,9 @@ from unit.plan.cards import Gpu
 from unit.plan.world import Host, World, lines, uuid_of
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.cloud import Flavor
-from ansible_collections.gpufleet.compute.plugins.module_utils._model.data import from_data, to_data
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.layout import Mdev
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import MdevSection, Settings
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._adopt.adoption import adopt
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.snapshot import HostRecord, Snapshot
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.survey import Survey
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.fleet.plan import Request, plan_fleet
 
@@ -30,13 +28,8 @@ class Cloud(World):
         surveys.append(Survey("ctl1", nova=self.control_nova))
         return plan_fleet(Request(surveys, list(hosts), ["ctl1"], self.cloud, **options))
 
-    def snapshot(self):
-        hosts = [HostRecord(name, True, facts=host.facts, nova=host.nova) for name, host in self.hosts.items()]
-        hosts.append(HostRecord("ctl1", is_controller=True, nova=self.control_nova))
-        return from_data(Snapshot, to_data(Snapshot(hosts=tuple(hosts), cloud=self.cloud if self.has_cloud else None)))
-
     def adopt(self, **vgpu_definitions):
-        return adopt(self.snapshot(), vgpu_definitions)
+        return adopt(self.snapshot(None), vgpu_definitions)
 
     def follow(self, adoption):
         assert adoption.refusal is None

@@ -257,7 +257,7 @@ def test_without_a_cloud_the_pools_have_no_flavors():
 
 
 def test_a_host_outside_the_limit_is_told_with_the_refusal_that_follows():
-    snapshot = titans().snapshot()
+    snapshot = titans().snapshot(None)
     adoption = adopt(replace(snapshot, hosts=(*snapshot.hosts, HostRecord("gpu2", True, in_run=False))), {})
     assert list(adoption.pools) == ["gpu1"]
     assert "This run left out gpu2" in notes(adoption)
@@ -265,7 +265,7 @@ def test_a_host_outside_the_limit_is_told_with_the_refusal_that_follows():
 
 
 def test_half_a_reading_is_refused():
-    snapshot = Cloud(gpu1=Host([Gpu("titan", A)])).snapshot()
+    snapshot = Cloud(gpu1=Host([Gpu("titan", A)])).snapshot(None)
     with pytest.raises(GpuError, match=r"gpu2 could not be read\. No route"):
         adopt(replace(snapshot, hosts=(*snapshot.hosts, HostRecord("gpu2", True, error="No route."))), {})
     with pytest.raises(GpuError, match=r"flavors could not be read\. 503"):

@@ -4,8 +4,11 @@ import pytest
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._host.driver_package import Format, host_driver_in
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._config.host_options import parse_host_options
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._provision.driver_file import checked_path
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._config.host_options import Driver, parse_host_options
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._provision.driver_file import (
+    absolute_path,
+    check_driver_file,
+)
 
 DIGEST = hashlib.sha256(b"driver").hexdigest()
 RUN = "NVIDIA-Linux-x86_64-550.90.05-vgpu-kvm.run"
@@ -64,11 +67,12 @@ def test_a_file_on_the_controller_must_be_there_and_whole(tmp_path, monkeypatch)
     monkeypatch.chdir(tmp_path)
     (tmp_path / RUN).write_bytes(b"driver")
 
-    assert checked_path(RUN, f"sha256:{DIGEST}") == str(tmp_path / RUN)
+    check_driver_file(Driver("550.90.05", RUN, checksum=f"sha256:{DIGEST}"))
+    assert absolute_path(RUN) == tmp_path / RUN
     with pytest.raises(GpuError, match=f"has the checksum sha256:{DIGEST}"):
-        checked_path(RUN, f"sha256:{'0' * 64}")
+        check_driver_file(Driver("550.90.05", RUN, checksum=f"sha256:{'0' * 64}"))
     with pytest.raises(GpuError, match="No such file"):
-        checked_path("missing.zip", None)
+        check_driver_file(Driver("550.90.05", "missing.zip"))
 
 
 def test_an_archive_gives_the_hosts_own_format_or_else_the_installer():

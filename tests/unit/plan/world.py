@@ -26,6 +26,7 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova impor
 )
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.release import parse_release
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.merge import merged
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.snapshot import HostRecord, Snapshot
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.survey import Survey
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import AttachmentType, provider_name
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.offers import offers_of
@@ -216,6 +217,13 @@ class World:
         ]
         surveys = [replace(survey, deployer=deployer) for survey in surveys]
         return Request(surveys, list(self.hosts), ["ctl1"], self.cloud if self.has_cloud else None, **options)
+
+    def snapshot(self, pools):
+        computes = (
+            HostRecord(name, True, facts=host.facts, nova=host.nova, pools=pools) for name, host in self.hosts.items()
+        )
+        controller = HostRecord("ctl1", is_controller=True, nova=self.control_nova)
+        return Snapshot(hosts=(*computes, controller), cloud=self.cloud if self.has_cloud else None)
 
     def plan(self, pools, **options):
         return plan_fleet(self.request(pools, **options))

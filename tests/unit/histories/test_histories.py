@@ -1,0 +1,97 @@
+"""The real planner and the real steps, through random histories of a site. HISTORIES=10000 tries more of them."""
+
+import os
+from collections import Counter
+
+import pytest
+from hypothesis import HealthCheck, Phase, given, seed, settings
+from hypothesis import strategies as st
+from unit.histories.history import POOL_CHANGES, PROFILES, SERVER_ACTIONS, History
+
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.fleet import hosts, plan, scope
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.fleet import pci_in_placement as placement
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.host import assigned_host
+
+HISTORIES = int(os.environ.get("HISTORIES", "60"))
+SEED = int(os.environ.get("HISTORY_SEED", "0"))
+
+SITES = st.fixed_dictionaries(
+    {
+        "model": st.sampled_from(["v100", *PROFILES]),
+        "hosts": st.integers(1, 2),
+        "cards": st.integers(1, 2),
+        "start": st.sampled_from(["off", "auto", "by hand"]),
+        "profile": st.sampled_from([0, 0, 1, 2]),
+    }
+)
+NUMBERS = st.integers(0, 63)
+
+
+def events(*kinds):
+    return st.tuples(st.sampled_from(kinds), NUMBERS, NUMBERS)
+
+
+def histories(server_actions):
+    """Tenants act between the operator's changes, so that the changes meet servers in every state."""
+    chapter = st.tuples(
+        st.lists(events("boot"), min_size=1, max_size=2),
+        st.lists(events(*server_actions), max_size=3),
+        st.lists(events("reboot", "reboot", "run", "run", "die"), max_size=1),
+        st.lists(events(*POOL_CHANGES, "kill", "kill", "kill", "race", "race"), min_size=1, max_size=1),
+    )
+    chapters = st.lists(chapter, min_size=1, max_size=4)
+    return chapters.map(lambda drawn: [event for parts in drawn for part in parts for event in part])
+
+
+def explore(count, server_actions=(*SERVER_ACTIONS, "fail", "move", "shelve"), **options):
+    seen = Counter()
+
+    @seed(SEED)
+    @settings(max_examples=count, deadline=None, database=None, suppress_health_check=list(HealthCheck), **options)
+    @given(SITES, histories(server_actions))
+    def live(site, events):
+        history = History(**site)
+        history.live(events)
+        seen.update(history.seen)
+        seen["histories"] += 1
+
+    live()
+    return seen
+
+
+def test_no_history_costs_a_server_its_gpu_or_its_moves():
+    seen = explore(HISTORIES)
+    print(seen)
+
+    states, outcomes = {"running", "stopped", "undefined", "unconfirmed", "offloaded"}, {"done", "held", "refused"}
+    assert states | outcomes | {"killed"} <= seen.keys()
+
+
+def forget_servers_without_a_domain(monkeypatch):
+    monkeypatch.setattr(assigned_host, "with_servers", lambda now, node: now.facts)
+
+
+def forget_the_aliases_of_servers(monkeypatch):
+    monkeypatch.setattr(scope.PlanScope, "aliases_of_servers", set())
+
+
+def forget_the_classes_of_servers(monkeypatch):
+    monkeypatch.setattr(hosts, "kept_classes", lambda assigned: {})
+    monkeypatch.setattr(placement, "strandings", lambda *arguments, **keywords: [])
+    monkeypatch.setattr(plan, "refuse_stranding", lambda *arguments: None)
+
+
+@pytest.mark.parametrize(
+    ("take_out", "harm"),
+    [
+        (forget_servers_without_a_domain, "has lost its GPU"),
+        (forget_the_aliases_of_servers, "can no longer move"),
+        (forget_the_classes_of_servers, "can no longer move"),
+    ],
+)
+def test_the_histories_notice_when_a_guard_is_taken_out(take_out, harm, monkeypatch):
+    take_out(monkeypatch)
+    monkeypatch.setattr(History, "judge", lambda history, foreseen: [])
+
+    with pytest.raises(AssertionError, match=harm):
+        explore(2000, server_actions=("fail", "shelve"), phases=[Phase.generate], report_multiple_bugs=False)
