@@ -3,12 +3,13 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, ClassVar
 
 from ..module_utils._model.errors import GpuError
 from ..plugin_utils._ansible.action import RoleAction
 from ..plugin_utils._ansible.reader import FleetReader
 from ..plugin_utils._audit.outcome import AuditOutcome, run_audit, save_snapshot
+from ..plugin_utils._audit.provision_scope import ProvisionScope
 from ..plugin_utils._audit.report import terminal
 from ..plugin_utils._fleet.fleet import Fleet
 from ..plugin_utils._fleet.snapshot_file import load_merged
@@ -16,6 +17,8 @@ from ..plugin_utils._repair.plan import REPAIRABLE
 
 
 class ActionModule(RoleAction):
+    ARGUMENTS: ClassVar[dict[str, Any]] = {"only_pools": {"type": "bool", "default": False}}
+
     def work(self, arguments: dict[str, Any]) -> dict[str, Any]:
         run = self.current_run
         if saved := run.settings["gpu_audit_snapshots"]:
@@ -24,7 +27,9 @@ class ActionModule(RoleAction):
             snapshot = FleetReader(run, self.store, self.modules).snapshot_for_audit()
             save_snapshot(snapshot, run.report_dir)
         self.terminal.warn(run.audit_policy.warnings)
-        outcome = run_audit(Fleet(snapshot), run.audit_policy, run.report_dir)
+        fleet = Fleet(snapshot)
+        scope = ProvisionScope(fleet, self.store.pending_hosts.load()) if arguments["only_pools"] else None
+        outcome = run_audit(fleet, run.audit_policy, run.report_dir, scope)
         self.terminal.show([*terminal.lines(outcome.audit), f"Audit: {outcome.summary}", f"Next: {_next(outcome)}"])
         if outcome.failure:
             raise GpuError(outcome.failure)

@@ -92,3 +92,16 @@ def test_a_limit_leaves_other_hosts_out(troubled, tmp_path):
 
     findings, report = read(tmp_path)
     assert (run.rc, findings, len(report["ignored"])) == (0, set(), 1), run.output
+
+
+def test_the_tasks_provisioned_report_everything_and_fail_only_on_the_pools(troubled, tmp_path):
+    role = {"name": "gpufleet.compute.gpu_audit", "tasks_from": "provisioned"}
+    play = [{"hosts": "gpu1", "gather_facts": False, "tasks": [{"ansible.builtin.import_role": role}]}]
+    variables = {"gpu_report_dir": str(tmp_path), "gpu_audit_computes": ["gpu1"]}
+
+    assert troubled.playbook(play, "--check", variables=variables).rc == 0
+    assert not (tmp_path / "audit.json").exists()
+    run = troubled.playbook(play, variables=variables)
+
+    assert run.rc == 0, run.output
+    assert ("card-dead", "gpu1") in read(tmp_path)[0]

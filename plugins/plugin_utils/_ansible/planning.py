@@ -151,6 +151,7 @@ class Planner:
             if own.refusal:
                 self.give_up(name, own.refusal)
         self._store.steps(None).save(steps.cloud)
+        self._store.pending_hosts.save([name for name, own in steps.hosts.items() if own.pending])
         self._store.plan_is_outdated.save(False)
 
     def give_up(self, name: str, reason: str) -> None:

@@ -69,6 +69,8 @@ class RunStore:
         self.shown_steps = Slot[dict[str | None, list[Step]]](folder / "shown-steps", dict)
         self.dead_cards = Slot[dict[str, list[str]]](folder / "dead-cards", dict)
         self.failed_host = Slot[str | None](folder / "failed-host", lambda: None)
+        # Those of the latest plan. They outlast its role, for an audit that follows in the same playbook.
+        self.pending_hosts = Slot[list[str]](self._root / "pending-hosts", list)
 
     def begin(self, run: Run, *, keeps_hosts: bool) -> None:
         for folder in (self._folder,) if keeps_hosts else (self._folder, self._root / "hosts"):

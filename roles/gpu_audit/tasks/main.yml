@@ -14,5 +14,6 @@
 
 - name: Audit
   gpufleet.compute._audit:
+    only_pools: "{{ __gpu_audit_only_pools | default(false) }}"
   run_once: true
   any_errors_fatal: true

@@ -25,6 +25,9 @@ def _roles(root):
             role = f"role {path.parent.parent.name} {entry_point}"
             yield role
             yield from (f"{role} takes {name}" for name in spec["options"])
+        for name in re.findall(r"tasks_from: (\w+)", path.read_text()):
+            if (path.parent.parent / "tasks" / f"{name}.yml").exists():
+                yield f"role {path.parent.parent.name} has the tasks {name}"
 
 
 def _modules(root):
