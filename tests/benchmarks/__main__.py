@@ -6,11 +6,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import audit_hosts, placement_reading, planning, reporting, reruns
+from benchmarks import audit_hosts, fleet_runs, placement_reading, planning, reporting, reruns
 
 BENCHMARKS = {
     "gpu_host": reruns.gpu_host,
     "provision": reruns.provision,
+    "pings": fleet_runs.pings,
+    "growth": fleet_runs.growth,
     "placement": placement_reading.measure,
     "report": reporting.measure,
     "audit": audit_hosts.measure,
@@ -30,7 +32,8 @@ def main(names):
         with tempfile.TemporaryDirectory() as scratch:
             for figure in BENCHMARKS[name](Path(scratch)):
                 print(f"  {figure}", flush=True)
-                missed += [name] * (not figure.holds)
+                if not figure.holds:
+                    missed.append(name)
     if missed:
         sys.exit(f"Missed a target: {', '.join(dict.fromkeys(missed))}.")
 

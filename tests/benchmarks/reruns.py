@@ -9,7 +9,7 @@ from benchmarks.figures import Figure, ratio, timed
 
 from gpulab import Site
 
-_PLAYBOOKS = Path(__file__).with_name("playbooks")
+PLAYBOOKS = Path(__file__).with_name("playbooks")
 _ROUNDS = 5
 _FLAVOR = {"name": "g1", "vcpus": 2, "ram": 4096, "disk": 10}
 
@@ -19,7 +19,7 @@ def host_with(count, model, **state):
 
 
 def play(site, name, pools, *arguments):
-    run = site.playbook(_PLAYBOOKS / f"{name}.yml", *arguments, variables={"gpu_pools": pools})
+    run = site.playbook(PLAYBOOKS / f"{name}.yml", *arguments, variables={"gpu_pools": pools})
     assert run.rc == 0, run.output
     return run
 

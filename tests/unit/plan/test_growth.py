@@ -3,6 +3,7 @@
 import cProfile
 import pstats
 
+import pytest
 from benchmarks.fleet import fleet
 from benchmarks.planning import plan
 from unit.plan.cards import Gpu
@@ -15,9 +16,10 @@ def calls(work, *arguments):
     return pstats.Stats(profile).total_calls
 
 
-def test_the_work_for_each_host_does_not_grow_with_the_fleet():
-    plan(fleet(1))  # fills the caches
-    few, some, many = (calls(plan, fleet(count)) for count in (1, 7, 13))
+@pytest.mark.parametrize("under_rhoso", [False, True])
+def test_the_work_for_each_host_does_not_grow_with_the_fleet(under_rhoso):
+    plan(fleet(2), under_rhoso)  # fills the caches
+    few, some, many = (calls(plan, fleet(count), under_rhoso) for count in (2, 7, 12))
     assert (many - some) - (some - few) < 100
 
 
