@@ -84,7 +84,14 @@ def shared_site(tmp_path_factory):
 @pytest.fixture
 def site(shared_site):
     yield shared_site
-    shared_site.delete(*shared_site.servers())
+    delete(shared_site, *shared_site.servers())
+
+
+def delete(site, *servers):
+    """After a move, Nova may count a deleted server's card as taken until its next periodic update."""
+    site.delete(*servers)
+    for host in site.hosts.values():
+        host.update_resources()
 
 
 def audit(site):
@@ -216,7 +223,7 @@ def test_a_move_that_took_a_card_of_another_class_is_blamed_on_nova(site):
         server = site.migrate(site.boot(flavor, name="moved", host="gpu1"))
         if class_held(site, server) != own:
             break
-        site.delete(server)
+        delete(site, server)
 
     found = audit(site)
 
@@ -235,7 +242,7 @@ def test_a_move_that_took_another_card_of_its_class_is_cured_without_a_stop(site
         server = migrate_avoiding(site, site.boot("red", name="moved", host="gpu2"), address)
         if site.gpus(server)[0].address == address:
             break
-        site.delete(server)
+        delete(site, server)
     site.host("gpu1").update_resources()
 
     found = audit(site)

@@ -24,7 +24,6 @@ REPAIR = "`ansible-playbook gpufleet.compute.repair`"
 
 _SHOWN = 6
 _WAKING = {
-    "ERROR": "reboot --hard --wait",
     "PAUSED": "unpause",
     "RESCUE": "unrescue",
     "SHELVED": "unshelve --wait",
@@ -111,6 +110,9 @@ def identity(server: Server) -> str:
 
 
 def hard_reboot(server: Server) -> str:
+    """A server stays in ERROR while it reboots, and `--wait` would take that for a failure."""
+    if server.status == "ERROR":
+        return f"`openstack server reboot --hard {server.id}` (wait until it is ACTIVE)"
     return f"`openstack server reboot --hard --wait {server.id}`"
 
 
@@ -142,6 +144,8 @@ def _confirmed(server: Server, move: str, status: str | None) -> str:
 
 def _waking(server: Server, status: str | None) -> str:
     """Nova moves only a server that is active or stopped."""
+    if (status or server.status) == "ERROR":
+        return f"{hard_reboot(server)}, then "
     verb = _WAKING.get(status or server.status)
     return f"`openstack server {verb} {server.id}`, then " if verb else ""
 

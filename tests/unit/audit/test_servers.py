@@ -183,7 +183,8 @@ def test_a_server_in_error_is_rebooted_before_it_is_shelved():
     site = passthrough()
     site.boot("vm", site.flavors[0], status="ERROR", allocated={A: 1})
     fix = found(site, COUNT)[0].fix
-    assert fix.index("reboot --hard") < fix.index(SHELVE)
+    assert fix.index("reboot --hard") < fix.index("wait until it is ACTIVE") < fix.index(SHELVE)
+    assert "reboot --hard --wait" not in fix
 
 
 @pytest.mark.parametrize(
