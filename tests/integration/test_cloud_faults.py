@@ -335,8 +335,8 @@ def test_playbooks_keep_a_servers_name_as_text(site, guest, trap):
     assert (len(site.gpus(guest)), gpu1.losses()) == (1, [])
 
     Guest(gpu1, guest.domain).replace_devices([])
-    for name in ("audit", "repair"):
-        assert "guest-count-mismatch (ü$(x) <b>{{ lookup(" in play(site, name).output
+    assert "guest-count-mismatch (ü$(x) <b>{{ lookup(" in play(site, "audit").output
+    assert "guest-count-mismatch on gpu1: ü$(x) <b>{{ lookup(" in play(site, "repair").output
     findings = json.loads((site.folder.report / "audit.json").read_text())["findings"]
     assert any(
         FLAVOR in finding["cause"] and guest.name in finding["subject"] + finding["cause"] for finding in findings
