@@ -10,7 +10,8 @@ from typing import TypeVar
 from .._fleet.compute_host import ComputeHost
 from .._fleet.fleet import Fleet
 from .._fleet.unknown import Unknown
-from .findings import CATALOGUE, ERROR, Finding, Problem, Skipped
+from .catalogue import CATALOGUE
+from .findings import ERROR, Finding, Problem, Skipped
 from .register import Scope, on_compute, on_fleet, on_guest, on_host
 from .rules import (  # noqa: F401 (importing a file of rules registers them)
     aliases,
@@ -90,7 +91,7 @@ class _Run:
 
 
 def _finding(finding_id: str, problem: Problem, host: str | None) -> Finding:
-    severity = problem.severity or CATALOGUE[finding_id]
+    severity = problem.severity or CATALOGUE[finding_id].severity
     return Finding(
         id=finding_id,
         severity=severity,

@@ -1,4 +1,4 @@
-"""What the audit can say. docs/findings.md explains each id."""
+"""What the rules of the audit yield, and what a report holds."""
 
 from __future__ import annotations
 
@@ -12,55 +12,6 @@ class Severity(Enum):
 
 
 ERROR, WARNING = Severity.ERROR, Severity.WARNING
-
-# Each id, from the card up to the guest, with its severity unless the rule says otherwise.
-CATALOGUE = {
-    "host-unreachable": ERROR,
-    "card-dead": ERROR,
-    "card-quarantined": WARNING,
-    "iommu-off": ERROR,
-    "iommu-group-not-viable": ERROR,
-    "card-holds-console": ERROR,
-    "card-driver-wrong": ERROR,
-    "card-mig-mode-on": WARNING,
-    "layout-drift": WARNING,
-    "layout-not-persistent": WARNING,
-    "restore-failed": ERROR,
-    "mdev-missing": ERROR,
-    "mdev-stranded": WARNING,
-    "config-unknown-option": WARNING,
-    "config-invalid": ERROR,
-    "config-ignored": WARNING,
-    "config-pending": WARNING,
-    "config-too-wide": WARNING,
-    "device-missing": ERROR,
-    "mechanism-mismatch": ERROR,
-    "device-offered-twice": ERROR,
-    "alias-undefined": ERROR,
-    "alias-differs": WARNING,
-    "alias-matches-nothing": ERROR,
-    "alias-not-enforced": ERROR,
-    "filter-missing": ERROR,
-    "nova-known-bug": WARNING,
-    "capacity-overstated": ERROR,
-    "capacity-understated": WARNING,
-    "capacity-stranded": WARNING,
-    "provider-stale": ERROR,
-    "allocation-orphaned": WARNING,
-    "allocation-mismatch": ERROR,
-    "flavor-double-request": ERROR,
-    "flavor-unschedulable": ERROR,
-    "flavor-address-space": ERROR,
-    "flavor-stalls-placement": WARNING,
-    "server-stranded": ERROR,
-    "device-double-booked": ERROR,
-    "guest-count-mismatch": ERROR,
-    "guest-profile-mismatch": ERROR,
-    "guest-cannot-see-gpu": ERROR,
-    "guest-driver-missing": WARNING,
-    "guest-unlicensed": WARNING,
-}
-INSIDE_GUESTS = {"guest-cannot-see-gpu", "guest-driver-missing", "guest-unlicensed"}  # only verify checks these
 
 
 @dataclass(frozen=True)

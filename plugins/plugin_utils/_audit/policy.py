@@ -10,7 +10,8 @@ from ...module_utils._model.address import is_address, parse_address
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.wording import suggest
 from .._config.slips import likely_slip
-from .findings import CATALOGUE, ERROR, WARNING, Finding, Severity
+from .catalogue import CATALOGUE
+from .findings import ERROR, WARNING, Finding, Severity
 
 _FAIL_ON = {"error": (ERROR,), "warning": (ERROR, WARNING), "never": ()}
 _REQUIRED_KEYS = ("id", "subject", "reason")

@@ -11,7 +11,7 @@ from pathlib import Path
 from ...module_utils._model.errors import GpuError
 from ...module_utils._nova_conf.ini import LARGEST_FILE, read_text, to_bytes
 from ...module_utils._system import write_atomically
-from .ansible_vars import INVENTORY
+from .openstack_ansible.ansible_vars import INVENTORY
 
 _OTHER_USERS = 0o077
 _LARGEST_INVENTORY = 64 * 2**20

@@ -23,10 +23,10 @@ NOTHING = NovaChange()
 REPEATED = (options.DEVICE_SPEC, options.ALIAS)
 
 
-def advance(record: NovaChange, order: DeployerChange, running: Running) -> NovaChange:
-    """The record after an order. What was never applied and is no longer asked for is dropped."""
-    change = _for_service(validated(order.change, order.major), running.service)
-    kept = record if order.partial else _in_effect(record, running.settings)
+def advance(record: NovaChange, wanted: DeployerChange, running: Running) -> NovaChange:
+    """The record after a change. What was never applied and is no longer asked for is dropped."""
+    change = _for_service(validated(wanted.change, wanted.major), running.service)
+    kept = record if wanted.partial else _in_effect(record, running.settings)
     is_unwanted = is_unwanted_spec(change)
     specs = distinct([*(spec for spec in kept.device_specs if not is_unwanted(spec)), *change.device_specs])
     replaced = {*map(alias_name, change.aliases), *change.remove_aliases}

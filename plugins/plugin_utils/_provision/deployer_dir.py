@@ -12,7 +12,7 @@ from ...module_utils._model.errors import GpuError
 from ...module_utils._model.nova import Service
 from .._deployers.change import EDPM, DeployerChange, Destination
 from .._deployers.edits import DEPLOYERS, edits_for, instruction_for
-from .._deployers.edpm_control_plane import read_control_plane
+from .._deployers.edpm.control_plane import read_control_plane
 from .._deployers.folder import Folder
 from .._fleet.survey import CONTROL_SERVICES, Survey
 from .._plan.fleet.deployer_changes import DeployerChanges

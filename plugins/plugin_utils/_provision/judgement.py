@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from .._audit.catalogue import CATALOGUE, Topic
 from .._audit.engine import judge
 from .._audit.findings import ERROR, Finding
 from .._audit.outcome import AuditPolicy
@@ -63,9 +64,10 @@ def describe(findings: Sequence[Finding]) -> list[str]:
 
 def _is_predicted(finding: Finding, unsettled: set[str]) -> bool:
     """Nova books its servers' devices anew when it starts, and the prediction leaves that out."""
-    if finding.id.startswith(("allocation-", "guest-")):
+    topic = CATALOGUE[finding.id].topic
+    if topic in (Topic.ALLOCATION, Topic.DOMAIN, Topic.INSIDE_GUEST):
         return False
-    ties_hosts_together = finding.host is None or finding.id.startswith(("server-", "alias-", "flavor-", "filter-"))
+    ties_hosts_together = finding.host is None or topic is not Topic.HOST
     return not unsettled if ties_hosts_together else finding.host not in unsettled
 
 

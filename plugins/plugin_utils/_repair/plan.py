@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.whereabouts import outdated_records, quarantined_cards
 from ...module_utils._model.wording import listing, suggest
-from .._audit.findings import CATALOGUE, ERROR, Finding
+from .._audit.catalogue import CATALOGUE
+from .._audit.findings import ERROR, Finding
 from .._fleet.compute_host import ComputeHost
 from .._fleet.fleet import Fleet
 from .._fleet.unknown import Unknown

@@ -15,7 +15,7 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf import
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.host import Host, Selection
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.state import State
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit import register
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.findings import CATALOGUE
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.catalogue import CATALOGUE
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.capacity.flavors import bootable
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.fleet import Fleet
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.readings import merge, with_cloud
@@ -56,7 +56,7 @@ def test_every_id_has_a_rule_a_case_and_an_entry_in_the_docs():
         (ROOT / "docs/findings.md").read_text(),
         re.MULTILINE,
     )
-    assert {name: severity.lower() for name, severity in entries} == {k: v.value for k, v in CATALOGUE.items()}
+    assert {name: severity.lower() for name, severity in entries} == {k: v.severity.value for k, v in CATALOGUE.items()}
 
 
 def busy(build):

@@ -6,9 +6,9 @@ from unit.deployers.orders import BY_IDS, GPU, NIC, QAT, TITAN, Inputs, line, ru
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import MdevSection, NovaChange, Service
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._deployers import edpm
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._deployers.edits import instruction_for
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._deployers.edpm_control_plane import read_control_plane
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._deployers.edpm import deployer as edpm
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._deployers.edpm.control_plane import read_control_plane
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._deployers.folder import Folder
 
 T4 = MdevSection("nvidia-233", ("0000:3b:00.0",), "CUSTOM_T4")

@@ -13,7 +13,7 @@ from unit.deployers.orders import BY_IDS, GPU, NIC, OTHER_NIC, QAT, TITAN, Input
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import MdevSection, NovaChange, Service
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._deployers import kolla
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._deployers.kolla import deployer as kolla
 
 HOME = "nova/gpu1/nova-compute.conf"
 OFFER = NovaChange(device_specs=(GPU,), remove_device_specs=(BY_IDS,), aliases=(TITAN,), report_in_placement=True)

@@ -11,7 +11,9 @@ from unit.deployers.orders import BY_IDS, GPU, NIC, OTHER_NIC, QAT, TITAN, Input
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import MdevSection, NovaChange, Service
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._deployers import openstack_ansible
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._deployers.openstack_ansible import (
+    deployer as openstack_ansible,
+)
 
 OFFER = NovaChange(device_specs=(GPU,), remove_device_specs=(BY_IDS,), aliases=(TITAN,), report_in_placement=True)
 CONTROL = NovaChange(aliases=(TITAN,), pci_in_placement=True, filters=("PciPassthroughFilter", "NUMATopologyFilter"))

@@ -8,7 +8,8 @@ from collections.abc import Iterable, Sequence
 
 from ....module_utils._model.wording import counted, listing
 from ..._text import columns, printable
-from ..findings import ERROR, INSIDE_GUESTS, Finding
+from ..catalogue import INSIDE_GUESTS
+from ..findings import ERROR, Finding
 from ..phrases import some
 from .audit import Audit, Capacity
 

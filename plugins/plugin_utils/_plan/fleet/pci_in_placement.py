@@ -11,7 +11,7 @@ from ....module_utils._model.errors import GpuError
 from ....module_utils._model.nova import Service
 from ....module_utils._model.wording import listing
 from ..._config.pools import CLASS_PREFIX
-from ..._deployers.kolla_block import UNUSED_ALIAS
+from ..._deployers.kolla.block_lines import UNUSED_ALIAS
 from ..._fleet.survey import CONTROL_SERVICES
 from ..._nova import features
 from ..._nova.aliases import alias_class, named_aliases

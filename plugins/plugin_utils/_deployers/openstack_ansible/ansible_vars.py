@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from ...module_utils._model.bounds import check_bounds, load_json, walk
-from ...module_utils._model.errors import GpuError
-from ...module_utils._model.wording import suggest
-from .block import Shared, Span
-from .change import Inputs
-from .yaml_text import load
+from ....module_utils._model.bounds import check_bounds, load_json, walk
+from ....module_utils._model.errors import GpuError
+from ....module_utils._model.wording import suggest
+from ..block import Shared, Span
+from ..change import Inputs
+from ..yaml_text import load
 
 INVENTORY = "openstack_inventory.json"
 _LABEL = "variables"

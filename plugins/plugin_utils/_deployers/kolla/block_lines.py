@@ -10,15 +10,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from ...module_utils._model.errors import GpuError
-from ...module_utils._model.nova import NovaChange
-from ...module_utils._nova_conf import options
-from ...module_utils._nova_conf.options import Option
-from ...module_utils._nova_conf.values import items_of, to_text
-from .block import Span, inert_json
-from .change import Running, Warn
-from .jinja_ini import Line
-from .record import (
+from ....module_utils._model.errors import GpuError
+from ....module_utils._model.nova import NovaChange
+from ....module_utils._nova_conf import options
+from ....module_utils._nova_conf.options import Option
+from ....module_utils._nova_conf.values import items_of, to_text
+from ..block import Span, inert_json
+from ..change import Running, Warn
+from ..record import (
     REPEATED,
     awaits_deployment,
     enabled_types,
@@ -28,6 +27,7 @@ from .record import (
     running_items,
     supersedes,
 )
+from .jinja_ini import Line
 
 UNUSED_ALIAS = "gpufleet-unused"
 _TEMPLATE_KEY = ("pci", "passthrough_whitelist")  # the only one that Kolla's own template sets

@@ -7,15 +7,15 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ...module_utils._model.errors import GpuError
-from ...module_utils._model.nova import NovaChange, Service
-from ...module_utils._nova_conf.ini import Entry
-from ...module_utils._nova_conf.lines import is_gpu_option
+from ....module_utils._model.errors import GpuError
+from ....module_utils._model.nova import NovaChange, Service
+from ....module_utils._nova_conf.ini import Entry
+from ....module_utils._nova_conf.lines import is_gpu_option
+from ..change import DeployerChange, Files, Inputs, Running, Warn
+from ..record import NOTHING, advance
+from ..yaml_text import dump, load
 from .ansible_vars import INVENTORY, HostVariables, Source
-from .change import DeployerChange, Files, Inputs, Running, Warn
 from .nova_vars import NOVA_VARIABLES, OVERRIDES, PLACEMENT_OVERRIDES, NovaVariables
-from .record import NOTHING, advance
-from .yaml_text import dump, load
 
 # A carried copy of the overrides may hold passwords.
 NEW_FILE_MODE = 0o600
@@ -24,27 +24,31 @@ NEW_FILE_MODE = 0o600
 _CONTROL_GROUPS = ("nova_api_os_compute", "nova_conductor", "nova_scheduler")
 
 
-def render(order: DeployerChange, inputs: Inputs, warn: Warn) -> Files:
-    host, files = HostVariables(inputs, order.destination.name), {}
+def render(wanted: DeployerChange, inputs: Inputs, warn: Warn) -> Files:
+    host, files = HostVariables(inputs, wanted.destination.name), {}
     by_home: dict[str, list[Running]] = {}
-    for running in order.services:
-        by_home.setdefault(_owner(host, order.destination.name, running.service), []).append(running)
+    for running in wanted.services:
+        by_home.setdefault(_owner(host, wanted.destination.name, running.service), []).append(running)
     for owner, services in by_home.items():
         home = host.home(owner)
-        files[home.path] = _render_home(order, services, host, home, warn)
+        files[home.path] = _render_home(wanted, services, host, home, warn)
     return files
 
 
-def command(order: DeployerChange) -> str:
-    services = {running.service for running in order.services}
-    projects = ["placement"] if Service.PLACEMENT in services and order.change.placement_limits else []
+def command(wanted: DeployerChange) -> str:
+    services = {running.service for running in wanted.services}
+    projects = ["placement"] if Service.PLACEMENT in services and wanted.change.placement_limits else []
     if services - {Service.PLACEMENT}:
         projects.append("nova")
     commands = (
-        shlex.join(["openstack-ansible", f"openstack.osa.{project}", "--limit", f"localhost,{order.destination.name}"])
+        shlex.join(["openstack-ansible", f"openstack.osa.{project}", "--limit", f"localhost,{wanted.destination.name}"])
         for project in projects
     )
-    return " && ".join(f"{each} {order.destination.arguments}".strip() for each in commands)
+    return " && ".join(f"{each} {wanted.destination.arguments}".strip() for each in commands)
+
+
+def first_step(wanted: DeployerChange) -> str | None:
+    return None
 
 
 def gpu_options(path: str, text: str) -> str:
@@ -78,7 +82,7 @@ def _inherited(host: HostVariables, home: Source, names: set[str]) -> tuple[str,
 
 
 def _render_home(
-    order: DeployerChange, services: Sequence[Running], host: HostVariables, home: Source, warn: Warn
+    wanted: DeployerChange, services: Sequence[Running], host: HostVariables, home: Source, warn: Warn
 ) -> str:
     sources = [*host.sources[: host.sources.index(home) + 1], *host.extra]
     typed = {name: value for source in sources for name, value in source.variables.items()}
@@ -86,32 +90,32 @@ def _render_home(
     records: dict[str, NovaChange] = dict(home.shared.records)
 
     def with_records() -> NovaVariables:
-        variables = NovaVariables(typed, origins, order.major)
+        variables = NovaVariables(typed, origins, wanted.major)
         for _, record in sorted(records.items()):
             variables.apply(record)
         return variables
 
     for running in services:
         previous = records.pop(running.service.value, NOTHING)
-        record = advance(previous, order, running)
+        record = advance(previous, wanted, running)
         with_records().check(previous, record, running, warn)
         records[running.service.value] = record
     variables = with_records()
     changed = {name: value for name, value in variables.values.items() if name not in typed or typed[name] != value}
-    _refuse_rivals(order, host, set(changed))
+    _refuse_rivals(wanted, host, set(changed))
     text = home.shared.compose(records, dump(changed), home.spans(changed))
     _prove(home, text, changed)
     return text
 
 
-def _refuse_rivals(order: DeployerChange, host: HostVariables, changed: set[str]) -> None:
+def _refuse_rivals(wanted: DeployerChange, host: HostVariables, changed: set[str]) -> None:
     for source in host.extra:
         for name in changed.intersection(source.variables):
             raise GpuError(
                 f"{name} must change, but {source.path} sets it for every host and overrides all else. "
                 "Move it to group_vars/all, from where its value is carried along."
             )
-    owner = f"host_vars/{order.destination.name}"
+    owner = f"host_vars/{wanted.destination.name}"
     inherited = changed.difference(*(source.variables for source in host.sources if source.owner == owner))
     for source in host.of_unknown_groups():
         for name in inherited.intersection(source.variables):

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import cast
 
-from ...module_utils._model.errors import GpuError
-from ...module_utils._model.nova import Service
-from ...module_utils._nova_conf import options
-from ...module_utils._nova_conf.ini import Document, Entry, require_few_lines, require_short_value
-from ...module_utils._nova_conf.reader import Reader
-from .block import Span, without_blocks
+from ....module_utils._model.errors import GpuError
+from ....module_utils._model.nova import Service
+from ....module_utils._nova_conf import options
+from ....module_utils._nova_conf.ini import Document, Entry, require_few_lines, require_short_value
+from ....module_utils._nova_conf.reader import Reader
+from ..block import Span, without_blocks
 
 _TAG = re.compile(r"\{#.*?#\}|\{%.*?%\}|\{\{.*?\}\}", re.DOTALL)
 _TAG_ENDS = {"{#": "#}", "{%": "%}", "{{": "}}"}

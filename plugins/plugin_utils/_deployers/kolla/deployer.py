@@ -6,36 +6,36 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from ...module_utils._model.errors import GpuError
-from ...module_utils._model.nova import Service
-from ...module_utils._nova_conf.lines import is_gpu_option
-from .block import Shared
-from .change import KAYOBE, DeployerChange, Files, Inputs, Running, Warn
+from ....module_utils._model.errors import GpuError
+from ....module_utils._model.nova import Service
+from ....module_utils._nova_conf.lines import is_gpu_option
+from ..block import Shared
+from ..change import KAYOBE, DeployerChange, Files, Inputs, Running, Warn
+from ..record import NOTHING, advance
+from .block_lines import KollaBlock
 from .jinja_ini import Line, scan, scan_all
-from .kolla_block import KollaBlock
-from .record import NOTHING, advance
 
 # Kolla passes over a file that it cannot read, without a word.
 NEW_FILE_MODE = 0o644
 
 
-def render(order: DeployerChange, inputs: Inputs, warn: Warn) -> Files:
+def render(wanted: DeployerChange, inputs: Inputs, warn: Warn) -> Files:
     for marker, subfolder in (("globals.yml", "config"), ("kolla.yml", "kolla/config")):
         if inputs.read(marker) is not None:
             raise GpuError(
-                f"gpu_nova_deployer_dir must be the custom config folder: {order.destination.folder}/{subfolder}"
+                f"gpu_nova_deployer_dir must be the custom config folder: {wanted.destination.folder}/{subfolder}"
             )
     files: Files = {}
-    for running in order.services:
+    for running in wanted.services:
         for program in _programs(running.service):
             # Written as it goes, because the API and the scheduler may share a file.
-            files |= dict(_render_program(order, running, program, inputs, files, warn))
+            files |= dict(_render_program(wanted, running, program, inputs, files, warn))
     return files
 
 
-def command(order: DeployerChange) -> str:
-    destination, services = order.destination, {running.service for running in order.services}
-    placement = Service.PLACEMENT in services and order.change.placement_limits
+def command(wanted: DeployerChange) -> str:
+    destination, services = wanted.destination, {running.service for running in wanted.services}
+    placement = Service.PLACEMENT in services and wanted.change.placement_limits
     tags = "nova,placement" if placement else "nova"
     if destination.deployer == KAYOBE:
         words = ["kayobe", "overcloud", "service", "deploy", "-kt", tags, "-kl", destination.name]
@@ -44,6 +44,10 @@ def command(order: DeployerChange) -> str:
         if (folder := Path(destination.folder)).name == "config" and folder.parent != Path("/etc/kolla"):
             words += ["--configdir", str(folder.parent)]
     return f"{shlex.join(words)} {destination.arguments}".strip()
+
+
+def first_step(wanted: DeployerChange) -> str | None:
+    return None
 
 
 def gpu_options(path: str, text: str) -> str:
@@ -64,21 +68,21 @@ def _sources(program: str, host: str) -> list[str]:
 
 
 def _render_program(
-    order: DeployerChange, running: Running, program: str, inputs: Inputs, drafts: Files, warn: Warn
+    wanted: DeployerChange, running: Running, program: str, inputs: Inputs, drafts: Files, warn: Warn
 ) -> Iterator[tuple[str, str]]:
     """A block goes into the service's own file, and into each later file that would override it."""
-    paths = _sources(program, order.destination.name)
+    paths = _sources(program, wanted.destination.name)
     home = paths[-1] if running.service is Service.COMPUTE else paths[2]
     sources = {path: Shared.parse(path, drafts.get(path) or inputs.read(path) or "", program) for path in paths}
-    name, twice = running.service.value, order.destination.deployer == KAYOBE
+    name, twice = running.service.value, wanted.destination.deployer == KAYOBE
     previous = sources[home].records.get(name, NOTHING)
-    record = advance(previous, order, running)
+    record = advance(previous, wanted, running)
     lines: list[Line] = []
     for index, (path, source) in enumerate(sources.items()):
         lines = [*lines, *scan(path, source.text)]
-        block = KollaBlock(path, lines, record, running, order.major, twice)
+        block = KollaBlock(path, lines, record, running, wanted.major, twice)
         if path == home or (index > paths.index(home) and block.is_overridden()):
             yield path, source.compose({name: record}, *block.render())
         elif source.records:
             yield path, source.text
-    KollaBlock(home, lines, record, running, order.major, twice).check(previous, warn)
+    KollaBlock(home, lines, record, running, wanted.major, twice).check(previous, warn)

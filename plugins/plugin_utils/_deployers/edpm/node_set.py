@@ -5,37 +5,37 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
-from ...module_utils._model.errors import GpuError
-from ...module_utils._model.nova import NovaChange, Service, Settings
-from ...module_utils._nova_conf import options
-from ...module_utils._nova_conf.ini import Document, Entry
-from ...module_utils._nova_conf.reader import Reader
-from ...module_utils._nova_conf.render import render as render_change
-from ...module_utils._nova_conf.values import items_of
-from .block import Shared
-from .change import DeployerChange, Files, Inputs, Running
-from .record import NOTHING, REPEATED, advance, own_items, supersedes
-from .yaml_text import dump, load, text_at
+from ....module_utils._model.errors import GpuError
+from ....module_utils._model.nova import NovaChange, Service, Settings
+from ....module_utils._nova_conf import options
+from ....module_utils._nova_conf.ini import Document, Entry
+from ....module_utils._nova_conf.reader import Reader
+from ....module_utils._nova_conf.render import render as render_change
+from ....module_utils._nova_conf.values import items_of
+from ..block import Shared
+from ..change import DeployerChange, Files, Inputs, Running
+from ..record import NOTHING, REPEATED, advance, own_items, supersedes
+from ..yaml_text import dump, load, text_at
 
 KEY = "90-nova-gpufleet.conf"
 _LABEL = "nova-compute"
 
 
-def manifest_names(order: DeployerChange) -> tuple[str, str]:
-    return f"gpufleet-{order.destination.name}-configmap.yaml", f"gpufleet-{order.destination.name}-deployment.yaml"
+def manifest_names(wanted: DeployerChange) -> tuple[str, str]:
+    return f"gpufleet-{wanted.destination.name}-configmap.yaml", f"gpufleet-{wanted.destination.name}-deployment.yaml"
 
 
-def render_node_set(order: DeployerChange, running: Running, inputs: Inputs) -> Files:
-    config_map, deployment = manifest_names(order)
+def render_node_set(wanted: DeployerChange, running: Running, inputs: Inputs) -> Files:
+    config_map, deployment = manifest_names(wanted)
     old = text_at(config_map, load(config_map, inputs.read(config_map) or ""), ("data", KEY))
     shared = Shared.parse(config_map, old, _LABEL)
     if not shared.records and any(Path(line.file).name == KEY for line in running.lines):
         raise GpuError(f"The host has {KEY}, but {config_map} is missing. Export that ConfigMap there.")
-    record = advance(shared.records.get("compute", NOTHING), order, running)
+    record = advance(shared.records.get("compute", NOTHING), wanted, running)
     if record == NOTHING and not old:
         return {}
-    text = shared.compose({"compute": record}, _drop_in(record, running, order.major))
-    name = f"gpufleet-{order.destination.name}"
+    text = shared.compose({"compute": record}, _drop_in(record, running, wanted.major))
+    name = f"gpufleet-{wanted.destination.name}"
     return {
         config_map: dump({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {KEY: text}}),
         deployment: dump(
@@ -43,21 +43,21 @@ def render_node_set(order: DeployerChange, running: Running, inputs: Inputs) -> 
                 "apiVersion": "dataplane.openstack.org/v1beta1",
                 "kind": "OpenStackDataPlaneDeployment",
                 "metadata": {"generateName": "gpufleet-"},  # a deployment runs once, so each needs a new name
-                "spec": {"nodeSets": [order.destination.name]},
+                "spec": {"nodeSets": [wanted.destination.name]},
             }
         ),
     }
 
 
-def superseded_places(order: DeployerChange) -> list[str]:
+def superseded_places(wanted: DeployerChange) -> list[str]:
     """The lines of other ConfigMaps that must go. No drop-in can cancel them."""
     return [
         f"{entry.name} in line {entry.end} of {entry.file}"
-        for entry in _foreign_entries(order.services[0])
+        for entry in _foreign_entries(wanted.services[0])
         for option in REPEATED
         if option.is_set_by(entry)
         and any(
-            supersedes(order.change, option, item) and item not in own_items(order.change, option)
+            supersedes(wanted.change, option, item) and item not in own_items(wanted.change, option)
             for item in items_of(entry.value)
         )
     ]

@@ -7,14 +7,14 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from ...module_utils._model.errors import GpuError
-from ...module_utils._model.nova import NovaChange
-from ...module_utils._nova_conf import options
-from ...module_utils._nova_conf.options import Option
-from ...module_utils._nova_conf.values import items_of, to_text
-from .block import inert_json
-from .change import Running, Warn
-from .record import (
+from ....module_utils._model.errors import GpuError
+from ....module_utils._model.nova import NovaChange
+from ....module_utils._nova_conf import options
+from ....module_utils._nova_conf.options import Option
+from ....module_utils._nova_conf.values import items_of, to_text
+from ..block import inert_json
+from ..change import Running, Warn
+from ..record import (
     REPEATED,
     awaits_deployment,
     enabled_types,
@@ -24,7 +24,7 @@ from .record import (
     running_items,
     supersedes,
 )
-from .yaml_text import value_at
+from ..yaml_text import value_at
 
 OVERRIDES = "nova_nova_conf_overrides"
 PLACEMENT_OVERRIDES = "placement_placement_conf_overrides"

@@ -6,14 +6,14 @@ import functools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ...module_utils._model.errors import GpuError
-from ...module_utils._model.nova import Service, ServiceConfig, Settings
-from ...module_utils._nova_conf.editor import edit
-from ...module_utils._nova_conf.ini import Document
-from ...module_utils._nova_conf.reader import Reader
-from ...module_utils._nova_conf.validation import validated
-from .change import DeployerChange, Files, Inputs
-from .yaml_text import dump, load, text_at, value_at
+from ....module_utils._model.errors import GpuError
+from ....module_utils._model.nova import Service, ServiceConfig, Settings
+from ....module_utils._nova_conf.editor import edit
+from ....module_utils._nova_conf.ini import Document
+from ....module_utils._nova_conf.reader import Reader
+from ....module_utils._nova_conf.validation import validated
+from ..change import DeployerChange, Files, Inputs
+from ..yaml_text import dump, load, text_at, value_at
 
 EXPORT = "controlplane.yaml"
 PATCH = "gpufleet-controlplane-patch.yaml"
@@ -38,11 +38,11 @@ def read_control_plane(inputs: Inputs, major: int) -> tuple[ServiceConfig, ...]:
     return tuple(ServiceConfig(service, (EXPORT,), found) for service, found in settings.items())
 
 
-def render_patch(order: DeployerChange, inputs: Inputs) -> Files:
+def render_patch(wanted: DeployerChange, inputs: Inputs) -> Files:
     resource = _export(inputs)
     patch: dict[str, Any] = {}
-    for place, reader in _readers(resource, order.major):
-        edit([reader], [], validated(order.change, order.major))
+    for place, reader in _readers(resource, wanted.major):
+        edit([reader], [], validated(wanted.change, wanted.major))
         custom = reader.documents[-1]
         if custom.text != custom.original:
             parent = functools.reduce(lambda mapping, key: mapping.setdefault(key, {}), place[:-1], patch)
