@@ -14,3 +14,7 @@ minor_changes:
     Tasks have new names, and a task applies all steps of a stage, so the counts in the recap differ. The roles'
     undocumented task files and facts are gone.
   - The next ``provision`` rewrites each host's ``restore.pyz`` once. That restarts nothing.
+bugfixes:
+  - >-
+    A quarantined dead card that only its guest has was said to be chosen by Nova, and ``repair`` offered to quarantine
+    it again and again.

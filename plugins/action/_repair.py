@@ -26,5 +26,6 @@ class ActionModule(RoleAction):
         self.store.shown_steps.save(
             {name: [step for step in steps if not step.is_routine] for name, steps in plan.steps.items()}
         )
+        self.store.findings_are_left.save(not all(repair.is_whole for repair in plan.repairs))
         self.store.dead_cards.save(plan.dead_cards)
         return {"quarantines": plan.quarantines}

@@ -17,7 +17,7 @@ from ..plugin_utils._repair import report
 from ..plugin_utils._repair.plan import plan_repairs
 from ..plugin_utils._steps.stages import Stage
 
-_RUN_AGAIN = "All else is done. Run again once those guests have gone."
+_RUN_AGAIN = "Run again once those guests have gone."
 
 
 class ActionModule(RoleAction):
@@ -40,6 +40,9 @@ class ActionModule(RoleAction):
         only_hardware = run.job.stages == (Stage.HARDWARE,)
         summary = Summary(
             playbook="gpufleet.compute.reinstate" if run.is_reinstatement else f"gpufleet.compute.{run.job.name}",
+            next_role=run.job.next_role,
+            unread=FleetReader(run, self.store, self.modules).unread_hosts(),
+            has_findings=self.store.findings_are_left.load(),
             is_preview=self.modules.check_mode,
             pending={
                 name: [each.text for each in own.pending if each.holds_up_hardware or not only_hardware]

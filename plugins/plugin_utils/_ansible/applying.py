@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...module_utils._model.errors import GpuError
+from ...module_utils._model.wording import listing
 from .._config.host_config import HostConfig
 from .._steps.host import Reboot
 from .._steps.rounds import due_steps
@@ -16,6 +17,8 @@ from .run import Run
 from .store import RunStore
 from .target import AnsibleTarget
 from .terminal import Terminal
+
+_NEXT = "Next: remove the cause, and run again. Until then, what this run has withdrawn is not offered."
 
 
 class StoppedError(GpuError):
@@ -56,7 +59,7 @@ class Applier:
         config = found[1] if found else HostConfig()
         target = AnsibleTarget(self._modules, self._run, config)
         try:
-            self._take_steps(steps, target, goes_on=stage is Stage.REPAIR)
+            self._take_steps(stage, steps, target)
         finally:
             self._journal.restarted += target.restarted
         # A carried line that was refreshed changes the inputs of a host whose pools are all in place.
@@ -67,15 +70,16 @@ class Applier:
             self._store.plan_is_outdated.save(True)
             FleetReader(self._run, self._store, self._modules).read_host(self._name, config)
 
-    def _take_steps(self, steps: Sequence[Step], target: AnsibleTarget, *, goes_on: bool) -> None:
+    def _take_steps(self, stage: Stage, steps: Sequence[Step], target: AnsibleTarget) -> None:
         for position, step in enumerate(steps):
             try:
                 self._take(step, target)
             except StoppedError:
+                self._sum_up(f"{self._label} stopped before this step", stage, steps[position:], target)
                 raise
             except GpuError as error:
-                if not goes_on:
-                    self._explain_failure(step, steps[position + 1 :])
+                if stage is not Stage.REPAIR:
+                    self._sum_up(f"{self._label} stopped at this step", stage, steps[position:], target)
                     raise
                 self._journal.failures.append(str(error))
 
@@ -103,11 +107,14 @@ class Applier:
         if not self._is_repair and (self._is_fatal or step.runs_alone or isinstance(step, Reboot)):
             self._store.failed_host.save(self._label)
 
-    def _explain_failure(self, step: Step, left: Sequence[Step]) -> None:
-        self._terminal.show(
-            [
-                f"{self._label} stopped at this step: {step.describe()}",
-                *(f"  Not done: {each.describe()}" for each in left),
-                "  Next: remove the cause, and run again. That run carries on from here.",
-            ]
-        )
+    def _sum_up(self, heading: str, stage: Stage, left: Sequence[Step], target: AnsibleTarget) -> None:
+        """A failure ends the play, so the task with the summary does not come."""
+        stages = self._run.job.stages
+        later = [step for each in stages[stages.index(stage) + 1 :] for step in self._steps.of(each)]
+        lines = [
+            f"Changed: {listing(dict.fromkeys(self._journal.changed))}.",
+            f"Restarted: {listing(dict.fromkeys([*self._journal.restarted, *target.restarted]))}.",
+            *(f"Not done: {step.describe()}" for step in (*left[1:], *later)),
+            _NEXT,
+        ]
+        self._terminal.show([f"{heading}: {left[0].describe()}", *(f"  {line}" for line in lines)])

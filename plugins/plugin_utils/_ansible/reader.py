@@ -88,6 +88,11 @@ class FleetReader:
     def configs(self) -> dict[str, HostConfig]:
         return {name: found[1] for name in self._run.hosts if (found := self._store.host(name).load())}
 
+    def unread_hosts(self) -> list[str]:
+        """Those of the run that were asked. With `serial`, a later batch has not been asked yet."""
+        found = (self._store.host(name).load() for name in self._run.hosts if name in self._run.in_run)
+        return [each[0].name for each in found if each and each[0].error]
+
     def _survey(self, record: HostRecord, config: HostConfig) -> dict[str, Any]:
         probes = record.is_compute and record.in_run
         services = [*([Service.COMPUTE] if probes else []), *(CONTROLLER_SERVICES if record.is_controller else [])]

@@ -21,6 +21,7 @@ class Job:
     variables: str  # the job of _variables/catalogue.py whose variables it reads
     stages: tuple[Stage, ...] = ()  # those that it takes
     ends_with_audit: bool = False
+    next_role: str | None = None
 
     @property
     def is_provisioning(self) -> bool:
@@ -36,9 +37,9 @@ JOBS = {
     for job in (
         Job(name="provision", variables="provision", stages=_PROVISIONING, ends_with_audit=True),
         Job(name="gpu_plan", variables="plan"),
-        Job(name="gpu_host", variables="plan", stages=(Stage.HARDWARE,)),
-        Job(name="gpu_nova", variables="plan", stages=(Stage.COMPUTE, Stage.CONTROLLER)),
-        Job(name="gpu_placement", variables="plan", stages=(Stage.PLACEMENT,)),
+        Job(name="gpu_host", variables="plan", stages=(Stage.HARDWARE,), next_role="gpu_nova"),
+        Job(name="gpu_nova", variables="plan", stages=(Stage.COMPUTE, Stage.CONTROLLER), next_role="gpu_placement"),
+        Job(name="gpu_placement", variables="plan", stages=(Stage.PLACEMENT,), next_role="gpu_flavors"),
         Job(name="gpu_flavors", variables="plan", stages=(Stage.FLAVORS,)),
         Job(
             name="repair",

@@ -67,6 +67,7 @@ class RunStore:
         self.plan_is_judged = Slot(folder / "plan-is-judged", bool)
         self.shown_rows = Slot[dict[str, Rows]](folder / "shown-rows", dict)
         self.shown_steps = Slot[dict[str | None, list[Step]]](folder / "shown-steps", dict)
+        self.findings_are_left = Slot(folder / "findings-are-left", bool)  # by the preview of a repair
         self.dead_cards = Slot[dict[str, list[str]]](folder / "dead-cards", dict)
         self.failed_host = Slot[str | None](folder / "failed-host", lambda: None)
         # Those of the latest plan. They outlast its role, for an audit that follows in the same playbook.

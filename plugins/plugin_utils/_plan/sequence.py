@@ -123,7 +123,8 @@ class _ComputeSequence:
         if host.quarantine.unsaved:
             yield RecordQuarantine(records=tuple(host.quarantine.unsaved))
         if self._withdraws_from_nova():
-            yield self._configure_compute(host.interim, restart_stale=self._may_change)
+            step = self._configure_compute(host.interim, restart_stale=self._may_change)
+            yield replace(step, summary=summaries.of_withdrawal(host) or step.summary)
         # The inputs may hold an offer that was never applied, so these come before any change of cards.
         if interim := self._deployers.for_compute(host, interim=True):
             yield _write_inputs(self._survey, interim)
@@ -176,12 +177,14 @@ class _ComputeSequence:
 
     def _placement(self) -> Iterator[Step]:
         if providers := expected_providers(self._plan, self._host):
-            yield AwaitProviders(providers=providers)
+            fenced = {provider.name for provider in self._host.now.providers if provider.fenced}
+            reopened = tuple(each.name for each in providers if each.name in fenced)
+            yield AwaitProviders(providers=providers, fenced=reopened)
         # This comes last, so that a run which does not get here can be repeated.
         if returning := self._host.quarantine.returning:
             yield EndQuarantine(addresses=tuple(record.address for record in returning))
 
-    def _configure_compute(self, change: NovaChange, *, restart_stale: bool = False) -> Step:
+    def _configure_compute(self, change: NovaChange, *, restart_stale: bool = False) -> ConfigureCompute:
         return ConfigureCompute(
             edit=NovaEdit(change=change, restart_stale=restart_stale, force=self._survey.overrules_detection),
             pause=self.pause,

@@ -54,6 +54,11 @@ def _type_name(card: Card, type_id: str) -> str:
     return next((short_name(kind) for kind in card.vgpu_types if kind.id == type_id), type_id)
 
 
+def of_withdrawal(host: HostPlan) -> str | None:
+    cards = dict.fromkeys(host.now.card_address(offer.address) or offer.address for offer in host.withdrawal.offers)
+    return f"withdraw devices of {listing(cards)}" if cards else None
+
+
 def of_settings(survey: Survey, change: NovaChange, services: Sequence[Service]) -> str:
     parts: dict[str, None] = {}
     for service in services:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from ...module_utils._model.errors import GpuError
 from .._plan.fleet.plan import FleetPlan, plan_fleet
 from .._plan.fleet.request import Request
 from .._plan.sequence import sequence
+from .._steps.nova import ConfigureCompute
 from .._steps.runner import steps_in_order
 from .._steps.stages import FleetSteps, HostSteps, Stage
 from .._steps.step import Step
@@ -48,8 +50,19 @@ def forecast(request: Request, plan: FleetPlan, steps: FleetSteps, boot_code: st
 def first_round_only(plan: FleetPlan, steps: FleetSteps) -> Forecast:
     result = Forecast(plan=plan, unknown={host.survey.name for host in plan.scope.hosts if host.provisional})
     for name, own in (*steps.hosts.items(), (None, steps.cloud)):
-        result.steps[name] = [ForeseenStep(step=step, stage=stage) for stage in Stage for step in own.of(stage)]
+        result.steps[name] = _as_planned(own, tuple(Stage))
     return result
+
+
+def _as_planned(steps: HostSteps, stages: Sequence[Stage]) -> list[ForeseenStep]:
+    """Where withdrawing leaves Nova's settings as they must be, the next plan will not change them again."""
+    edits = [step.edit.change for step in steps.of(Stage.HARDWARE) if isinstance(step, ConfigureCompute)]
+    return [
+        ForeseenStep(step=step, stage=stage)
+        for stage in stages
+        for step in steps.of(stage)
+        if not (stage is Stage.COMPUTE and isinstance(step, ConfigureCompute) and step.edit.change in edits)
+    ]
 
 
 class _Forecaster:
@@ -85,8 +98,7 @@ class _Forecaster:
             name, own = host.survey.name, steps.of_host(host.survey.name)
             if name not in result.unknown and own.of(Stage.HARDWARE) and not can_predict(host):
                 result.unknown.add(name)
-                stages = (Stage.HARDWARE, Stage.COMPUTE, Stage.PLACEMENT)
-                result.steps[name] += [ForeseenStep(step=step, stage=each) for each in stages for step in own.of(each)]
+                result.steps[name] += _as_planned(own, (Stage.HARDWARE, Stage.COMPUTE, Stage.PLACEMENT))
             if name in result.unknown:
                 hosts[name] = HostSteps(by_stage={Stage.CONTROLLER: own.of(Stage.CONTROLLER)}, pending=own.pending)
             elif host.provisional and own.changes_cards:

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...module_utils._model.cloud import NOVA_PCI_TRAIT, CloudFacts, Flavor, Inventory, Provider
+from ...module_utils._model.cloud import NOVA_PCI_TRAIT, CloudFacts, Flavor, Inventory, Provider, find_root
 from ...module_utils._model.flavor_ids import marked_flavor_id
 from ...module_utils._model.hardware import HostFacts
 from ...module_utils._model.layout import CardLayout, Mdev
@@ -29,6 +29,12 @@ class PredictedFleet:
         self.surveys = {survey.name: survey for survey in request.surveys}
         self.providers = {provider.name: provider for provider in cloud.providers}
         self.flavors = {flavor.name: flavor for flavor in cloud.flavors}
+        self._hypervisors = dict(cloud.hypervisors_by_root)
+
+    def end_pause(self, service: ComputeService) -> None:
+        root = self._request.cloud and find_root(self._request.cloud, service.compute_id, service.names)
+        if root and (node := self._hypervisors.get(root.uuid)) and node.paused:
+            self._hypervisors[root.uuid] = replace(node, paused=False, enabled=True)
 
     def request(self) -> Request:
         """The planner's input as it would be by now."""
@@ -45,7 +51,12 @@ class PredictedFleet:
 
     def _cloud(self) -> CloudFacts | None:
         cloud = self._request.cloud
-        return cloud and replace(cloud, providers=tuple(self.providers.values()), flavors=tuple(self.flavors.values()))
+        return cloud and replace(
+            cloud,
+            providers=tuple(self.providers.values()),
+            hypervisors=tuple(self._hypervisors.values()),
+            flavors=tuple(self.flavors.values()),
+        )
 
 
 class PredictedTarget:
@@ -117,6 +128,9 @@ class PredictedTarget:
             if entry.get("state") != "absent":
                 self._fleet.flavors[entry["name"]] = _flavor(entry, old)
 
+    def enable_compute_service(self, service: ComputeService, *, counts_as_change: bool) -> None:
+        self._fleet.end_pause(service)
+
     # What follows changes nothing that the planner or the audit would see.
 
     def restore_nova_compute(self) -> str | None:
@@ -129,9 +143,6 @@ class PredictedTarget:
         pass
 
     def disable_compute_service(self, service: ComputeService) -> None:
-        pass
-
-    def enable_compute_service(self, service: ComputeService, *, counts_as_change: bool) -> None:
         pass
 
     def wait_for_heartbeat(self, service: ComputeService) -> None:

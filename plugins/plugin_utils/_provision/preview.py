@@ -27,11 +27,11 @@ def shown_steps(
     """Those of the stages that this run takes. One that several rounds repeat is shown once, in its last place."""
     shown: dict[str | None, list[ForeseenStep]] = {}
     for name, steps in forecast.steps.items():
-        by_text: dict[str, ForeseenStep] = {}
+        by_text: dict[tuple[Stage, str], ForeseenStep] = {}
         for each in steps:
             if each.stage in stages and not is_idle(each.step):
-                earlier = by_text.pop(str(each.step), None)
-                by_text[str(each.step)] = earlier or each
+                key = each.stage, str(each.step)
+                by_text[key] = by_text.pop(key, each)
         shown[name] = list(by_text.values())
     return shown
 

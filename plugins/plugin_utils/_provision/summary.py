@@ -17,7 +17,9 @@ Texts = Mapping[str | None, Sequence[str]]
 @dataclass(kw_only=True)
 class Summary:
     playbook: str  # what the operator would run again
+    next_role: str | None = None  # after a role that is used alone
     is_preview: bool = False
+    unread: Sequence[str] = ()  # the hosts of the run that did not answer
     changed: Texts = field(default_factory=dict)
     restarted: Texts = field(default_factory=dict)
     irreversible: Texts = field(default_factory=dict)
@@ -44,6 +46,7 @@ class Summary:
             f"{changes}: {_in_one_line(self.changed)}.",
             f"{restarts}: {_in_one_line(self.restarted)}.",
             *_section("These steps cannot be undone:", self.irreversible),
+            *([f"Left out, because they could not be read: {some_hosts(self.unread)}."] if self.unread else []),
             *_section("Pending:", self.pending),
             *_section("Held by guests:", self.held),
             *_section("Failed:", self.failed),
@@ -54,7 +57,11 @@ class Summary:
     def _next(self) -> str:
         again = f"run {self.playbook} again"
         if self.is_preview and any(self.changed.values()):
-            return f"to carry this out, run {self.playbook} without --check."
+            return "to carry this out, run the same command without --check."
+        if self.unread:
+            return f"once those hosts can be read, {again}."
+        if self.next_role and not self.is_preview and not any(self.pending.values()):
+            return f"run the role gpufleet.compute.{self.next_role}, if your playbook does not do so next."
         if any(self.failed.values()):
             return f"remove the cause of each failure, and {again}."
         if any(self.pending.values()):
@@ -62,7 +69,7 @@ class Summary:
         if any(self.held.values()):
             return f"once the guests have left the held cards, {again}."
         if self.has_findings:
-            return "apply the fixes in the audit's report, and run gpufleet.compute.audit."
+            return "apply the fixes for the findings, and run gpufleet.compute.audit."
         if any(self.changed.values()):
             return "boot a guest, and prove its GPUs with gpufleet.compute.verify."
         return "there is nothing to do."

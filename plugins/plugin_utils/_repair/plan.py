@@ -10,6 +10,7 @@ from ...module_utils._model.whereabouts import outdated_records, quarantined_car
 from ...module_utils._model.wording import listing, suggest
 from .._audit.catalogue import CATALOGUE
 from .._audit.findings import ERROR, Finding
+from .._audit.rules.cards import is_schedulable
 from .._fleet.compute_host import ComputeHost
 from .._fleet.fleet import Fleet
 from .._fleet.unknown import Unknown
@@ -23,8 +24,13 @@ _DEAD = "card-dead"
 
 def _quarantine(host: ComputeHost, repair: Repair, planned: HostRepairs) -> None:
     """The planner works out how. A dead card that nobody is offered needs nothing."""
-    if repair.finding.severity is ERROR:
-        repair.steps.append(f"quarantine {repair.finding.subject}")
+    card = host.facts.card(repair.finding.subject)
+    if card is None or repair.finding.severity is not ERROR:
+        return
+    if is_schedulable(host, card) or card.address not in quarantined_cards(host.facts):
+        repair.steps.append(f"quarantine {card.address}")
+    if host.facts.users_of(*card.addresses, *(mdev.uuid for mdev in card.mdevs)):
+        repair.obstacles.append("A guest has the card, and a repair touches no guest.")
 
 
 _REPAIRS: dict[str, Callable[[ComputeHost, Repair, HostRepairs], None]] = {

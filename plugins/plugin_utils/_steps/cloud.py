@@ -26,7 +26,7 @@ class FenceProviders(Step):
     def describe(self) -> str:
         parts = [f"fence {counted(len(self.idle), 'provider')}"] if self.idle else []
         if self.in_use:
-            parts.append(f"keep new servers off {counted(len(self.in_use), 'provider')} in use")
+            parts.append(f"keep new servers off {counted(len(self.in_use), 'provider')} of cards that guests have")
         if self.to_lift:
             parts.append(f"lift the fence of {counted(len(self.to_lift), 'provider')}")
         return listing(parts)
@@ -102,14 +102,18 @@ class AwaitProviders(Step):
     subject = "Placement"
 
     providers: tuple[ProviderChange, ...]
+    fenced: tuple[str, ...] = ()  # those of them whose fence the module lifts
 
     def describe(self) -> str:
         totals: Counter[str] = Counter()
         for provider in self.providers:
             totals.update(provider.totals)
-        text = f"wait until Placement has {listing(f'{count} of {name}' for name, count in totals.items())}"
-        traits = dict.fromkeys(trait for provider in self.providers for trait in provider.traits)
-        return f"{text}, and add {listing(traits)}" if traits else text
+        parts = [f"wait until Placement has {listing(f'{count} of {name}' for name, count in totals.items())}"]
+        if traits := dict.fromkeys(trait for provider in self.providers for trait in provider.traits):
+            parts.append(f"add {listing(traits)}")
+        if self.fenced:
+            parts.append(f"lift the fence of {counted(len(self.fenced), 'provider')}")
+        return ", and ".join(parts)
 
     def run(self, target: Target) -> None:
         target.change_providers(self.providers)

@@ -3,6 +3,7 @@
 import copy
 
 from unit.plan.cards import Gpu
+from unit.plan.target import closed
 from unit.plan.world import Host, World
 from unit.provision.forecasts import CARD, pool, printed
 
@@ -68,3 +69,29 @@ def test_a_preview_changes_nothing_that_it_was_given():
     printed(world, [pool("A100-20C")])
 
     assert world.snapshot(None) == before
+
+
+def test_a_withdrawal_names_its_card_and_comes_before_its_providers_are_deleted():
+    world = world_of("v100")
+    world.provision([pool("V100-8Q")])
+
+    text = "\n".join(printed(world, [pool("V100-4Q")]))
+
+    assert text.index(f"withdraw devices of {CARD}") < text.index("delete 1 provider") < text.index("offer nvidia-")
+
+
+def test_a_change_that_is_called_off_shows_the_fence_that_it_lifts():
+    world = world_of("v100")
+    world.provision([pool("V100-8Q")])
+    world.gpu1.providers = {name: closed(provider, True) for name, provider in world.gpu1.providers.items()}
+
+    assert with_text(printed(world, [pool("V100-8Q")]), "lift the fence of 1 provider")
+
+
+def test_the_pause_of_a_killed_run_ends_with_the_first_restart():
+    world = world_of("v100")
+    world.provision([pool("V100-8Q")])
+    world.gpu1.paused = True
+    assert with_text(printed(world, [pool("V100-8Q")]), "a killed run left disabled")
+
+    assert not with_text(printed(world, [pool("V100-8Q", state="absent")]), "a killed run left disabled")

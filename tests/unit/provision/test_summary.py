@@ -31,7 +31,7 @@ def test_a_preview_lists_the_reboots_and_what_cannot_be_undone():
         "Would restart: the whole host on gpu1.",
         "These steps cannot be undone:",
         "  the cloud: delete the flavor old",
-        "Next: to carry this out, run provision without --check.",
+        "Next: to carry this out, run the same command without --check.",
     ]
 
 
@@ -41,6 +41,8 @@ def test_a_preview_lists_the_reboots_and_what_cannot_be_undone():
         ({}, "there is nothing to do"),
         ({"changed": {"gpu1": ["cards"]}}, "gpufleet.compute.verify"),
         ({"changed": {"gpu1": ["cards"]}, "has_findings": True}, "apply the fixes"),
+        ({"next_role": "gpu_nova"}, "run the role gpufleet.compute.gpu_nova"),
+        ({"unread": ["gpu2"], "has_findings": True}, "once those hosts can be read, run provision again"),
         ({"held": {"gpu1": ["A card."]}, "has_findings": True}, "once the guests have left"),
         ({"failed": {"gpu1": ["A failure."]}, "pending": {"gpu2": ["A reboot."]}}, "remove the cause"),
     ],

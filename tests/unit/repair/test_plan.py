@@ -387,3 +387,18 @@ def test_what_remains_has_its_command_as_it_is_and_no_escape_of_a_tenants():
     assert all(f"Fix: {each.finding.fix}" in text for each in remaining.repairs)
     assert "?[2Jevil?" in text
     assert "Another run would try:\n  gpu1: delete the provider" in text
+
+
+def test_a_dead_card_under_a_guest_is_quarantined_once_and_then_left_for_a_person():
+    site = passthrough()
+    site.boot("vm", site.flavors[0], [A], allocated={A: 1})
+    site.cards[0] = v100(A, dead=True)
+    before = shown(report.preview(plan(site)))
+    site.facts["quarantine"] = (Quarantined(A, "it was dead"),)
+
+    after = shown(report.remainder(plan(site)))
+
+    assert f"gpu1: quarantine {A} [card-dead]" in before
+    assert all("Not repaired: A guest has the card" in text for text in (before, after))
+    assert "keeps choosing" not in after
+    assert "Another run" not in after

@@ -22,7 +22,7 @@ from ..register import on_compute
 def dead(host: ComputeHost) -> Iterator[Problem]:
     for card in (card for card in host.facts.cards if card.dead):
         users = host.facts.users_of(*card.addresses, *(mdev.uuid for mdev in card.mdevs))
-        offered = _is_schedulable(host, card)
+        offered = is_schedulable(host, card)
         effects = ["Nova keeps choosing it"] if offered else []
         if users:
             effects.append(f"it is held by {listing(users)}")
@@ -82,9 +82,14 @@ def _withdrawal(host: ComputeHost, card: Card) -> Iterator[str]:
             yield f"Replace the line {place(line)} with {replacement}" if entries else f"Remove the line {place(line)}"
 
 
-def _is_schedulable(host: ComputeHost, card: Card) -> bool:
+def is_schedulable(host: ComputeHost, card: Card) -> bool:
     """Taken to be so where Nova's settings are not known."""
     if not host.has_settings:
         return True
     supplies = [supply for supply in host.supplies if supply.card is card]
-    return any(supply.offers if supply.advertised is None else supply.advertised for supply in supplies)
+    # What guests have counts as well, because it is free once they go. For a quarantined card no more can be done.
+    counts_used = card.address not in quarantined_cards(host.facts)
+    return any(
+        supply.offers if supply.advertised is None else supply.advertised > (0 if counts_used else supply.used)
+        for supply in supplies
+    )
