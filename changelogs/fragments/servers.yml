@@ -18,3 +18,4 @@ bugfixes:
   - >-
     Renaming a pool of the class ``VGPU`` is refused unless it keeps the trait that its flavors and servers ask for.
     Cards that joined it later served neither.
+  - A host whose only PCI cards are held by guests reports them when PCI in Placement is turned on.

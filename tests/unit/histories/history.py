@@ -152,14 +152,19 @@ class History:
         self.calls_left = -1
         if not self.provision(able):
             self.pools, self.pci_in_placement = before
-            can_go_on = self.provision(able) or self._lacks_cards() or self._has_server_without_pool()
+            can_go_on = self.provision(able) or self._lacks_cards() or self._has_met_a_known_limit()
             assert can_go_on, "Neither the new pools nor the old ones can be applied."
 
-    def _has_server_without_pool(self):
-        """A limit in docs/servers.md: one that is shelved from a held card needs a pool that has already gone."""
-        return any(guest.state == "offloaded" for guest in self.tenants.guests) and any(
-            pool.get("state") == "absent" for pool in self.pools
+    def _has_met_a_known_limit(self):
+        """The run is refused until the operator acts, in two cases that docs/servers.md has."""
+        guests = self.tenants.guests
+        has_absent_pool = any(pool.get("state") == "absent" for pool in self.pools)
+        is_shelved_from_held_card = has_absent_pool and any(guest.state == "offloaded" for guest in guests)
+        is_taking_over = self._reporting_hosts() and not self.world.control.pci_in_placement
+        came_during_takeover = is_taking_over and any(
+            "resource_class" not in each.alias for each in guests if each.alias
         )
+        return is_shelved_from_held_card or came_during_takeover
 
     def _edit(self, kind, choice):
         present = [pool for pool in self.pools if pool.get("state") != "absent"]
@@ -196,7 +201,7 @@ class History:
         except GpuError:
             self.seen["refused"] += 1
             return False
-        steps = sequence(plan)
+        steps, reporting = sequence(plan), self._reporting_hosts()
         foreseen = forecast(request, plan, steps, "")
         if refused := self.judge(foreseen):
             self._check_that_the_refusal_is_true(refused)
@@ -209,14 +214,15 @@ class History:
             return False
         last = self._sequence()
         if left_to_do(last):
-            # A card in use can be fenced only once Nova reports it.
-            assert set(left_to_do(last)) == {"FenceProviders"}, "The run left work behind."
+            # Only once Nova reports a card can it be fenced, and only then does an allocation show who has it.
+            assert self._reporting_hosts() != reporting, "The run left work behind."
             self._take(steps_in_order(last, self._sequence, self._batches()))
             last = self._sequence()
         assert left_to_do(last) == [], "The run did not converge."
         self._check_moves(able)
         if not (foreseen.unknown or foreseen.warning):
-            assert taken == {name: kinds(each.step for each in own) for name, own in foreseen.steps.items() if own}
+            shown = {name: kinds(each.step for each in own) for name, own in foreseen.steps.items() if own}
+            assert taken == shown, "The run took other steps than its preview showed."
         self.seen["held" if any(own.held for own in last.hosts.values()) else "done" if taken else "unchanged"] += 1
         return True
 
@@ -232,6 +238,9 @@ class History:
 
     def _sequence(self):
         return self.world.sequence(self.pools, pci_in_placement=self.pci_in_placement)
+
+    def _reporting_hosts(self):
+        return {name for name, host in self.world.hosts.items() if host.settings.report_in_placement}
 
     def _batches(self):
         return [[name] for name in self.world.hosts]

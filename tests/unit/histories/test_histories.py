@@ -67,6 +67,19 @@ def test_no_history_costs_a_server_its_gpu_or_its_moves():
     assert states | outcomes | {"killed"} <= seen.keys()
 
 
+def test_a_host_whose_only_pci_card_is_held_reports_it_before_the_scheduler_asks_placement():
+    history = History(model="v100", hosts=1, cards=2, start="off", profile=0)
+    history.boot(0, 0)
+    [held] = history.pools
+    history.pools = [held | {"state": "absent"}, held | {"name": "vgpus", "profile": "V100-8Q", "flavors": []}]
+    history.pci_in_placement = True
+
+    assert history.provision()
+
+    assert history.world.control.pci_in_placement
+    assert history.able_to_move() == {"server0"}
+
+
 def forget_servers_without_a_domain(monkeypatch):
     monkeypatch.setattr(assigned_host, "with_servers", lambda now, node: now.facts)
 

@@ -63,7 +63,8 @@ def decide(scope: PlanScope, typed: object) -> Scheduling:
 
 def reports(host: HostPlan) -> bool:
     """Whether the host has devices that would be lost to the scheduler unless it reports them."""
-    return host.uses(AttachmentType.PCI) or bool(foreign_offers(host))
+    has_held_cards = any(offer.attachment is AttachmentType.PCI for offer in host.withdrawal.untouched)
+    return host.uses(AttachmentType.PCI) or has_held_cards or bool(foreign_offers(host))
 
 
 def _parse(typed: object) -> bool | None:
