@@ -27,8 +27,9 @@ def server_notes(
                 f"Pool {name} keeps the resource class {kept_classes[name]}, because existing servers ask for it "
                 f"whenever they move. Add `resource_class: {kept_classes[name]}` to the pool, so that new hosts get it."
             )
+    owner_by_alias = {request.alias: owners[0] for request, owners in reversed(scope.owners.items())}
     for name in aliases_kept_for_servers(scope):
-        owner = next(owners[0] for request, owners in scope.owners.items() if request.alias == name)
+        owner = owner_by_alias[name]
         yield (
             f"The alias {name} stays, because {owner.description} needs it in order to move. "
             "A later run removes it when no server asks for it."

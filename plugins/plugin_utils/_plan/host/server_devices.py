@@ -43,7 +43,11 @@ def with_servers(now: CurrentState, node: str) -> HostFacts:
             reason = "which may own it, although no domain shows that until the server starts"
         if devices:
             description = f"{server}, {reason}"
-            domains.append(ServerDomain(server.name, server.id, False, pci_devices=devices, description=description))
+            domains.append(
+                ServerDomain(
+                    name=server.name, uuid=server.id, running=False, pci_devices=devices, description=description
+                )
+            )
     return replace(now.facts, libvirt=replace(now.facts.libvirt, domains=tuple(domains)))
 
 
