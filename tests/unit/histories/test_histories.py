@@ -12,7 +12,7 @@ from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.fleet impor
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.fleet import pci_in_placement as placement
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.host import assigned_host
 
-HISTORIES = int(os.environ.get("HISTORIES", "60"))
+HISTORIES = int(os.environ.get("HISTORIES", "100"))
 SEED = int(os.environ.get("HISTORY_SEED", "0"))
 
 SITES = st.fixed_dictionaries(
@@ -43,7 +43,8 @@ def histories(server_actions):
     return chapters.map(lambda drawn: [event for parts in drawn for part in parts for event in part])
 
 
-def explore(count, server_actions=(*SERVER_ACTIONS, "fail", "move", "shelve"), **options):
+def explore(count, server_actions=(*SERVER_ACTIONS, "fail", "move", "shelve"), harm="", **options):
+    """With `harm`, only a failure that has those words counts."""
     seen = Counter()
 
     @seed(SEED)
@@ -51,7 +52,11 @@ def explore(count, server_actions=(*SERVER_ACTIONS, "fail", "move", "shelve"), *
     @given(SITES, histories(server_actions))
     def live(site, events):
         history = History(**site)
-        history.live(events)
+        try:
+            history.live(events)
+        except AssertionError as error:
+            if harm in str(error):
+                raise
         seen.update(history.seen)
         seen["histories"] += 1
 
@@ -107,4 +112,4 @@ def test_the_histories_notice_when_a_guard_is_taken_out(take_out, harm, monkeypa
     monkeypatch.setattr(History, "judge", lambda history, foreseen: [])
 
     with pytest.raises(AssertionError, match=harm):
-        explore(2000, server_actions=("fail", "shelve"), phases=[Phase.generate], report_multiple_bugs=False)
+        explore(2000, server_actions=("fail", "shelve"), harm=harm, phases=[Phase.generate], report_multiple_bugs=False)
