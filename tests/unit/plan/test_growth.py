@@ -11,9 +11,12 @@ from unit.plan.world import Host, World
 
 
 def calls(work, *arguments):
+    """Only of the collection's own functions, since the garbage of other tests may be collected meanwhile."""
     with cProfile.Profile() as profile:
         work(*arguments)
-    return pstats.Stats(profile).total_calls
+    count = sum(row[1] for (file, _, _), row in pstats.Stats(profile).stats.items() if "/plugins/" in file)
+    assert count
+    return count
 
 
 @pytest.mark.parametrize("under_rhoso", [False, True])
