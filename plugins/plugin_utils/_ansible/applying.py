@@ -109,8 +109,8 @@ class Applier:
 
     def _sum_up(self, heading: str, stage: Stage, left: Sequence[Step], target: AnsibleTarget) -> None:
         """A failure ends the play, so the task with the summary does not come."""
-        stages = self._run.job.stages
-        later = [step for each in stages[stages.index(stage) + 1 :] for step in self._steps.of(each)]
+        following = list(Stage)[list(Stage).index(stage) + 1 :]
+        later = [step for each in following if each in self._run.job.shown_stages for step in self._steps.of(each)]
         lines = [
             f"Changed: {listing(dict.fromkeys(self._journal.changed))}.",
             f"Restarted: {listing(dict.fromkeys([*self._journal.restarted, *target.restarted]))}.",
