@@ -10,7 +10,6 @@ from ..plugin_utils._ansible.action import RoleAction
 from ..plugin_utils._ansible.awx import refuse_slice
 from ..plugin_utils._ansible.planning import Planner
 from ..plugin_utils._steps.rounds import needs_round
-from ..plugin_utils._steps.stages import Stage
 
 
 class ActionModule(RoleAction):
@@ -28,7 +27,7 @@ class ActionModule(RoleAction):
             elif self.store.plan_is_outdated.load():
                 planner.update()
         except GpuError as error:
-            if Stage.REPAIR not in run.job.stages:
+            if not run.job.is_repair:
                 raise
             for name in batch:
                 planner.give_up(name, str(error))

@@ -24,7 +24,7 @@ class ActionModule(RoleAction):
     def work(self, arguments: dict[str, Any]) -> dict[str, Any]:
         summary, outcome = self._summary(), None
         if self.current_run.job.ends_with_audit and not self.modules.check_mode:
-            outcome = self._audit([str(name) for name, notes in summary.pending.items() if notes])
+            outcome = self._audit()
             summary.audit, summary.has_findings = outcome.summary, bool(outcome.audit.findings)
         self.terminal.show(summary.lines())
         if outcome and outcome.failure:
@@ -57,14 +57,14 @@ class ActionModule(RoleAction):
             summary.add_journals(journals)
         return summary
 
-    def _audit(self, pending: list[str]) -> AuditOutcome:
+    def _audit(self) -> AuditOutcome:
         """Provisioning fails only on what its pools manage. A repair lists what it leaves for a person."""
         run = self.current_run
         snapshot = FleetReader(run, self.store, self.modules).snapshot_for_audit()
         save_snapshot(snapshot, run.report_dir)
         self.terminal.warn(run.audit_policy.warnings)
         fleet = Fleet(snapshot)
-        scope = ProvisionScope(fleet, pending) if run.job.is_provisioning else None
+        scope = ProvisionScope(fleet, self.store.pending_hosts.load()) if run.job.is_provisioning else None
         outcome = run_audit(fleet, run.audit_policy, run.report_dir, scope)
         self.terminal.show(terminal.lines(outcome.audit, explains=run.job.is_provisioning))
         if not run.job.is_provisioning:

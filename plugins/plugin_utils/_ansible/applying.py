@@ -34,7 +34,6 @@ class Applier:
         self._name, self._run, self._store, self._modules, self._terminal = name, run, store, modules, terminal
         self._label = name or "the cloud"
         self._is_fatal = is_fatal  # whether a failure ends the play for all hosts
-        self._is_repair = Stage.REPAIR in run.job.stages
         self._steps, self._journal = store.steps(name).load(), store.journal(name).load()
 
     def apply(self, stage: Stage) -> None:
@@ -43,7 +42,7 @@ class Applier:
         try:
             self._apply(stage)
         except GpuError as error:
-            if not self._is_repair:
+            if not self._run.job.is_repair:
                 raise
             self._journal.failures.append(str(error))
             self._journal.has_given_up = True
@@ -104,7 +103,7 @@ class Applier:
 
     def _stop_other_hosts(self, step: Step) -> None:
         """Ansible would let each of them finish the task, with all its steps."""
-        if not self._is_repair and (self._is_fatal or step.runs_alone or isinstance(step, Reboot)):
+        if not self._run.job.is_repair and (self._is_fatal or step.runs_alone or isinstance(step, Reboot)):
             self._store.failed_host.save(self._label)
 
     def _sum_up(self, heading: str, stage: Stage, left: Sequence[Step], target: AnsibleTarget) -> None:

@@ -38,7 +38,6 @@ class Planner:
     ) -> None:
         self._run, self._store, self._modules, self._terminal, self._hostvars = run, store, modules, terminal, hostvars
         self._reader = FleetReader(run, store, modules)
-        self._is_repair = Stage.REPAIR in run.job.stages
 
     def plan(self) -> None:
         """Make the first plan of a run. All that is refused here is refused before any change."""
@@ -47,7 +46,7 @@ class Planner:
         request = self._request(snapshot)
         plan, steps, rehearsal = self._checked_plan(request)
         flavors_differ = self._rehearse_flavors(plan)
-        foreseen = first_round_only(plan, steps) if self._is_repair else self._forecast(request, plan, steps)
+        foreseen = first_round_only(plan, steps) if self._run.job.is_repair else self._forecast(request, plan, steps)
         notes = self._judge(snapshot, foreseen)
 
         shown = preview.shown_steps(foreseen, self._run.job.shown_stages, _idle_test(rehearsal, flavors_differ))
@@ -94,7 +93,7 @@ class Planner:
             survey_of(
                 record,
                 configs[record.name],
-                dead_cards=tuple(dead_cards.get(record.name, ())) if self._is_repair else None,
+                dead_cards=tuple(dead_cards.get(record.name, ())) if self._run.job.is_repair else None,
             )
             for record in snapshot.hosts
             if record.nova and not record.error
@@ -130,7 +129,7 @@ class Planner:
     @property
     def _judges(self) -> bool:
         """A role that is used alone takes only some of the steps, so the prediction does not hold for it."""
-        return self._run.job.ends_with_audit and not self._is_repair
+        return self._run.job.ends_with_audit and not self._run.job.is_repair
 
     def _judge(self, snapshot: Snapshot, foreseen: Forecast) -> list[str]:
         """Raise if the plan adds an error. Return the lines about other errors that it leads to."""

@@ -28,6 +28,10 @@ class Job:
         return self.variables in ("provision", "plan")
 
     @property
+    def is_repair(self) -> bool:
+        return Stage.REPAIR in self.stages
+
+    @property
     def shown_stages(self) -> tuple[Stage, ...]:
         return self.stages or _PROVISIONING
 

@@ -126,6 +126,10 @@ class ComputeHost(Host):
             and (self.card_at(offer.address) or offer.address not in self.functions)
         }
 
+    def users_of_card(self, card: Card) -> list[str]:
+        """Those that have the card, one of its functions or one of its mdevs."""
+        return self.facts.users_of(*card.addresses, *(mdev.uuid for mdev in card.mdevs))
+
     def offers_on(self, card: Card, attachment: AttachmentType | None = None) -> list[Offer]:
         return [offer for offer in self._offers_by_card.get(card.address, ()) if attachment in (None, offer.attachment)]
 

@@ -29,7 +29,7 @@ def _quarantine(host: ComputeHost, repair: Repair, planned: HostRepairs) -> None
         return
     if is_schedulable(host, card) or card.address not in quarantined_cards(host.facts):
         repair.steps.append(f"quarantine {card.address}")
-    if host.facts.users_of(*card.addresses, *(mdev.uuid for mdev in card.mdevs)):
+    if host.users_of_card(card):
         repair.obstacles.append("A guest has the card, and a repair touches no guest.")
 
 

@@ -21,7 +21,7 @@ from ..register import on_compute
 @on_compute("card-dead")
 def dead(host: ComputeHost) -> Iterator[Problem]:
     for card in (card for card in host.facts.cards if card.dead):
-        users = host.facts.users_of(*card.addresses, *(mdev.uuid for mdev in card.mdevs))
+        users = host.users_of_card(card)
         offered = is_schedulable(host, card)
         effects = ["Nova keeps choosing it"] if offered else []
         if users:
