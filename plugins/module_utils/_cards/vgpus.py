@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from .._model.errors import GpuError
-from .._model.hardware import NVIDIA, NVIDIA_DRIVER, Card, Mechanism
+from .._model.hardware import NVIDIA, NVIDIA_DRIVER, Card
 from .._model.layout import CardLayout, Vgpu
 from .._model.mig import Mig, MigInstance, find_profile, instance_profile, place
 from .._model.wording import listing
@@ -51,7 +51,7 @@ def vgpu_steps(card: Card, wanted: CardLayout) -> list[CardChange]:
 
 def _can_make(card: Card, vgpu: Vgpu) -> bool:
     """A saved vGPU of one mechanism cannot come back once the driver has changed to the other."""
-    return not card.vgpu_parents or (card.mechanism is Mechanism.VENDOR_VFIO) == (vgpu.device == vgpu.parent)
+    return not card.vgpu_parents or card.mechanism.makes_pci_devices == (vgpu.device == vgpu.parent)
 
 
 def _mig_state(card: Card, wanted: CardLayout) -> Mig:

@@ -19,6 +19,7 @@ from .._model.hardware import NVIDIA_DRIVER, HostFacts
 from .._model.layout import Mdev
 from .._system import Runner, StuckError, run_command, wait_until
 from . import binding, definitions, mdevs, mig, nvidia, pci, sysfs, vendor_vfio
+from .backends import BACKENDS
 from .probe import probe_users_again
 from .sysfs import PCI_DEVICES
 
@@ -84,7 +85,7 @@ def _set_vfs(step: SetVfs, run: Runner) -> None:
         )
 
     def have_types() -> bool:
-        return all(mdevs.is_parent(vf) or vendor_vfio.is_parent(vf) for vf in pci.vfs_of(address))
+        return all(any(each.is_parent(vf) for each in BACKENDS.values()) for vf in pci.vfs_of(address))
 
     if by_nvidia and not wait_until(have_types, _VFS_SECONDS):
         raise GpuError(f"The VFs of {address} offer no vGPU types. Check nvidia-vgpud and nvidia-vgpu-mgr.")

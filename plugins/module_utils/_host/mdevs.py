@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from .._model.errors import GpuError
-from .._model.hardware import VgpuType
+from .._model.hardware import Card, VgpuType
 from .._model.layout import Mdev, Vgpu
 from .._system import wait_until
 from . import nvidia, sysfs
@@ -30,6 +31,11 @@ def _types_folder(parent: str) -> Path:
 
 def is_parent(address: str) -> bool:
     return bool(sysfs.names_in(_types_folder(address)))
+
+
+def with_vgpus(card: Card, ask_driver: Callable[[], Sequence[VgpuType]]) -> Card:
+    """The card has its mdevs already, because those outlast the folders of their types."""
+    return replace(card, vgpu_types=read_types(card.vgpu_parents, card.mdevs))
 
 
 def read_mdevs() -> list[Mdev]:

@@ -8,8 +8,9 @@ from dataclasses import asdict, replace
 from functools import cache
 
 from .._model.errors import GpuError
-from .._model.hardware import NVIDIA_DRIVER, Card, Function, HostFacts, Libvirt, LibvirtState, Mechanism, VgpuType
+from .._model.hardware import NVIDIA_DRIVER, Card, Function, HostFacts, Libvirt, LibvirtState, VgpuType
 from .._model.layout import Mdev
+from .._model.mechanism import Mechanism
 from .._system import Runner, find_tool
 from . import (
     binding,
@@ -24,8 +25,8 @@ from . import (
     persistence,
     processes,
     store,
-    vendor_vfio,
 )
+from .backends import BACKENDS
 from .quarantine import load_quarantine
 
 
@@ -105,15 +106,10 @@ def _read_card(pf: Function, functions: Sequence[Function], all_mdevs: Sequence[
 
 
 def _with_types(card: Card, vgpu_driver: bool, supported: Callable[[], dict[str, tuple[VgpuType, ...]]]) -> Card:
-    if mdevs.is_parent(card.address):
-        return replace(card, mechanism=Mechanism.PF_MDEV, vgpu_types=mdevs.read_types([card.address], card.mdevs))
-    if any(map(mdevs.is_parent, card.vfs)):
-        return replace(card, mechanism=Mechanism.SRIOV_MDEV, vgpu_types=mdevs.read_types(card.vfs, card.mdevs))
-    if any(map(vendor_vfio.is_parent, card.vfs)):
-        present, known = vendor_vfio.read_vgpus(card.vfs), models.KNOWN_MODELS.get(card.pci_id)
-        listed = () if card.dead else supported().get(card.address, ())
-        types = vendor_vfio.read_types(card.vfs, present, listed, known.memory_gb if known else None)
-        return replace(card, mechanism=Mechanism.VENDOR_VFIO, vgpu_types=types, vendor_vgpus=present)
+    for mechanism, backend in BACKENDS.items():
+        offering = replace(card, mechanism=mechanism)
+        if any(map(backend.is_parent, offering.vgpu_parents)):
+            return backend.with_vgpus(offering, lambda: supported().get(card.address, ()))
     if vgpu_driver and card.driver == NVIDIA_DRIVER and card.total_vfs and not card.vfs and not card.dead:
         return replace(card, mechanism=Mechanism.HIDDEN, vgpu_types=supported().get(card.address, ()))
     return card
@@ -142,7 +138,7 @@ def _may_have_modes(card: Card) -> bool:
     """Every card with MIG has SR-IOV. It keeps its mode under the datacenter driver, which offers no vGPUs."""
     if card.mechanism is Mechanism.NONE:
         return card.driver == NVIDIA_DRIVER and bool(card.total_vfs) and not card.dead
-    return card.mechanism is not Mechanism.PF_MDEV and not card.dead
+    return not card.mechanism.is_on_pf and not card.dead
 
 
 def _with_own_modes(card: Card, modes: nvidia.Modes | None, run: Runner) -> Card:

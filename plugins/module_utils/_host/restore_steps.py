@@ -11,8 +11,9 @@ from .._cards.guard import check_steps, objection_to_taking, takes_away
 from .._cards.reconcile import steps_for, trouble_with
 from .._model.address import bus_of
 from .._model.errors import GpuError
-from .._model.hardware import NVIDIA, Card, HostFacts, Libvirt, LibvirtState, Mechanism
+from .._model.hardware import NVIDIA, Card, HostFacts, Libvirt, LibvirtState
 from .._model.layout import CardLayout, Mdev, Use
+from .._model.mechanism import Mechanism
 from .definitions import Definition
 
 

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from .._model.errors import GpuError
-from .._model.hardware import VgpuType
+from .._model.hardware import Card, VgpuType
 from .._model.layout import VendorVgpu
 from .._model.wording import listing
 from .._system import wait_until
-from . import nvidia, sysfs
+from . import models, nvidia, sysfs
 from .sysfs import PCI_DEVICES
 
 _MOST_PER_CARD = 32
@@ -20,6 +21,12 @@ _APPEAR_SECONDS = 10
 
 def is_parent(address: str) -> bool:
     return (PCI_DEVICES / address / "nvidia/current_vgpu_type").exists()
+
+
+def with_vgpus(card: Card, ask_driver: Callable[[], Sequence[VgpuType]]) -> Card:
+    present, known = read_vgpus(card.vfs), models.KNOWN_MODELS.get(card.pci_id)
+    types = read_types(card.vfs, present, () if card.dead else ask_driver(), known.memory_gb if known else None)
+    return replace(card, vgpu_types=types, vendor_vgpus=present)
 
 
 def read_vgpus(vfs: Sequence[str]) -> tuple[VendorVgpu, ...]:

@@ -8,26 +8,18 @@ from enum import Enum
 from functools import cached_property
 from typing import Optional
 
+from .address import bus_of
 from .boot import BootUnit
 from .errors import GpuError
 from .kernel import Kernel
 from .layout import CardLayout, Layout, Mdev, VendorVgpu, Vgpu
+from .mechanism import Mechanism
 from .mig import Mig
 from .persistence import Persistence
 from .quarantine import Quarantined
 
 NVIDIA = "10de"
 NVIDIA_DRIVER = "nvidia"
-
-
-class Mechanism(Enum):
-    """How a card offers vGPUs."""
-
-    NONE = "none"  # it offers none under its present driver
-    HIDDEN = "hidden"  # the vGPU driver shows it only once the VFs are on
-    PF_MDEV = "pf-mdev"
-    SRIOV_MDEV = "sriov-mdev"
-    VENDOR_VFIO = "vendor-vfio"
 
 
 class LibvirtState(Enum):
@@ -106,7 +98,9 @@ class Card(Function):
 
     @property
     def vgpu_parents(self) -> tuple[str, ...]:
-        return self.vfs if self.mechanism is Mechanism.VENDOR_VFIO else self.mdev_parents
+        if self.mechanism.is_on_pf:
+            return (self.address,)
+        return self.vfs if self.mechanism.is_on_vfs else ()
 
     @property
     def addresses(self) -> tuple[str, ...]:
@@ -114,7 +108,7 @@ class Card(Function):
 
     @property
     def mdev_parents(self) -> tuple[str, ...]:
-        return {Mechanism.PF_MDEV: (self.address,), Mechanism.SRIOV_MDEV: self.vfs}.get(self.mechanism, ())
+        return self.vgpu_parents if self.mechanism.makes_mdevs else ()
 
 
 @dataclass(frozen=True)
@@ -185,6 +179,15 @@ class HostFacts:
     def card_of(self, address: str) -> Card | None:
         """The card that has this function."""
         return next((card for card in self.cards if address in card.addresses), None)
+
+    def pf_of(self, address: str) -> str:
+        """The PF of a VF, and any other function itself. A VF that is off is known by its bus."""
+        if function := self.functions_by_address.get(address):
+            return function.physfn or address
+        if self.saved(address):
+            return address
+        with_vfs = (card.address for card in self.cards if card.total_vfs and bus_of(card.address) == bus_of(address))
+        return next(with_vfs, f"{bus_of(address)}:00.0")
 
     @cached_property
     def functions_by_address(self) -> dict[str, Function]:

@@ -54,10 +54,8 @@ class ComputeHost(Host):
 
     def card_at(self, address: str) -> Card | None:
         """The card that is this function or has it as a VF. A VF that is gone is known by its bus."""
-        if address in self.functions:
-            return self._cards.get(self.functions[address].physfn or address)
-        bus = address.rpartition(":")[0]
-        return next((card for card in self.facts.cards if card.total_vfs and card.address.startswith(f"{bus}:")), None)
+        card = self._cards.get(self.facts.pf_of(address))
+        return card if card and (address in self.functions or card.total_vfs) else None
 
     def vgpu_type(self, card: Card, type_id: str | None) -> VgpuType | None:
         return next((kind for kind in card.vgpu_types if kind.id == type_id), None)

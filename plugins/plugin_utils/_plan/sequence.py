@@ -144,7 +144,7 @@ class _ComputeSequence:
             return host.withdrawal.fenced
         troubled = {card.layout.address for card in host.cards if card.trouble}
         devices = ((provider, provider_device(provider)) for provider in host.withdrawal.fenced)
-        return [provider for provider, device in devices if device and host.now.card_address(device[1]) in troubled]
+        return [provider for provider, device in devices if device and host.now.facts.pf_of(device[1]) in troubled]
 
     def _closes_providers(self) -> bool:
         withdrawal = self._host.withdrawal

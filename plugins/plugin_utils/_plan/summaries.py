@@ -55,7 +55,7 @@ def _type_name(card: Card, type_id: str) -> str:
 
 
 def of_withdrawal(host: HostPlan) -> str | None:
-    cards = dict.fromkeys(host.now.card_address(offer.address) or offer.address for offer in host.withdrawal.offers)
+    cards = dict.fromkeys(host.now.facts.pf_of(offer.address) or offer.address for offer in host.withdrawal.offers)
     return f"withdraw devices of {listing(cards)}" if cards else None
 
 

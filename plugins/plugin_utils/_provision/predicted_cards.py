@@ -8,8 +8,9 @@ from itertools import islice
 
 from ...module_utils._cards.changes import VFIO_PCI
 from ...module_utils._cards.reconcile import layout_after, trouble_with, work_for_layout
-from ...module_utils._model.hardware import NVIDIA, Card, Function, HostFacts, Mechanism, is_vfio_driver
+from ...module_utils._model.hardware import NVIDIA, Card, Function, HostFacts, is_vfio_driver
 from ...module_utils._model.layout import CardLayout, Use
+from ...module_utils._model.mechanism import Mechanism
 from ...module_utils._model.mig import Mig, MigInstance, estimate_profiles, find_profile, instance_profile, place
 from ...module_utils._model.release import Release
 from .._nova import features
@@ -78,7 +79,7 @@ def _guessed_vfs(facts: HostFacts, card: Card, count: int) -> tuple[str, ...]:
 def _guessed_mechanism(facts: HostFacts, card: Card, release: Release) -> Mechanism:
     """NVIDIA's driver chooses one mechanism for all cards with VFs."""
     for other in facts.cards:
-        if other.mechanism in (Mechanism.SRIOV_MDEV, Mechanism.VENDOR_VFIO):
+        if other.mechanism.is_on_vfs:
             return other.mechanism
     if card.product_id.startswith(_AMPERE) or not features.MANAGED_TAG.is_in(release):
         return Mechanism.SRIOV_MDEV

@@ -21,12 +21,12 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware i
     Iommu,
     Libvirt,
     LibvirtState,
-    Mechanism,
     VendorVgpu,
     VgpuType,
 )
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.history import Event, EventKind
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.layout import Mdev
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.mechanism import Mechanism
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import (
     MdevSection,
     NovaHost,

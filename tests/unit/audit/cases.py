@@ -30,11 +30,11 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware i
     Iommu,
     Libvirt,
     LibvirtState,
-    Mechanism,
     Process,
     VgpuType,
 )
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.layout import CardLayout, Layout, Use
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.mechanism import Mechanism
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.mig import Mig, MigInstance, MigProfile
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import (
     MdevSection,

@@ -23,7 +23,8 @@ from unit.audit.builders import (
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.cloud import Migration
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.guest import Access, GuestGpu, GuestView
-from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import Function, Mechanism
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import Function
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.mechanism import Mechanism
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import MdevSection
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import AttachmentType
 

@@ -22,13 +22,9 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._host import (
 )
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.boot import RestoreFailure
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
-from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import (
-    Libvirt,
-    LibvirtState,
-    Mechanism,
-    Process,
-)
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import Libvirt, LibvirtState, Process
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.layout import Mdev
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.mechanism import Mechanism
 
 A, B = "0000:41:00.0", "0000:42:00.0"
 LATER = "00000000-0d0e-5b8e-9c43-7d0c1f5a2e90"

@@ -3,13 +3,9 @@
 from dataclasses import dataclass, field, replace
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._cards import changes
-from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import (
-    Card,
-    Function,
-    Mechanism,
-    VgpuType,
-)
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import Card, Function, VgpuType
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.layout import Mdev
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.mechanism import Mechanism
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.mig import Mig, MigInstance, MigProfile, place
 
 A100_MIG = (

@@ -7,13 +7,9 @@ from unit.audit.builders import V100_CLASS, A, B, a100, mdev, passthrough, skipp
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.cloud import Hypervisor, Migration, fence_consumer
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
-from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import (
-    Domain,
-    Libvirt,
-    LibvirtState,
-    Mechanism,
-)
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import Domain, Libvirt, LibvirtState
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.layout import CardLayout, Layout, Mdev, Use
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.mechanism import Mechanism
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import MdevSection, NovaHost
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.quarantine import Peer, Quarantined
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._ansible.terminal import Terminal

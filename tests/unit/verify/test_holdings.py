@@ -4,7 +4,8 @@ from unit.audit.builders import A, B, Site, a100, uuid_of, v100, vfs
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._host.domain_xml import parse_domains
 from ansible_collections.gpufleet.compute.plugins.module_utils._host.holdings import holdings
-from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import Function, Mechanism
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import Function
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.mechanism import Mechanism
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import Settings
 
 WHOLE, AUDIO, GONE = "0004:04:00.0", "0004:04:00.1", "0000:77:00.0"

@@ -25,7 +25,8 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._model.canary imp
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.cloud import Hypervisor, Inventory
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.guest import Access, GuestGpu, GuestView
-from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import Mechanism, Process
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import Process
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.mechanism import Mechanism
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.snapshot import HostRecord
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import AttachmentType
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._verify.batches import plan_canaries

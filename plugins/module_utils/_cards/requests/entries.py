@@ -9,8 +9,9 @@ from typing import Any
 
 from ..._model.address import parse_address
 from ..._model.errors import GpuError
-from ..._model.hardware import Card, HostFacts, Mechanism, VgpuType
+from ..._model.hardware import Card, HostFacts, VgpuType
 from ..._model.layout import Mdev, Vgpu
+from ..._model.mechanism import Mechanism
 from ..._model.mig import instance_profile, parse_profile
 from ..._model.profiles import find_type
 from ..._model.wording import listing, suggest
@@ -44,7 +45,7 @@ def card_of_parent(facts: HostFacts, typed: str, vendor_vfio: bool) -> Card:
         raise GpuError(f"{parent} is no GPU or VF that takes vGPUs.")
     if parent not in card.vgpu_parents:
         raise GpuError(f"{parent} takes no vGPUs itself. Turn on its card's VFs, and name one of those.")
-    if vendor_vfio != (card.mechanism is Mechanism.VENDOR_VFIO):
+    if vendor_vfio != card.mechanism.makes_pci_devices:
         uses, module = ("mdevs", "mdev") if vendor_vfio else ("vendor VFIO", "vgpu_type")
         raise GpuError(f"The driver of {parent} uses {uses}. Use gpufleet.compute.{module}.")
     return card

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from ....module_utils._model.cloud import Provider
-from ....module_utils._model.hardware import Card, Mechanism
+from ....module_utils._model.hardware import Card
 from ....module_utils._model.wording import counted, listing
 from ....module_utils._nova_conf import options
 from ..._fleet.capacity.cards import Supply, unclaimed
@@ -69,7 +69,7 @@ def _narrowing(host: ComputeHost, card: Card, supply: Supply) -> str:
     if supply.attachment is AttachmentType.PCI:
         if not idle:
             return f"Make device_spec name only the {supply.deliverable} functions that the card has"
-        typeless = card.mechanism is Mechanism.VENDOR_VFIO
+        typeless = card.mechanism.makes_pci_devices
         held = [offer.address for offer in supply.offers if host.facts.users_of(offer.address)]
         # A server that no domain shows, such as a suspended one, may be on any of them.
         if set(held) & set(idle) or supply.used > len(held):

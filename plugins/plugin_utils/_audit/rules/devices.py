@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from ....module_utils._model.address import is_address, parse_address
-from ....module_utils._model.hardware import NVIDIA, Card, Function, Mechanism
+from ....module_utils._model.hardware import NVIDIA, Card, Function
 from ....module_utils._model.wording import listing
 from ....module_utils._nova_conf import options
 from ..._fleet.capacity.cards import unclaimed
@@ -57,7 +57,7 @@ def _is_stray(host: ComputeHost, spec: DeviceSpec, offer: Offer, gpus: list[str]
         return True
     if offer.address == card.address:
         return any(vf in gpus for vf in card.vfs)
-    return card.mechanism is Mechanism.VENDOR_VFIO and not spec.address and not _is_typed(card, offer.address)
+    return card.mechanism.makes_pci_devices and not spec.address and not _is_typed(card, offer.address)
 
 
 def _is_typed(card: Card, vf: str) -> bool:
@@ -112,11 +112,11 @@ def mechanism_mismatch(host: ComputeHost) -> Iterator[Problem]:
         vfs = [offer for offer in host.offers_on(card, AttachmentType.PCI) if offer.address != card.address]
         upgrade = "" if features.MANAGED_TAG.is_in(host.release) else "Upgrade to Nova 31, which brought `managed`. "
         managed = [offer for offer in vfs if upgrade or offer.flag("managed") is not False]
-        if card.mechanism is Mechanism.SRIOV_MDEV and vfs:
+        if card.mechanism.is_on_vfs and card.mechanism.makes_mdevs and vfs:
             cause = "Its driver makes vGPUs as mdevs, but Nova offers its VFs as PCI devices, which hold no GPU."
             example = setting(host, DEVICE_ADDRESSES.of_type("TYPE"), ",".join(offer.address for offer in vfs))
             fix = f"Take its VFs out of device_spec, enable an mdev type, and set {example}"
-        elif card.mechanism is not Mechanism.VENDOR_VFIO:
+        elif not card.mechanism.makes_pci_devices:
             continue
         elif _is_set_up_for_mdevs(host, card):
             vf = card.vendor_vgpus[0].address if card.vendor_vgpus else card.vfs[0]
@@ -148,7 +148,7 @@ def _is_set_up_for_mdevs(host: ComputeHost, card: Card) -> bool:
 def offered_twice(host: ComputeHost) -> Iterator[Problem]:
     for card in host.offered_cards:
         pci = {offer.address for offer in host.offers_on(card, AttachmentType.PCI)}
-        as_mdevs = host.offers_on(card, AttachmentType.MDEV) and card.mechanism is not Mechanism.VENDOR_VFIO
+        as_mdevs = host.offers_on(card, AttachmentType.MDEV) and not card.mechanism.makes_pci_devices
         ways = ["whole, through device_spec"] if card.address in pci else []
         if pci & set(card.vfs):
             ways.append("as VFs, through device_spec")

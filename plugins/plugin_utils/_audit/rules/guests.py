@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from ....module_utils._model.guest import Access, GuestGpu, GuestView
-from ....module_utils._model.hardware import NVIDIA, Mechanism, is_vfio_driver
+from ....module_utils._model.hardware import NVIDIA, is_vfio_driver
 from ....module_utils._model.wording import listing
 from ..._fleet.fit import gpu_wants, misfits
 from ..._fleet.guest import Guest, HeldGpu
@@ -134,7 +134,7 @@ def _fix_wrong_kind(guest: Guest) -> str:
 
 def _lacks_its_type(gpu: HeldGpu) -> bool:
     card = gpu.card
-    if card is None or card.dead or card.mechanism is not Mechanism.VENDOR_VFIO:
+    if card is None or card.dead or not card.mechanism.makes_pci_devices:
         return False
     return gpu.device in card.vfs and all(vgpu.address != gpu.device for vgpu in card.vendor_vgpus)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ....module_utils._model.address import is_address, parse_address
-from ....module_utils._model.hardware import Mechanism
+from ....module_utils._model.mechanism import Mechanism
 from ....module_utils._model.nova import MdevSection, OptionLine, Service, ServiceConfig
 from ....module_utils._model.wording import nearest
 from ....module_utils._nova_conf import options
@@ -146,7 +146,7 @@ def _unmatched_addresses(host: ComputeHost, section: MdevSection) -> Iterator[Pr
         if named and card.vgpu_types and not kind:
             cause = f"{card.address} has no type {section.type}."
             fix = f"List it under one of its own: {some(map(type_name, card.vgpu_types))}"
-        elif card.address in named and card.mechanism is not Mechanism.PF_MDEV:
+        elif card.address in named and not card.mechanism.is_on_pf:
             vfs = [*(text for text in listed if text != card.address), *card.vfs[: kind.capacity if kind else 0]]
             cause = f"{card.address} is the PF, and this card makes its mdevs on its VFs."
             fix = f"With the VFs on, write {setting(host, option, ','.join(dict.fromkeys(vfs)) or '...')}"

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ....module_utils._model.hardware import NVIDIA, NVIDIA_DRIVER, Card, Function, Mechanism, is_vfio_driver
+from ....module_utils._model.hardware import NVIDIA, NVIDIA_DRIVER, Card, Function, is_vfio_driver
+from ....module_utils._model.mechanism import Mechanism
 from ....module_utils._model.wording import listing
 from ..._fleet.compute_host import ComputeHost
 from ..._nova.aliases import alias_matches
@@ -14,13 +15,11 @@ from ..findings import ERROR, WARNING, Problem
 from ..phrases import rebind, restart, some
 from ..register import on_compute
 
-_ON_VFS = (Mechanism.SRIOV_MDEV, Mechanism.VENDOR_VFIO)
-
 
 @on_compute("iommu-off")
 def iommu_off(host: ComputeHost) -> Iterator[Problem]:
     # An mdev on a PF is isolated by its driver.
-    cards = [card for card in host.offered_cards if card.mechanism is not Mechanism.PF_MDEV or _is_whole(host, card)]
+    cards = [card for card in host.offered_cards if not card.mechanism.is_on_pf or _is_whole(host, card)]
     iommu = host.facts.iommu
     if bare := tuple(card.address for card in cards if card.iommu_group is None):
         yield Problem(
@@ -186,7 +185,7 @@ def _vgpu_driver(host: ComputeHost, card: Card) -> Iterator[Problem]:
     elif card.mechanism is Mechanism.NONE:
         cause = "The vGPU host driver has registered no types for it."
         fix = f"Run `systemctl restart nvidia-vgpud nvidia-vgpu-mgr`, then {enable}{restart(host.service)}."
-    elif rebound and card.mechanism in _ON_VFS:
+    elif rebound and card.mechanism.is_on_vfs:
         cause = f"Its VFs {some(rebound)} have left NVIDIA's driver, which breaks their vGPUs."
         fix = f"Once no guest has the card, run `{tool} -d {card.address}; {tool} -e {card.address}`."
     else:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from ....module_utils._model.cloud import Provider, fence_consumer
-from ....module_utils._model.hardware import Card, Domain, Mechanism, VgpuType
+from ....module_utils._model.hardware import Card, Domain, VgpuType
 from ....module_utils._model.mig import find_profile, instance_profile
 from ..._nova.names import VGPU, AttachmentType
 from ..._nova.offers import Offer
@@ -79,7 +79,7 @@ def supplies_of(host: ComputeHost) -> list[Supply]:
 def _count_functions(card: Card, supplies: list[Supply]) -> None:
     """A VF of a vGPU card is a GPU only while a type is set on it."""
     typed = {vgpu.address for vgpu in card.vendor_vgpus}
-    working = typed if card.mechanism in (Mechanism.VENDOR_VFIO, Mechanism.SRIOV_MDEV) else set(card.vfs)
+    working = typed if card.mechanism.is_on_vfs else set(card.vfs)
     offered = {offer.address for supply in supplies for offer in supply.offers}
     # The whole card and its VFs exclude each other.
     usable = offered & working or {card.address}

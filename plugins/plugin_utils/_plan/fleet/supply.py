@@ -26,7 +26,7 @@ def gpus_after(host: HostPlan, through_placement: bool) -> Iterator[tuple[Counte
     cards = {card.layout.address: card for card in host.cards}
     shares = {address: share for share in host.shares for address in share.functions}
     for offer in _offers_after(host, cards):
-        card, share = cards.get(host.now.card_address(offer.address)), shares.get(offer.address)
+        card, share = cards.get(host.now.facts.pf_of(offer.address)), shares.get(offer.address)
         found = offered_gpu(
             host.now,
             offer,
@@ -85,7 +85,7 @@ def _offers_after(host: HostPlan, cards: Mapping[str, CardPlan]) -> list[Offer]:
     offers = offers_of(settings, host.now.facts, host.survey.release)
     offered = {offer.address for offer in offers}
     for offer in _offers_before(host):
-        card = cards.get(host.now.card_address(offer.address))
+        card = cards.get(host.now.facts.pf_of(offer.address))
         if card and card.trouble and offer.address not in offered:
             saved = host.now.facts.saved(card.layout.address)
             if host.survey.has_no_pools or not saved or card.layout.pools == saved.pools:

@@ -47,9 +47,8 @@ def owner_of_idle_spec(facts: HostFacts, spec: DeviceSpec, cards: Sequence[CardP
 
 def card_planned_at(facts: HostFacts, address: str, cards: Sequence[CardPlan]) -> CardPlan | None:
     """By the address alone, whatever device is there now."""
-    function = facts.functions_by_address.get(address)
-    # VFs that are off would be on the bus of their PF.
-    candidates = [function.physfn or address] if function else [address, f"{address[:-4]}00.0"]
+    # A quarantined card that is missing is planned, although the host knows it neither as a function nor as saved.
+    candidates = (address, facts.pf_of(address))
     return next((card for each in candidates for card in cards if card.layout.address == each), None)
 
 

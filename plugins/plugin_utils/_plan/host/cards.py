@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ....module_utils._cards.reconcile import trouble_with
 from ....module_utils._model.errors import GpuError
-from ....module_utils._model.hardware import NVIDIA, Card, HostFacts, Mechanism
+from ....module_utils._model.hardware import NVIDIA, Card, HostFacts
 from ....module_utils._model.layout import CardLayout, Use
 from ..._config.pools import PASSTHROUGH, SRIOV, Pool
 from ..._nova.device_spec import device_type
@@ -32,8 +32,7 @@ def plan_card(now: CurrentState, address: str, pools: Sequence[Pool]) -> CardPla
         return CardPlan(layout, trouble=trouble_with(facts, layout))
     if reason := misfit(facts, card, pools):
         raise GpuError(reason)
-    # Only an mdev on a PF does without the IOMMU.
-    if use is not Use.VGPU or card.mechanism not in (Mechanism.PF_MDEV, Mechanism.NONE):
+    if use is not Use.VGPU or card.mechanism.needs_iommu:
         _require_isolation(facts, card)
     if use is Use.PASSTHROUGH:
         share = PoolShare(

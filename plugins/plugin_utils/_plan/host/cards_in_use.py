@@ -47,14 +47,14 @@ def _has_guests(now: CurrentState, saved: CardLayout) -> bool:
         *(vgpu.device for vgpu in (*saved.vgpus, *(card.vgpus if card else ()))),
     }
     return any(devices & {*domain.pci_devices, *domain.mdevs} for domain in now.facts.libvirt.domains) or any(
-        provider.consumers and (device := provider_device(provider)) and now.card_address(device[1]) == saved.address
+        provider.consumers and (device := provider_device(provider)) and now.facts.pf_of(device[1]) == saved.address
         for provider in now.providers
     )
 
 
 def _why_it_cannot_wait(now: CurrentState, saved: CardLayout, pools: Sequence[Pool]) -> str | None:
     """What a guest gives up is free again until the next run, so it must still be what its class stands for."""
-    classes = {offer.resource_class for offer in now.offers if now.card_address(offer.address) == saved.address}
+    classes = {offer.resource_class for offer in now.offers if now.facts.pf_of(offer.address) == saved.address}
     for pool in pools:
         serves_it = not pool.absent and (pool.name in saved.pools or pool.resource_class in classes)
         if serves_it and not _describes(now, pool, saved):

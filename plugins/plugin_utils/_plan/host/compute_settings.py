@@ -10,7 +10,7 @@ from typing import Any
 
 from ....module_utils._model.address import address_fields
 from ....module_utils._model.errors import GpuError
-from ....module_utils._model.hardware import Mechanism
+from ....module_utils._model.mechanism import Mechanism
 from ....module_utils._model.nova import MdevSection, NovaChange, Settings
 from ....module_utils._model.quarantine import FormerOffer
 from ....module_utils._model.wording import listing
@@ -179,7 +179,7 @@ class DeviceLines:
         ]
         if not any(caps):
             return None
-        cards = [self.now.facts.card(address) for address in {self.now.card_address(each.address) for each in members}]
+        cards = [self.now.facts.card(address) for address in {self.now.facts.pf_of(each.address) for each in members}]
         sizes = [
             kind.capacity for card in cards if card for kind in card.vgpu_types if kind.id == name and kind.capacity
         ]

@@ -42,12 +42,6 @@ class CurrentState:
     def offers_at(self, address: str) -> Sequence[Offer]:
         return self._offers_by_address.get(address, ())
 
-    def card_address(self, address: str) -> str:
-        """The PF of a VF, and any other function itself. VFs that are off would be on the bus of their PF."""
-        if function := self.facts.functions_by_address.get(address):
-            return function.physfn or address
-        return address if self.facts.saved(address) else f"{address[:-4]}00.0"
-
     def is_one_time_use(self, address: str) -> bool:
         return any(offer.flag("one_time_use") for offer in self.offers_at(address))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from fractions import Fraction
 
-from ....module_utils._model.hardware import Card, HostFacts, Mechanism, VgpuType
+from ....module_utils._model.hardware import Card, HostFacts, VgpuType
 from ....module_utils._model.mig import estimate_profiles, find_profile, instance_profile, parse_profile, place
 from ....module_utils._model.profiles import short_name
 from ....module_utils._model.wording import listing
@@ -48,7 +48,7 @@ def misfit(facts: HostFacts, card: Card, pools: Sequence[Pool]) -> str | None:
         if count_for(pool, kind) > kind.capacity:
             return _too_many(pool, kind, card, types_of(facts, card))
         # Nova counts what is there and what could still be made, and has no setting that lowers it.
-        if card.mechanism is Mechanism.PF_MDEV and count_for(pool, kind) < kind.capacity:
+        if card.mechanism.is_on_pf and count_for(pool, kind) < kind.capacity:
             return (
                 f"pool {pool.name} asks for {pool.per_card} on {card.address}, but on a card without VFs Nova offers "
                 f"all {kind.capacity} of {short_name(kind)}. Remove per_card."
@@ -75,12 +75,12 @@ def _time_sliced_mig(pool: Pool, kind: VgpuType, card: Card, types: Sequence[Vgp
 
 
 def _obstacle_to_sharing(facts: HostFacts, card: Card, pools: Sequence[Pool], asked: Asked) -> str | None:
-    if card.mechanism is Mechanism.VENDOR_VFIO:
+    if card.mechanism.makes_pci_devices:
         return (
             "its driver uses vendor VFIO, and on that path Nova gives all VFs of a card one class. "
             f"{_OWN_CARDS} To mix profiles on a card, use a host whose driver makes mdevs."
         )
-    if not all(pool.is_vgpu for pool in pools) or card.mechanism is Mechanism.PF_MDEV:
+    if not all(pool.is_vgpu for pool in pools) or card.mechanism.is_on_pf:
         return f"only a card with mdevs on VFs can serve several. {_OWN_CARDS}"
     if len({kind.mig_backed for _, kind in asked}) > 1:
         return f"a card in MIG mode has no time-sliced types. {_OWN_CARDS}"

@@ -126,7 +126,7 @@ def _gpus_taken_over(host: AssignedHost) -> Iterator[tuple[Pool, OfferedGpu]]:
     """What Nova offers now, with the pool that goes on offering the same kind of GPU there."""
     now = host.now
     for offer in now.offers:
-        card = now.facts.card(now.card_address(offer.address))
+        card = now.facts.card(now.facts.pf_of(offer.address))
         feature = features.MDEV_CLASS if offer.attachment is AttachmentType.MDEV else features.PCI_IN_PLACEMENT
         if card is None or not feature.is_in(now.release):
             continue

@@ -8,7 +8,8 @@ from dataclasses import fields, replace
 from ....module_utils._host.models import KNOWN_MODELS
 from ....module_utils._model.data import to_data
 from ....module_utils._model.errors import GpuError
-from ....module_utils._model.hardware import NVIDIA, Card, HostFacts, Mechanism, VgpuType, is_vfio_driver
+from ....module_utils._model.hardware import NVIDIA, Card, HostFacts, VgpuType, is_vfio_driver
+from ....module_utils._model.mechanism import Mechanism
 from ....module_utils._model.profiles import find_type, is_model, names_model, profile_model, short_name
 from ....module_utils._model.wording import listing, nearest, suggest
 from ..._config.pools import PASSTHROUGH, Pool

@@ -80,7 +80,7 @@ def offered_gpu(
 
     With a `layout`, the card is taken as that will leave it. `traits` are those that the run adds to its provider.
     """
-    address = now.card_address(offer.address)
+    address = now.facts.pf_of(offer.address)
     card, saved = now.facts.card(address), now.facts.saved(address)
     if card is None or (offer.spec and offer.spec.is_neutrons):
         return None

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 
 from ....module_utils._host import driver as host_driver
 from ....module_utils._model.errors import GpuError
-from ....module_utils._model.hardware import NVIDIA, Card, HostFacts, Iommu, LibvirtState, Mechanism, is_vfio_driver
+from ....module_utils._model.hardware import NVIDIA, Card, HostFacts, Iommu, LibvirtState, is_vfio_driver
 from ....module_utils._model.kernel import Kernel, change_for_next_boot
+from ....module_utils._model.mechanism import Mechanism
 from ....module_utils._model.persistence import Part, Persistence
 from ....module_utils._model.wording import listing
 from ..._config.host_options import Driver, HostOptions
@@ -69,9 +70,7 @@ def plan_preparation(
     installs = driver is not None and _must_install(facts, facts.kernel, driver)
     # Only an mdev on a PF does without the IOMMU. A card with VFs may turn out to need it once it has its driver.
     isolates = any(
-        card not in sliced
-        or card.mechanism not in (Mechanism.PF_MDEV, Mechanism.NONE)
-        or (card.mechanism is Mechanism.NONE and card.total_vfs)
+        card not in sliced or card.mechanism.needs_iommu or (card.mechanism is Mechanism.NONE and card.total_vfs)
         for card in taken
     )
     turns_iommu_on = isolates and not facts.iommu.enabled

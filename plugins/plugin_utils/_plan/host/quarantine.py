@@ -114,7 +114,7 @@ def quarantined_card(facts: HostFacts, record: Quarantined, pools: Sequence[str]
 
 def offered_cards(now: CurrentState, only: Collection[str] | None) -> set[str]:
     reported = (device[1] for provider in now.providers if (device := provider_device(provider)))
-    cards = {now.card_address(address) for address in (*(offer.address for offer in now.offers), *reported)}
+    cards = {now.facts.pf_of(address) for address in (*(offer.address for offer in now.offers), *reported)}
     return cards if only is None else cards.intersection(only)
 
 
@@ -150,7 +150,7 @@ def _record(now: CurrentState, card: str, reason: str) -> Quarantined:
             now.max_instances.get(offer.mdev_type or ""),
         )
         for offer in now.offers
-        if now.card_address(offer.address) == card
+        if now.facts.pf_of(offer.address) == card
     )
     configured = {offer.address for offer in now.offers}
     providers = (
@@ -161,7 +161,7 @@ def _record(now: CurrentState, card: str, reason: str) -> Quarantined:
         )
         for provider in now.providers
         if (device := provider_device(provider))
-        and now.card_address(device[1]) == card
+        and now.facts.pf_of(device[1]) == card
         and (device[0] is AttachmentType.PCI or device[1] in configured)
     )
     saved = now.facts.saved(card)

@@ -103,7 +103,7 @@ def _devices_outside_domain(now: CurrentState, server: Server) -> tuple[str, ...
 def _candidates(now: CurrentState, definitions: Sequence[Alias], count: int, consumer: str) -> list[str]:
     """The devices that could be those of a consumer which has `count` of an alias."""
     offered = [address for address in _idle_offers(now) if _has_ids_of(now, definitions, address)]
-    allocated = [address for address in offered if now.card_address(address) in _allocated_cards(now, consumer)]
+    allocated = [address for address in offered if now.facts.pf_of(address) in _allocated_cards(now, consumer)]
     if len(allocated) >= count:
         return allocated
     if len(offered) >= count:
@@ -117,7 +117,7 @@ def _devices_before_resize(now: CurrentState, migration: str) -> tuple[str, ...]
     """The old flavor is unknown. Where Nova reports PCI devices, the migration's allocation names their cards."""
     if now.reports_pci:
         cards = _allocated_cards(now, migration)
-        return tuple(address for address in _idle_offers(now) if now.card_address(address) in cards)
+        return tuple(address for address in _idle_offers(now) if now.facts.pf_of(address) in cards)
     return tuple(_idle_offers(now))
 
 

@@ -8,8 +8,9 @@ from dataclasses import replace
 
 from ....module_utils._cards.reconcile import known_mdevs, mdevs_for
 from ....module_utils._model.errors import GpuError
-from ....module_utils._model.hardware import NVIDIA_DRIVER, Card, HostFacts, Mechanism, VgpuType
+from ....module_utils._model.hardware import NVIDIA_DRIVER, Card, HostFacts, VgpuType
 from ....module_utils._model.layout import CardLayout, Use, VendorVgpu, Vgpu
+from ....module_utils._model.mechanism import Mechanism
 from ..._config.pools import Pool
 from ..._nova import bugs, features
 from ..._nova.device_spec import device_type
@@ -24,7 +25,7 @@ _ONE_PER_GUEST = re.compile(r"-\d+[AB]\d?$")
 
 def plan_vgpus(now: CurrentState, card: Card, layout: CardLayout, pools: Sequence[Pool]) -> CardPlan:
     asked = asked_of(now.facts, card, pools)
-    if card.mechanism is Mechanism.VENDOR_VFIO:
+    if card.mechanism.makes_pci_devices:
         features.MANAGED_TAG.require(now.release, f"The vendor VFIO driver of {card.address} needs that.")
     else:
         features.MDEV_ADDRESSES.require(now.release)
@@ -41,11 +42,11 @@ def plan_vgpus(now: CurrentState, card: Card, layout: CardLayout, pools: Sequenc
     # The largest are made first, so that small ones do not scatter over their places.
     by_size = sorted(zip(shares, asked, strict=True), key=lambda each: -(each[1][1].framebuffer_mb or 0))
     slots = [(parent, kind.id, share.per_function) for share, (_, kind) in by_size for parent in share.functions]
-    if card.mechanism is Mechanism.VENDOR_VFIO:
+    if card.mechanism.makes_pci_devices:
         layout = replace(layout, vendor_vgpus=tuple(VendorVgpu(parent, kind) for parent, kind, _ in slots))
     else:
         layout = replace(layout, mdevs=tuple(mdev for slot in slots for mdev in mdevs_for(now.facts, card, *slot)))
-    return CardPlan(replace(layout, sriov=card.mechanism is not Mechanism.PF_MDEV), tuple(shares))
+    return CardPlan(replace(layout, sriov=not card.mechanism.is_on_pf), tuple(shares))
 
 
 def unreadable_mdevs(now: CurrentState) -> str | None:
@@ -86,7 +87,7 @@ def _provisional(facts: HostFacts, card: Card, layout: CardLayout, pools: Sequen
         raise GpuError(f"pool {pools[0].name} needs vGPU types, and the driver of {card.address} shows none. {cure}.")
     kinds = [type_for(facts, card, pool) for pool in pools]
     saved = facts.saved(card.address)
-    if card.mechanism is Mechanism.PF_MDEV:
+    if card.mechanism.is_on_pf:
         layout = replace(layout, mdevs=tuple(each for each in card.mdevs if each.type in [k.id for k in kinds if k]))
     elif card.vgpu_parents:
         layout = replace(layout, sriov=True, vendor_vgpus=card.vendor_vgpus)
@@ -132,7 +133,7 @@ def _share(now: CurrentState, card: Card, pool: Pool, kind: VgpuType, parents: t
         raise GpuError(
             f"pool {pool.name} asks for {count} on {card.address}, which has {len(parents)} VFs left for it."
         )
-    if card.mechanism is Mechanism.VENDOR_VFIO:
+    if card.mechanism.makes_pci_devices:
         vf = now.facts.function(parents[0])
         return PoolShare(
             pool, card, AttachmentType.PCI, pool.resource_class, parents, 1, kind, vf.pci_id, device_type(vf)

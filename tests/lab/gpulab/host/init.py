@@ -5,6 +5,8 @@ import socket
 import sys
 import traceback
 import uuid
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
@@ -14,8 +16,10 @@ from gpulab.cloud.endpoints import Endpoints
 from gpulab.errors import LabError
 from gpulab.folder import CLOUD_INSIDE, SOURCE_ROOT, SiteFolder
 from gpulab.host import boot_files, entrance, files, libvirt_clients
+from gpulab.host.journalctl import journalctl
 from gpulab.host.power import Power
 from gpulab.host.rootfs import RootFilesystem
+from gpulab.host.systemctl import systemctl
 from gpulab.host.systemd import ServiceManager
 from gpulab.kernel import filesystem
 from gpulab.kernel.boot import boot
@@ -61,7 +65,9 @@ def main(directory: str, name: str) -> None:
     libvirt_clients.install(host)
     files.install(contents)
     manager = ServiceManager(packages.warm_programs(site, services))
-    control.serve(control.INSIDE / control.SYSTEMD, manager.operations() | Power(manager).operations())
+    operations = manager.operations() | Power(manager).operations()
+    commands: dict[str, Callable[..., object]] = {"systemctl": partial(systemctl, operations), "journalctl": journalctl}
+    control.serve(control.INSIDE / control.SYSTEMD, {**operations, **commands})
     manager.reap_until_exit_of(kernel_pid)
 
 

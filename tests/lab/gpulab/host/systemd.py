@@ -13,7 +13,7 @@ from pathlib import Path
 from gpulab.errors import LabError
 from gpulab.host import unit_file
 from gpulab.host.entrance import ENVIRONMENT
-from gpulab.tools.journalctl import JOURNAL
+from gpulab.host.journalctl import JOURNAL
 from gpulab.warm.forking import WarmProcess
 
 # systemd's defaults: no more than five starts in ten seconds.
