@@ -13,6 +13,24 @@
       vars:
         __gpu_plan_job: provision
 
+- name: Drain and reboot hosts, where gpu_drain_moves allows it
+  hosts: "{{ lookup('gpufleet.compute._batches', 'hosts') }}"
+  become: true
+  gather_facts: false
+  strategy: linear
+  serial: "{{ lookup('gpufleet.compute._batches', 'serial') }}"
+  tasks:
+    - name: Take the hosts through their turn
+      ansible.builtin.import_role:
+        name: gpufleet.compute.gpu_maintain
+        tasks_from: turn
+
+    - name: Update the plan
+      gpufleet.compute._plan:
+        update: true
+      run_once: true
+      any_errors_fatal: true
+
 - name: Set up the compute hosts
   hosts: gpu_compute
   become: true

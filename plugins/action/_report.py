@@ -8,6 +8,7 @@ from typing import Any
 from ..module_utils._model.errors import GpuError
 from ..plugin_utils._ansible.action import RoleAction
 from ..plugin_utils._ansible.reader import FleetReader
+from ..plugin_utils._ansible.roll_planning import RollPlanner
 from ..plugin_utils._audit.outcome import AuditOutcome, run_audit, save_snapshot
 from ..plugin_utils._audit.provision_scope import ProvisionScope
 from ..plugin_utils._audit.report import terminal
@@ -41,6 +42,7 @@ class ActionModule(RoleAction):
         summary = Summary(
             playbook="gpufleet.compute.reinstate" if run.is_reinstatement else f"gpufleet.compute.{run.job.name}",
             next_role=run.job.next_role,
+            is_decommissioning=run.job.is_decommissioning,
             unread=FleetReader(run, self.store, self.modules).unread_hosts(),
             has_findings=self.store.findings_are_left.load(),
             is_preview=self.modules.check_mode,
@@ -55,6 +57,9 @@ class ActionModule(RoleAction):
             summary.add_preview(self.store.shown_steps.load())
         else:
             summary.add_journals(journals)
+        roll = RollPlanner(run=run, store=self.store, modules=self.modules, terminal=self.terminal).summary()
+        if roll:
+            summary.add_roll(roll)
         return summary
 
     def _audit(self) -> AuditOutcome:

@@ -3,10 +3,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
 from ansible.errors import AnsibleError
 
+from ..module_utils._cloud.canaries import require_image_id
 from ..module_utils._model.errors import GpuError
 from ..module_utils._model.wording import some_hosts
 from ..plugin_utils._ansible.action import RoleAction
@@ -14,7 +16,7 @@ from ..plugin_utils._ansible.awx import refuse_slice
 from ..plugin_utils._ansible.reader import FleetReader
 from ..plugin_utils._ansible.run import JOBS, Job, Run
 from ..plugin_utils._report_dir import require_writable
-from ..plugin_utils._variables.agreement import Choice, is_auto, is_explicit
+from ..plugin_utils._variables.agreement import Choice, is_auto, is_blank, is_explicit
 from ..plugin_utils._variables.ansible_source import AnsibleSource, plain
 from ..plugin_utils._variables.catalogue import (
     CLOUD,
@@ -32,7 +34,7 @@ _NOTHING_TO_DO = {
     "audit": "There is nothing to audit. Put hosts in the group gpu_compute, or set gpu_audit_snapshots.",
     **{
         job: f"There is nothing to {job}. Put the hosts that have GPUs in the group gpu_compute."
-        for job in ("repair", "verify", "adopt")
+        for job in ("repair", "verify", "adopt", "drain", "resume", "maintain", "decommission")
     },
 }
 
@@ -44,16 +46,28 @@ class ActionModule(RoleAction):
         job = JOBS[arguments["job"]]
         if job.name == "provision" and not self.task_vars["groups"].get("gpu_compute"):
             raise GpuError(_NOTHING_TO_DO[job.name])
-        if job.is_provisioning:
+        if job.is_provisioning or job.is_maintenance:
             refuse_slice(self.task_vars)
         run = self._checked_run(job)
         reads_fleet = not run.settings["gpu_audit_snapshots"]
         if reads_fleet and not run.computes and job.name in _NOTHING_TO_DO:
             raise GpuError(_NOTHING_TO_DO[job.name])
+        self._require_means(run)
         self._begin(run)
-        if reads_fleet and (job.ends_with_audit or not job.is_provisioning):
+        if reads_fleet and (job.ends_with_audit or not (job.is_provisioning or job.is_maintenance)):
             FleetReader(run, self.store, self.modules).list_servers()
-        return {**run.settings, "has_cloud": run.has_cloud, "other_controllers": run.other_controllers}
+        return {**run.settings, "has_cloud": run.has_cloud, "other_hosts": run.other_hosts}
+
+    def _require_means(self, run: Run) -> None:
+        job = run.job
+        if job.needs_limit and run.compute_names <= run.in_run and not self.task_vars.get("ansible_limit"):
+            raise GpuError(
+                f"{job.name} would take every GPU host at once. Name the hosts, as in --limit {run.computes[0]}"
+            )
+        if (job.is_maintenance or job.is_decommissioning) and not run.has_cloud:
+            raise GpuError(f"{job.name} needs the cloud's servers. Set gpu_cloud.")
+        if job.is_maintenance and run.settings["gpu_verify_canaries"]:
+            require_image_id(run.settings["gpu_verify_canary_image"])
 
     def _begin(self, run: Run) -> None:
         """What an earlier batch or role has read of other hosts still counts, if it was read for the same purpose."""
@@ -65,12 +79,14 @@ class ActionModule(RoleAction):
 
     def _checked_run(self, job: Job) -> Run:
         hostvars = self.task_vars["hostvars"]
-        in_run = dict.fromkeys(map(str, self.task_vars["ansible_play_hosts"]))
+        # Under a play's own `serial`, the other batches are hosts to which guests may move.
+        takes_batch = job.is_maintenance or job.is_decommissioning
+        in_run = dict.fromkeys(map(str, self.task_vars["ansible_play_batch" if takes_batch else "ansible_play_hosts"]))
         if len(in_run) > 1:
             self._refuse_racing_hosts()
         source = AnsibleSource(self._task, self._templar)
         is_reinstatement = _is_reinstatement(source, list(in_run))
-        prefix = "gpu_plan" if job.is_provisioning else f"gpu_{job.name}"
+        prefix = "gpu_plan" if job.is_provisioning or job.is_maintenance else f"gpu_{job.name}"
         computes, controllers = (
             host_list(source, f"{prefix}_{kind}", list(in_run), hostvars) for kind in ("computes", "controllers")
         )
@@ -99,11 +115,13 @@ class ActionModule(RoleAction):
             job=job,
             computes=tuple(computes),
             controllers=tuple(controllers),
-            in_run=frozenset(map(str, self.task_vars["ansible_play_hosts_all"])),
+            in_run=frozenset(in_run if takes_batch else map(str, self.task_vars["ansible_play_hosts_all"])),
             settings=DEFAULTS | {name: choice.value for name, choice in choices.items()},
             has_cloud=bool(cloud.hosts),
             cloud_host=_lender(cloud, lacking, hostvars) if cloud.hosts and lacking else None,
             is_reinstatement=is_reinstatement,
+            reads_all_computes=takes_batch or (job.purpose is not None and _may_drain(source, in_run)),
+            batch_sizes=_batch_sizes(job, choices),
         )
 
     def _refuse_racing_hosts(self) -> None:
@@ -121,6 +139,17 @@ def _is_reinstatement(source: AnsibleSource, in_run: list[str]) -> bool:
     if is_asked and not any(source.value(host, "gpu_reinstate") for host in in_run):
         raise GpuError("gpu_reinstate names no card. Name the cards, as in -e gpu_reinstate=0000:41:00.0")
     return is_asked
+
+
+def _may_drain(source: AnsibleSource, in_run: Iterable[str]) -> bool:
+    return any(not is_blank(source.value(host, "gpu_drain_moves")) for host in in_run)
+
+
+def _batch_sizes(job: Job, choices: Mapping[str, Choice]) -> Any:
+    """Unlike provisioning, a roll takes one host at a time unless gpu_serial is set."""
+    if job.needs_limit or not (job.purpose and job.purpose.reboots):
+        return None
+    return choices["gpu_serial"].value if choices["gpu_serial"].hosts else [1]
 
 
 def _lender(cloud: Choice, lacking: list[str], hostvars: Any) -> str:

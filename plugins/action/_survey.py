@@ -11,6 +11,7 @@ from ..plugin_utils._ansible.action import RoleAction
 from ..plugin_utils._ansible.modules import UnreachableError
 from ..plugin_utils._ansible.reader import FleetReader
 from ..plugin_utils._config.host_config import HostConfig
+from ..plugin_utils._maintenance.turn import Purpose
 from ..plugin_utils._variables.ansible_source import AnsibleSource
 from ..plugin_utils._variables.catalogue import OF_NOVA
 from ..plugin_utils._variables.check import UnreadableError
@@ -28,15 +29,25 @@ class ActionModule(RoleAction):
             return {}
         earlier = self.store.host(name).load() if arguments["again"] else None
         config = earlier[1] if earlier else self._config(name)
+        reader = FleetReader(run, self.store, self.modules)
         try:
-            FleetReader(run, self.store, self.modules).read_host(name, config)
+            if name in run.other_computes and self._needs_other_computes(reader):
+                reader.read_other_compute(name, config)
+            if name in run.in_run or name in run.controllers:
+                reader.read_host(name, config)
         except GpuError as error:
             # An audit reports such a host, and the planner decides whether it can do without another controller.
-            is_other = name not in run.in_run and isinstance(error, UnreachableError)
+            is_other = name not in run.in_run and (isinstance(error, UnreachableError) or name not in run.controllers)
             if run.job.is_provisioning and not (arguments["again"] or is_other):
                 raise
             self.terminal.show([f"{name} could not be read: {' '.join(str(error).split())}"])
         return {}
+
+    def _needs_other_computes(self, reader: FleetReader) -> bool:
+        """A resumption moves no guest, and only ends the moves that a killed drain has begun."""
+        if self.current_run.job.purpose is not Purpose.RESUME:
+            return True
+        return any(facts.maintenance.moving for name in self.current_run.in_run if (facts := reader.record(name).facts))
 
     def _config(self, name: str) -> HostConfig:
         run, is_here = self.current_run, name == self.task_vars["inventory_hostname"]

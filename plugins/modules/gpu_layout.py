@@ -37,6 +37,7 @@ options:
           vgpu: The card is on its host driver, with exactly the listed vGPUs.
           sriov: The card is on its host driver, with plain VFs.
           released: The card loses its vGPUs, leaves C(vfio-pci), and is dropped from the saved layout.
+          cleared: As V(released), and the card also loses its VFs, its MIG instances and MIG mode. From 0.3.0.
       pci_id:
         description: The vendor and product that the card must have, as in V(10de:20f1). By default, what it has.
         type: str
@@ -156,7 +157,7 @@ MDEV = {
 VENDOR_VGPU = {"address": {"type": "str", "required": True}, "type": {"type": "str", "required": True}}
 CARD = {
     "address": {"type": "str", "required": True},
-    "use": {"type": "str", "required": True, "choices": ["passthrough", "vgpu", "sriov", "released"]},
+    "use": {"type": "str", "required": True, "choices": ["passthrough", "vgpu", "sriov", "released", "cleared"]},
     "pci_id": {"type": "str"},
     "pools": {"type": "list", "elements": "str", "default": []},
     "kept_classes": {"type": "dict", "default": {}},

@@ -62,11 +62,20 @@ options:
     elements: str
     default: []
   report_in_placement:
-    description: Sets C([pci] report_in_placement) for compute, from Nova 26. Nova cannot turn it off again.
+    description: Sets C([pci] report_in_placement) for compute, from Nova 26.
     type: bool
   pci_in_placement:
     description: Sets C([filter_scheduler] pci_in_placement) for each of Nova's services, from Nova 27.
     type: bool
+  remove_flags:
+    description:
+      - Of those two options, the ones whose lines are removed.
+      - nova-compute does not start without C(report_in_placement) while it has PCI providers in Placement.
+    type: list
+    elements: str
+    choices: [report_in_placement, pci_in_placement]
+    default: []
+    version_added: 0.3.0
   filters:
     description: Filters to append to those that the scheduler uses, which may be its defaults.
     type: list
@@ -199,6 +208,12 @@ ARGUMENTS = {
     "remove_mdev_types": {"type": "list", "elements": "str", "default": []},
     "report_in_placement": {"type": "bool"},
     "pci_in_placement": {"type": "bool"},
+    "remove_flags": {
+        "type": "list",
+        "elements": "str",
+        "choices": ["report_in_placement", "pci_in_placement"],
+        "default": [],
+    },
     "filters": {"type": "list", "elements": "str", "default": []},
     "placement_limits": {"type": "bool", "default": False},
     "restart": {"type": "bool", "default": True},

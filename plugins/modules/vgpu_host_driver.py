@@ -27,6 +27,16 @@ options:
     description: The version of the host driver in it. If that is installed already, O(src) is not read.
     type: str
     required: true
+  signing_key:
+    description:
+      - The private key with which the modules are signed for Secure Boot, on the host. It must have no passphrase.
+      - DKMS is set to sign with it from now on. Under Secure Boot, the module refuses a key that is not enrolled.
+    type: path
+    version_added: 0.3.0
+  signing_cert:
+    description: That key's certificate, in DER format, on the host.
+    type: path
+    version_added: 0.3.0
 notes:
   - In check mode, O(src) is not read.
 """
@@ -59,22 +69,31 @@ from ansible.module_utils.basic import AnsibleModule
 from ..module_utils._host import driver, locks
 from ..module_utils._host.module import HOST_ARGUMENTS, steps_result
 from ..module_utils._host.probe import probe
+from ..module_utils._host.secure_boot import signing_key
 from ..module_utils._module import run_module
 from ..module_utils._system import run_command
 
-ARGUMENTS = {**HOST_ARGUMENTS, "src": {"type": "path", "required": True}, "version": {"type": "str", "required": True}}
+ARGUMENTS = {
+    **HOST_ARGUMENTS,
+    "src": {"type": "path", "required": True},
+    "version": {"type": "str", "required": True},
+    "signing_key": {"type": "path", "no_log": False},
+    "signing_cert": {"type": "path"},
+}
 
 
 def set_up(module: AnsibleModule) -> dict[str, Any]:
     source, version = Path(module.params["src"]), module.params["version"].strip()
+    key = signing_key(module.params["signing_key"], module.params["signing_cert"])
     with locks.FILES.held(check_mode=module.check_mode):
         facts = probe(module.params["libvirt_uri"], run_command)
-        steps = driver.install(facts, source, version, locks.FILES.run, check_mode=module.check_mode)
+        steps = driver.install(facts, source, version, locks.FILES.run, check_mode=module.check_mode, key=key)
     return {**steps_result(steps), "reboot_needed": facts.vgpu_driver != version}
 
 
 def main() -> None:
-    run_module(AnsibleModule(ARGUMENTS, supports_check_mode=True), set_up)
+    together = [("signing_key", "signing_cert")]
+    run_module(AnsibleModule(ARGUMENTS, required_together=together, supports_check_mode=True), set_up)
 
 
 if __name__ == "__main__":

@@ -5,8 +5,9 @@ import subprocess
 import tarfile
 import zipfile
 
+from gpulab.catalogue import models
 from gpulab.host.boot_files import driver_modules
-from gpulab.host.files import tool
+from gpulab.host.files import HostFile, tool
 
 # For a host, so that apt asks no server.
 WITHOUT_MIRRORS = "rm -rf /etc/apt/sources.list /etc/apt/sources.list.d/* /var/lib/apt/lists/*"
@@ -14,9 +15,13 @@ WITHOUT_MIRRORS = "rm -rf /etc/apt/sources.list /etc/apt/sources.list.d/* /var/l
 INSTALLER = """\
 #!/bin/sh
 loads=yes
+if [ "$1 $2" = "--extract-only --target" ]; then
+  mkdir "$3" && sed '1,/^exit$/d' "$0" | tar -x -C "$3"
+  exit $?
+fi
 for option; do
   case "$option" in
-    --silent | --dkms) ;;
+    --silent | --dkms | --module-signing-secret-key=* | --module-signing-public-key=*) ;;
     --skip-module-load | --no-nouveau-check | --allow-installation-with-running-driver)
       [ {branch} -ge 550 ] || {{ echo "ERROR: Invalid commandline: $option" >&2; exit 1; }}
       loads= ;;
@@ -44,13 +49,25 @@ cp -R {root}/. %{{buildroot}}
 """
 
 
-def content(version):
+def vgpu_config(renamed):
+    """The types of the lab's cards. `renamed` gives some of them another name, or with None takes them away."""
+    types, cards = [], []
+    for model in (each for each in models().values() if each.vgpu_types):
+        names = {kind.number: renamed.get(kind.name, kind.name) for kind in model.vgpu_types}
+        types += [f'<vgpuType id="{number}" name="{name}"/>' for number, name in names.items() if name]
+        supported = "".join(f'<supportedVgpu vgpuId="{number}"/>' for number, name in names.items() if name)
+        cards.append(f'<pgpu><devId vendorId="0x10de" deviceId="0x{model.functions[0].device:04X}"/>{supported}</pgpu>')
+    return HostFile("/usr/share/nvidia/vgpu/vgpuConfig.xml", f"<vgpuconfig>{''.join(types + cards)}</vgpuconfig>")
+
+
+def content(version, renamed=None):
     tools = [tool("/usr/bin/nvidia-smi", "nvidia_smi"), tool("/usr/lib/nvidia/sriov-manage", "sriov_manage")]
-    return {f"usr/{file.path.removeprefix('/usr').lstrip('/')}": file for file in [*driver_modules(version), *tools]}
+    files = [*driver_modules(version), *tools, vgpu_config(renamed or {})]
+    return {f"usr/{file.path.removeprefix('/usr').lstrip('/')}": file for file in files}
 
 
-def tree(root, version):
-    for name, file in content(version).items():
+def tree(root, version, renamed=None):
+    for name, file in content(version, renamed).items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(file.text)
         (root / name).chmod(file.mode)
@@ -78,8 +95,8 @@ def rpm(folder, version):
     return next(work.glob("RPMS/*/*.rpm")).rename(package)
 
 
-def run(folder, version):
-    root, payload = tree(folder / f"run-{version}", version), io.BytesIO()
+def run(folder, version, renamed=None):
+    root, payload = tree(folder / f"run-{version}", version, renamed), io.BytesIO()
     with tarfile.open(fileobj=payload, mode="w") as archive:
         for name in content(version):
             archive.add(root / name, name)

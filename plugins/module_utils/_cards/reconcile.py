@@ -83,7 +83,7 @@ def layout_after(saved: Layout | None, cards: Iterable[CardLayout]) -> Layout:
         old = by_address.get(card.address)
         if not (old and set(old.mdevs) == set(card.mdevs) and old == replace(card, mdevs=old.mdevs)):
             by_address[card.address] = card
-    kept = (card for card in by_address.values() if card.use is not Use.RELEASED)
+    kept = (card for card in by_address.values() if not card.use.is_given_up)
     return Layout(tuple(sorted(kept, key=lambda card: address_fields(card.address))))
 
 
@@ -162,6 +162,8 @@ def steps_for(facts: HostFacts, card: Card, wanted: CardLayout) -> list[CardChan
         return vgpu_steps(card, wanted)
     if wanted.use is Use.SRIOV:
         return sriov_steps(facts, card, wanted)
+    if wanted.use is Use.CLEARED:
+        return [*_steps_to_empty(facts, card), *steps_to_host(facts, card)]
     return [*map(RemoveVgpu, card.vgpus), *steps_to_host(facts, card)]
 
 

@@ -70,6 +70,12 @@ def require_canary_support(nova: Api, image: str) -> None:
             f"Canaries need Nova's microversion {dotted(_CHOSEN_HYPERVISOR)} (Train) to be scheduled to a chosen host, "
             f"and this cloud offers {dotted(nova.version)}."
         )
+    require_image_id(image)
+
+
+def require_image_id(image: str) -> None:
+    if not image:
+        raise GpuError("Canaries need an image. Set gpu_verify_canary_image to its id.")
     try:
         uuid.UUID(image)
     except ValueError:

@@ -22,7 +22,11 @@ def read_hypervisors(cloud: Cloud) -> Iterator[Hypervisor]:
 
 def answering_hypervisors(cloud: Cloud, services: Sequence[Json]) -> list[Hypervisor]:
     if not any(map(is_stub, services)):
-        return [_from_row(row) for row in cloud.nova.pages("/os-hypervisors/detail", "hypervisors")]
+        zones = {service["host"]: service.get("zone") for service in services}
+        return [
+            _from_row(row, zones.get(row["service"]["host"]))
+            for row in cloud.nova.pages("/os-hypervisors/detail", "hypervisors")
+        ]
     # One cell that is down fails that whole listing, so the nodes are put together from Placement and the services.
     facts = CloudFacts(tuple(list_providers(cloud.placement)))
     roots = _roots_by_service_host(facts, services)
@@ -56,9 +60,9 @@ def _look_up(nova: Api, uuid: str) -> Hypervisor | None:
         return None
 
 
-def _from_row(row: Json) -> Hypervisor:
+def _from_row(row: Json, zone: str | None = None) -> Hypervisor:
     root = Provider(row["id"], row["hypervisor_hostname"], row["id"])
-    return _from_service(root, {**row["service"], "state": row["state"], "status": row["status"]})
+    return _from_service(root, {**row["service"], "state": row["state"], "status": row["status"], "zone": zone})
 
 
 def _from_service(root: Provider, service: Json) -> Hypervisor:
@@ -69,4 +73,6 @@ def _from_service(root: Provider, service: Json) -> Hypervisor:
         up=service["state"] == "up",
         enabled=service["status"] == "enabled",
         paused=service.get("disabled_reason") == PAUSE_REASON,
+        disabled_reason=service.get("disabled_reason"),
+        zone=service.get("zone"),
     )

@@ -13,7 +13,7 @@ from .._model.wording import escaped, listing
 from .api import Api, Json, is_stub
 from .connection import Cloud
 
-_ENDED_MIGRATIONS = frozenset({"cancelled", "completed", "confirmed", "done", "error", "failed", "reverted"})
+ENDED_MIGRATIONS = frozenset({"cancelled", "completed", "confirmed", "done", "error", "failed", "reverted"})
 _RESTORABLE = {"deleted": "true", "status": "SOFT_DELETED"}
 
 
@@ -95,7 +95,7 @@ def list_migrations(nova: Api, **filters: str) -> Iterator[Json]:
 def open_migrations(nova: Api, **filters: str) -> Iterator[Migration]:
     """Those of the cells that answer."""
     for row in list_migrations(nova, **filters):
-        if row["status"] not in _ENDED_MIGRATIONS:
+        if row["status"] not in ENDED_MIGRATIONS:
             yield Migration(
                 row["uuid"],
                 row["instance_uuid"],

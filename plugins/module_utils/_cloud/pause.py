@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 
 from .._model.cloud import OPERATOR_PAUSE_REASON, PAUSE_REASON, Provider
-from .._model.errors import GpuError
+from .._model.errors import BusyError, GpuError
+from .._model.maintenance import DRAIN_REASON, ROLL_REASON
 from .._model.wording import listing
 from .api import Json, UnavailableError, is_stub, poll
 from .connection import Cloud
@@ -19,13 +20,18 @@ _POLL_SECONDS = 1
 _NOVAS_TURN_SECONDS = 2
 _DISABLED_TRAIT = "COMPUTE_STATUS_DISABLED"
 _SERVICES_BY_HOST = (2, 52)
+# A reason replaces those that would be lifted before it, and whoever lifts it lifts those too.
+_SHORTER_REASONS = {
+    OPERATOR_PAUSE_REASON: (PAUSE_REASON,),
+    ROLL_REASON: (PAUSE_REASON,),
+    DRAIN_REASON: (PAUSE_REASON, ROLL_REASON),
+}
 
 
 def pause(cloud: Cloud, host: Json, timeout: float, check_mode: bool, reason: str = PAUSE_REASON) -> bool:
     """Returns whether the service changed. One that someone else disabled keeps their reason."""
     service = find_service(cloud, host)
-    # An operator takes over a run's pause, which the next run would end.
-    takes_over = reason != PAUSE_REASON and service.get("disabled_reason") == PAUSE_REASON
+    takes_over = service.get("disabled_reason") in _SHORTER_REASONS.get(reason, ())
     changes: bool = service["status"] == "enabled" or takes_over
     if check_mode:
         return changes
@@ -41,7 +47,7 @@ def pause(cloud: Cloud, host: Json, timeout: float, check_mode: bool, reason: st
 
     # A service that is down finishes nothing.
     if service["state"] == "up" and not poll(is_quiet, timeout, _POLL_SECONDS):
-        raise GpuError(
+        raise BusyError(
             f"After {timeout:g} s, {service['host']} is still at work on {listing(busy)}, which a restart would break. "
             "Run again later, or raise the timeout. If a server is stuck, delete it, "
             "or reset it with `openstack server set --state`."
@@ -55,7 +61,8 @@ def resume(cloud: Cloud, host: Json, check_mode: bool, reason: str = PAUSE_REASO
         service = find_service(cloud, host)
     except UnavailableError as error:
         raise GpuError(f"{error} If the host is paused, it may take no new servers {_until(reason)}.") from error
-    is_ours: bool = service["status"] == "disabled" and service.get("disabled_reason") in (reason, PAUSE_REASON)
+    reasons = (reason, *_SHORTER_REASONS.get(reason, ()))
+    is_ours: bool = service["status"] == "disabled" and service.get("disabled_reason") in reasons
     if is_ours and not check_mode:
         try:
             services = list_compute_services(cloud.nova)
@@ -68,7 +75,7 @@ def resume(cloud: Cloud, host: Json, check_mode: bool, reason: str = PAUSE_REASO
 
 
 def _until(reason: str) -> str:
-    return "until it is resumed" if reason == OPERATOR_PAUSE_REASON else "until the next run"
+    return "until it is resumed" if reason in (OPERATOR_PAUSE_REASON, DRAIN_REASON) else "until the next run"
 
 
 def _roots(cloud: Cloud, service: Json, services: list[Json]) -> list[str]:

@@ -67,7 +67,31 @@ def loads_modules(package: Path, version: str) -> bool:
     return Format(package.suffix) is Format.RUN and int(version.partition(".")[0]) < _WITHOUT_LOADING_SINCE
 
 
-def install(package: Path, version: str, run: Runner) -> None:
+def extract(package: Path, folder: Path, run: Runner) -> bool:
+    """Put its files into a new folder, and install nothing. Returns False where the host lacks the tools for that."""
+    kind = Format(package.suffix)
+    if kind is Format.DEB:
+        run_tool(run, "dpkg-deb", "--extract", str(package), str(folder), timeout=_SECONDS)
+    elif kind is Format.RUN:
+        run_tool(run, "sh", str(package), "--extract-only", "--target", str(folder), timeout=_SECONDS)
+    elif find_tool("rpm2archive"):
+        script = 'mkdir "$2" && rpm2archive - <"$1" | tar -xz -C "$2"'
+        run_tool(run, "sh", "-c", script, "sh", str(package), str(folder), timeout=_SECONDS)
+    return folder.is_dir()
+
+
+def builds_modules(package: Path | None) -> bool:
+    """An rpm has them ready-made. Without a package, this is for the format that the host would take."""
+    return (Format(package.suffix) if package else _native_format()) is not Format.RPM
+
+
+def build_for(release: str, run: Runner) -> None:
+    """For a kernel that is not running. If this fails, the check before the reboot says so."""
+    if dkms := find_tool("dkms"):
+        run([dkms, "autoinstall", "-k", release], timeout=_SECONDS)
+
+
+def install(package: Path, version: str, run: Runner, installer_options: Sequence[str] = ()) -> None:
     kind = Format(package.suffix)
     if _native_format() is Format.DEB:
         run([*_APT, "update"], timeout=_SECONDS)  # if a mirror is down, the lists at hand may still do
@@ -81,7 +105,7 @@ def install(package: Path, version: str, run: Runner) -> None:
     else:
         options = ["--dkms"] if find_tool("dkms") else []
         options += [] if loads_modules(package, version) else _WITHOUT_LOADING
-        run_tool(run, "sh", str(package), "--silent", *options, timeout=_SECONDS)
+        run_tool(run, "sh", str(package), "--silent", *options, *installer_options, timeout=_SECONDS)
 
 
 def _install_build_tools(run: Runner) -> None:

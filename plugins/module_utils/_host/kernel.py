@@ -20,10 +20,11 @@ from .._model.kernel import (
     iommu_arguments,
 )
 from .._system import Runner, remove_file, run_tool, write_atomically
-from . import boot_loader, nvidia, store, sysfs
+from . import boot_loader, kernel_modules, nvidia, secure_boot, store, sysfs
 
-_SETTINGS = Path("/etc/gpufleet/kernel.json")
+SETTINGS_FILE = Path("/etc/gpufleet/kernel.json")
 _CHANGED_SINCE_BOOT = Path("/run/gpufleet/reboot-needed")
+_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 _ACPI_TABLES = Path("/sys/firmware/acpi/tables")
 
 
@@ -32,13 +33,18 @@ def read_kernel(facts: HostFacts, run: Runner) -> Kernel:
     with contextlib.suppress(GpuError):  # a boot loader that does not answer is an unknown one
         next_arguments = None if facts.iommu.enabled else boot_loader.next_arguments(run)
     has_nvidia = any(card.vendor_id == NVIDIA for card in facts.cards)
+    installed = nvidia.installed_vgpu_driver(run) if has_nvidia else None
+    is_secure = has_nvidia and secure_boot.loads_only_signed_modules(run)
     return Kernel(
         iommu_kind=iommu_kind(platform.machine(), sysfs.names_in(_ACPI_TABLES)),
         arguments=iommu_arguments(sysfs.read(Path("/proc/cmdline")) or ""),
         next_arguments=next_arguments,
-        installed_vgpu_driver=nvidia.installed_vgpu_driver(run) if has_nvidia else None,
+        installed_vgpu_driver=installed,
         changed_since_boot=_CHANGED_SINCE_BOOT.exists(),
         settings=load_settings(),
+        boot_id=sysfs.read(_BOOT_ID),
+        secure_boot=is_secure,
+        next=kernel_modules.read_next_kernel(run, installed, secure_boot=is_secure) if installed else None,
     )
 
 
@@ -99,11 +105,11 @@ def set_unsafe_interrupts(allowed: bool, run: Runner, *, check_mode: bool) -> li
 
 def load_settings() -> KernelSettings:
     effect_of_loss = "the kernel's arguments can then not be put back"
-    return store.load(KernelSettings, _SETTINGS, SETTINGS_FORMAT, effect_of_loss) or KernelSettings()
+    return store.load(KernelSettings, SETTINGS_FILE, SETTINGS_FORMAT, effect_of_loss) or KernelSettings()
 
 
 def _save_settings(settings: KernelSettings) -> None:
     if settings == KernelSettings():
-        remove_file(_SETTINGS)
+        remove_file(SETTINGS_FILE)
     else:
-        store.save(settings, _SETTINGS)
+        store.save(settings, SETTINGS_FILE)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from .._model.address import parse_address
 from .._model.persistence import BootTask, Part, Persistence
+from .kernel_modules import release_order
 
 _UNITS = ("etc/systemd/system/*.wants/*.service", "etc/systemd/system/*.requires/*.service")
 _OTHER_TASKS = (
@@ -77,7 +78,7 @@ def _kernel_without_vgpu(root: Path) -> str | None:
     # Where no kernel has it, it is loaded from elsewhere, such as a container.
     if not any(has_module.values()):
         return None
-    newest = max(has_module, key=lambda version: [int(number) for number in re.findall(r"\d+", version)])
+    newest = max(has_module, key=release_order)
     return None if has_module[newest] else newest
 
 

@@ -27,6 +27,7 @@ from . import (
     store,
 )
 from .backends import BACKENDS
+from .progress import load_progress
 from .quarantine import load_quarantine
 
 
@@ -38,6 +39,7 @@ def probe(libvirt_uri: str, run: Runner) -> HostFacts:
         boot_unit=boot_unit.read_boot_unit(facts),
         quarantine=load_quarantine(),
         kernel=kernel.read_kernel(facts, run),
+        maintenance=load_progress(),
     )
 
 

@@ -70,6 +70,8 @@ class Hypervisor:
     up: bool = True
     enabled: bool = True
     paused: bool = False  # disabled by a run of this collection, and not by an operator
+    disabled_reason: Optional[str] = None
+    zone: Optional[str] = None
 
 
 @dataclass(frozen=True)

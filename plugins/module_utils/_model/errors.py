@@ -22,3 +22,11 @@ def concerning(address: str) -> Iterator[None]:
     except GpuError as error:
         error.address = error.address or address
         raise
+
+
+class BusyError(GpuError):
+    """Servers keep a host from being emptied, and nothing is broken."""
+
+
+class MoveFailedError(GpuError):
+    """A move did not take place, and the server is on the host that it was on."""

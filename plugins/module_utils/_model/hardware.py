@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
 from typing import Optional
@@ -13,6 +13,7 @@ from .boot import BootUnit
 from .errors import GpuError
 from .kernel import Kernel
 from .layout import CardLayout, Layout, Mdev, VendorVgpu, Vgpu
+from .maintenance import Progress
 from .mechanism import Mechanism
 from .mig import Mig
 from .persistence import Persistence
@@ -172,6 +173,7 @@ class HostFacts:
     quarantine: tuple[Quarantined, ...] = ()
     kernel: Optional[Kernel] = None
     stranded: tuple[str, ...] = ()  # functions that a run left between two drivers
+    maintenance: Progress = field(default_factory=Progress)
 
     def card(self, address: str) -> Card | None:
         return next((card for card in self.cards if card.address == address), None)
@@ -208,6 +210,15 @@ class HostFacts:
 
     def driver_of(self, address: str) -> str | None:
         return self.function(address).driver if address in self.functions_by_address else None
+
+    def gpu_kind(self, device: str) -> str | None:
+        """For an address or an mdev's UUID, the vGPU type or else the PCI ids. None if it is no GPU, or is gone."""
+        for card in self.cards:
+            if vgpu := next((each for each in card.vgpus if each.device == device), None):
+                return vgpu.type
+            if device == card.address or device in card.vfs:
+                return self.function(device).pci_id
+        return None
 
     def saved(self, address: str) -> CardLayout | None:
         cards = self.saved_layout.cards if self.saved_layout else ()

@@ -52,6 +52,15 @@ class KernelSettings:
 
 
 @dataclass(frozen=True)
+class NextKernel:
+    """The newest kernel that is installed, which is taken for the one that boots next."""
+
+    release: str
+    vgpu_driver: Optional[str] = None  # the version on disk for it
+    is_driver_signed: bool = False
+
+
+@dataclass(frozen=True)
 class Kernel:
     iommu_kind: Optional[IommuKind] = None  # None where the firmware announces none
     arguments: tuple[str, ...] = ()  # only those about the IOMMU, since others can hold secrets
@@ -59,6 +68,9 @@ class Kernel:
     installed_vgpu_driver: Optional[str] = None  # the version on disk for this kernel, loaded or not
     changed_since_boot: bool = False  # whether the collection has set something that only a reboot applies
     settings: KernelSettings = KernelSettings()
+    boot_id: Optional[str] = None
+    secure_boot: bool = False  # whether only signed modules load; it is read only on a host with an NVIDIA card
+    next: Optional[NextKernel] = None  # None where the running kernel has no vGPU driver on disk
 
 
 def iommu_arguments(command_line: str) -> tuple[str, ...]:

@@ -22,6 +22,11 @@ class Use(Enum):
     VGPU = "vgpu"  # the card on its host driver, with exactly the listed vGPUs
     SRIOV = "sriov"  # the card on its host driver, with plain VFs on vfio-pci
     RELEASED = "released"  # emptied of vGPUs, taken off vfio-pci, and then forgotten
+    CLEARED = "cleared"  # as RELEASED, and also without VFs, MIG instances and MIG mode
+
+    @property
+    def is_given_up(self) -> bool:
+        return self in (Use.RELEASED, Use.CLEARED)
 
 
 @dataclass(frozen=True)

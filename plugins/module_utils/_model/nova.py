@@ -106,3 +106,4 @@ class NovaChange:
     pci_in_placement: Optional[bool] = None
     filters: tuple[str, ...] = ()  # added to those in effect
     placement_limits: bool = False  # sets those that the operator has not
+    remove_flags: tuple[str, ...] = ()  # report_in_placement or pci_in_placement, of which no line is left

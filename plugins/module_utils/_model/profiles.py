@@ -11,7 +11,11 @@ _BRANDS = ("nvidia", "grid")
 
 
 def short_name(kind: VgpuType) -> str:
-    return re.sub(r"^(?:NVIDIA|GRID) ", "", kind.name)
+    return without_brand(kind.name)
+
+
+def without_brand(type_name: str) -> str:
+    return re.sub(r"^(?:NVIDIA|GRID) ", "", type_name)
 
 
 def find_type(types: Iterable[VgpuType], profile: str) -> VgpuType | None:

@@ -34,10 +34,10 @@ def edit(requested: Sequence[Reader], others: Sequence[Reader], change: NovaChan
         if reader.service is Service.COMPUTE:
             _edit_device_specs(reader, change)
             _edit_mdev_types(reader, goal, change)
-            _edit_flag(reader, options.REPORT_IN_PLACEMENT, change.report_in_placement)
+            _edit_flag(reader, options.REPORT_IN_PLACEMENT, change)
         if goal.enabled_filters != reader.value(options.ENABLED_FILTERS) and reader.service is Service.SCHEDULER:
             _set(reader, options.ENABLED_FILTERS, goal.enabled_filters)
-        _edit_flag(reader, options.PCI_IN_PLACEMENT, change.pci_in_placement)
+        _edit_flag(reader, options.PCI_IN_PLACEMENT, change)
     for reader, goal, old in zip(requested, goals, before):
         _prove(reader, goal)
         if fingerprint(goal, reader.service) != old:
@@ -82,8 +82,11 @@ def _edit_placement(reader: Reader, goal: Settings) -> None:
             _add(reader, option, goal.placement_limits[option.name])
 
 
-def _edit_flag(reader: Reader, option: Option, wanted: bool | None) -> None:
-    if wanted is not None and (bool(reader.value(option)) != wanted or any(reader.rejections(option))):
+def _edit_flag(reader: Reader, option: Option, change: NovaChange) -> None:
+    wanted = getattr(change, option.name)
+    if option.name in change.remove_flags:
+        _set(reader, option, None)
+    elif wanted is not None and (bool(reader.value(option)) != wanted or any(reader.rejections(option))):
         _set(reader, option, wanted)
 
 

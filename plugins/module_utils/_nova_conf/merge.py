@@ -42,8 +42,8 @@ def merged(current: Settings, change: NovaChange, major: int) -> Settings:
         device_specs=_device_specs(current.device_specs, change),
         aliases=_aliases(current.aliases, change),
         mdev_types=_mdev_types(current.mdev_types, change),
-        report_in_placement=_flag(current.report_in_placement, change.report_in_placement),
-        pci_in_placement=_flag(current.pci_in_placement, change.pci_in_placement),
+        report_in_placement=_flag(current, change, options.REPORT_IN_PLACEMENT),
+        pci_in_placement=_flag(current, change, options.PCI_IN_PLACEMENT),
         enabled_filters=_filters(current.enabled_filters, change, major),
         placement_limits={**limits, **current.placement_limits},
     )
@@ -132,8 +132,11 @@ def _plain_section(section: MdevSection) -> MdevSection:
     )
 
 
-def _flag(current: bool, wanted: bool | None) -> bool:
-    return current if wanted is None else wanted
+def _flag(current: Settings, change: NovaChange, option: options.Option) -> bool:
+    if option.name in change.remove_flags:
+        return False
+    wanted = getattr(change, option.name)
+    return bool(getattr(current, option.name) if wanted is None else wanted)
 
 
 def _filters(current: tuple[str, ...] | None, change: NovaChange, major: int) -> tuple[str, ...] | None:

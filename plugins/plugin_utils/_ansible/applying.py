@@ -56,7 +56,8 @@ class Applier:
             return
         found = self._store.host(self._name).load() if self._name else None
         config = found[1] if found else HostConfig()
-        target = AnsibleTarget(self._modules, self._run, config)
+        reader = FleetReader(self._run, self._store, self._modules)
+        target = AnsibleTarget(self._modules, self._run, config, lambda: reader.read_again(self._label))
         try:
             self._take_steps(stage, steps, target)
         finally:
@@ -67,7 +68,7 @@ class Applier:
         if stage is Stage.HARDWARE and self._name and not check_mode:
             self._journal.rounds.append(steps)
             self._store.plan_is_outdated.save(True)
-            FleetReader(self._run, self._store, self._modules).read_host(self._name, config)
+            reader.read_host(self._name, config)
 
     def _take_steps(self, stage: Stage, steps: Sequence[Step], target: AnsibleTarget) -> None:
         for position, step in enumerate(steps):
@@ -95,6 +96,8 @@ class Applier:
             except GpuError:
                 self._stop_other_hosts(step)
                 raise
+        if is_real and isinstance(step, Reboot):
+            self._journal.stopped_guests += step.stopped_guests
         if is_real and self._modules.changes > changes_before:
             self._journal.changed.append(step.subject)
             self._store.snapshot_is_outdated.save(True)

@@ -16,9 +16,10 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.utils.display import Display
 
 from ...module_utils._cloud.call import Call
-from ...module_utils._cloud.connection import HAS_OPENSTACKSDK
+from ...module_utils._cloud.connection import HAS_OPENSTACKSDK, Cloud
 from ...module_utils._model.data import to_data
 from ...module_utils._model.errors import GpuError
+from ...modules import gpu_cloud_info
 
 Result = dict[str, Any]
 
@@ -39,6 +40,7 @@ class Modules:
         self._diffs: list[Any] = []
         self._warnings: list[Any] = []
         self._facts: Result = {}
+        self._connection: Cloud | None = None
 
     def on_host(self, name: str, **arguments: Any) -> Result:
         name = _full_name(name)
@@ -81,6 +83,14 @@ class Modules:
         arguments = self.with_defaults(name, {"cloud": self._cloud(), **arguments}, group=f"group/{_COLLECTION}.cloud")
         with _environment(task_environment(self._action)), call_here(self._action, module, arguments) as params:
             yield Call(params, check_mode, Display().warning)
+
+    @contextlib.contextmanager
+    def cloud(self) -> Iterator[Cloud]:
+        """For the calls that only the roles make, and that no public module offers."""
+        with self.cloud_call(gpu_cloud_info, check_mode=self.check_mode) as call:
+            self._connection = self._connection or call.connect()
+            self._connection.forget_failures()
+            yield self._connection
 
     def with_defaults(self, name: str, arguments: Mapping[str, Any], group: str = "") -> Result:
         """The play's `module_defaults` apply as they would to a task of that module."""

@@ -8,15 +8,18 @@ from typing import Any
 from ...module_utils._model.errors import GpuError
 from ...modules import gpu_flavor
 from .. import _boot_archive
+from .._fleet.fleet import Fleet
 from .._fleet.snapshot import Snapshot
 from .._fleet.survey import Survey, survey_of
 from .._plan.fleet.declared import check_unused_entries, flavors_to_rehearse
+from .._plan.fleet.leftovers import Leftovers, leftovers_of
 from .._plan.fleet.plan import FleetPlan, plan_fleet
 from .._plan.fleet.request import Request
 from .._plan.report import report_files
 from .._plan.sequence import sequence
 from .._provision import preview
 from .._provision.deployer_dir import Rehearsal, completed, rehearse
+from .._provision.draining import works_of
 from .._provision.driver_file import check_driver_file
 from .._provision.forecast import Forecast, first_round_only, forecast
 from .._provision.judgement import describe, judge_forecast
@@ -27,6 +30,7 @@ from .._steps.stages import FleetSteps, Stage
 from .._steps.step import Step
 from .modules import Modules
 from .reader import FleetReader
+from .roll_planning import RollPlanner
 from .run import Run
 from .store import RunStore
 from .terminal import Terminal
@@ -51,6 +55,10 @@ class Planner:
 
         shown = preview.shown_steps(foreseen, self._run.job.shown_stages, _idle_test(rehearsal, flavors_differ))
         self._terminal.show([*preview.plan_lines(foreseen, shown), *notes])
+        if self._run.job.purpose and (works := works_of(plan, self._reader.configs())):
+            self._terminal.show(["These hosts are drained for their reboots, before any card changes."])
+            roll = RollPlanner(run=self._run, store=self._store, modules=self._modules, terminal=self._terminal)
+            roll.plan(snapshot, works)
         self._store.shown_rows.save(preview.rows_by_host(foreseen))
         all_shown = self._store.shown_steps.load()  # a repair has shown its own steps before
         for name, own in shown.items():
@@ -84,7 +92,12 @@ class Planner:
             pci_in_placement=self._run.settings["gpu_nova_pci_in_placement"],
             check_mode=self._modules.check_mode,
             configures_nova=self._run.job.stages != (Stage.HARDWARE,),
+            leftovers=self._leftovers(snapshot) if self._run.job.is_decommissioning else None,
         )
+
+    def _leftovers(self, snapshot: Snapshot) -> Leftovers:
+        fleet = Fleet(self._reader.with_other_computes(snapshot))
+        return leftovers_of(fleet, retires_services=self._run.settings["gpu_decommission_service"])
 
     def _surveys(self, snapshot: Snapshot) -> list[Survey]:
         """A host that could not be read whole counts as unseen."""
@@ -94,6 +107,7 @@ class Planner:
                 record,
                 configs[record.name],
                 dead_cards=tuple(dead_cards.get(record.name, ())) if self._run.job.is_repair else None,
+                is_leaving=self._run.job.is_decommissioning,
             )
             for record in snapshot.hosts
             if record.nova and not record.error

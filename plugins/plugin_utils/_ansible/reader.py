@@ -21,9 +21,13 @@ from .._fleet.snapshot import HostRecord, Snapshot
 from .._fleet.survey import CONTROLLER_SERVICES
 from .modules import Modules
 from .run import Run
-from .store import RunStore
+from .store import HostSlot, RunStore
 
 _LONGEST_ERROR = 400
+
+
+def now() -> str:
+    return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
 class FleetReader:
@@ -37,32 +41,64 @@ class FleetReader:
 
     def read_host(self, name: str, config: HostConfig) -> None:
         """What could be read is stored in any case. Raises if that is not all."""
+        blank = self._blank_record(name)
+        probes = blank.is_compute and blank.in_run
+        if facts := self._read(blank, config, self._store.host(name), probes=probes):
+            self._modules.set_facts({"ansible_gpu": facts})
+
+    def read_other_compute(self, name: str, config: HostConfig) -> None:
+        """It is kept apart, because no plan and no audit of this run is about it."""
+        self._read(self._blank_record(name), config, self._store.other_compute(name), probes=True)
+
+    def read_again(self, name: str) -> HostFacts:
+        """For the host that the task is connected to, which may be another than the task's own."""
+        slot = self._slot(name)
+        found = slot.load()
+        self._read(self._blank_record(name), found[1] if found else HostConfig(), slot, probes=True)
+        if facts := self.record(name).facts:
+            return facts
+        raise GpuError(f"{name} could not be read.")
+
+    def _read(self, blank: HostRecord, config: HostConfig, slot: HostSlot, *, probes: bool) -> object:
+        """Returns the facts as plain data."""
         record = replace(
-            self._blank_record(name),
-            pools=config.pools or None,
-            deployer=config.deployer or None,
-            quarantine=config.quarantine or None,
+            blank, pools=config.pools or None, deployer=config.deployer or None, quarantine=config.quarantine or None
         )
         try:
-            found = self._survey(record, config)
+            found = self._survey(record, config, probes=probes)
             record = replace(
                 record,
                 facts=from_data(HostFacts, found["facts"]) if found["facts"] else None,
                 nova=from_data(NovaHost, found["nova"]) if found["nova"] else None,
             )
-            if found["facts"]:
-                self._modules.set_facts({"ansible_gpu": found["facts"]})
             if found["error"]:
                 raise GpuError(str(found["error"]))
         except GpuError as error:
             record = replace(record, error=" ".join(str(error).split())[:_LONGEST_ERROR])
             raise
         finally:
-            self._store.host(name).save((record, config))
+            slot.save((record, config))
+        return found["facts"]
+
+    def record(self, name: str) -> HostRecord:
+        """As it was last read. That of a compute outside the run has its facts too."""
+        found = self._store.other_compute(name).load() if name in self._run.other_computes else None
+        return found[0] if found else self._record(name)
+
+    def with_other_computes(self, snapshot: Snapshot) -> Snapshot:
+        return replace(snapshot, hosts=tuple(map(self.record, self._run.hosts)))
+
+    def snapshot_for_moves(self) -> Snapshot:
+        """The hosts of a batch take this side by side, so nothing is stored."""
+        cloud = self._gather([part for part in PARTS if part != "standard_traits"], strict=True)
+        return self.with_other_computes(Snapshot(taken=now(), cloud=cloud))
+
+    def _slot(self, name: str) -> HostSlot:
+        return self._store.other_compute(name) if name in self._run.other_computes else self._store.host(name)
 
     def take_snapshot(self, *, strict: bool) -> Snapshot:
         """Read the cloud, and join it with the hosts as they were last read."""
-        reading = Snapshot(taken=f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}")
+        reading = Snapshot(taken=now())
         if self._run.has_cloud:
             cloud = self._gather(list(PARTS), strict=strict)
             earlier = self._store.earlier_cloud.load() or cloud
@@ -93,8 +129,7 @@ class FleetReader:
         found = (self._store.host(name).load() for name in self._run.hosts if name in self._run.in_run)
         return [each[0].name for each in found if each and each[0].error]
 
-    def _survey(self, record: HostRecord, config: HostConfig) -> dict[str, Any]:
-        probes = record.is_compute and record.in_run
+    def _survey(self, record: HostRecord, config: HostConfig, *, probes: bool) -> dict[str, Any]:
         services = [*([Service.COMPUTE] if probes else []), *(CONTROLLER_SERVICES if record.is_controller else [])]
         nova = {"services": services, "config_files": config.nova_config_files, "nova_version": config.nova_version}
         return self._modules.on_host(

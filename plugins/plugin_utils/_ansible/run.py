@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -10,6 +10,7 @@ from typing import Any
 
 from .._audit.outcome import AuditPolicy
 from .._audit.policy import parse_acceptances, parse_fail_on
+from .._maintenance.turn import Purpose
 from .._steps.stages import Stage
 
 _PROVISIONING = (Stage.HARDWARE, Stage.COMPUTE, Stage.PLACEMENT, Stage.CONTROLLER, Stage.FLAVORS)
@@ -22,10 +23,20 @@ class Job:
     stages: tuple[Stage, ...] = ()  # those that it takes
     ends_with_audit: bool = False
     next_role: str | None = None
+    purpose: Purpose | None = None  # of the turns that it gives to hosts
+    needs_limit: bool = False  # whether it is refused for all computes at once
 
     @property
     def is_provisioning(self) -> bool:
-        return self.variables in ("provision", "plan")
+        return self.variables in ("provision", "plan") or self.is_decommissioning
+
+    @property
+    def is_decommissioning(self) -> bool:
+        return Stage.CLEAN_UP in self.stages
+
+    @property
+    def is_maintenance(self) -> bool:
+        return self.purpose is not None and not self.is_provisioning
 
     @property
     def is_repair(self) -> bool:
@@ -39,7 +50,13 @@ class Job:
 JOBS = {
     job.name: job
     for job in (
-        Job(name="provision", variables="provision", stages=_PROVISIONING, ends_with_audit=True),
+        Job(
+            name="provision",
+            variables="provision",
+            stages=_PROVISIONING,
+            ends_with_audit=True,
+            purpose=Purpose.PROVISION,
+        ),
         Job(name="gpu_plan", variables="plan"),
         Job(name="gpu_host", variables="plan", stages=(Stage.HARDWARE,), next_role="gpu_nova"),
         Job(name="gpu_nova", variables="plan", stages=(Stage.COMPUTE, Stage.CONTROLLER), next_role="gpu_placement"),
@@ -54,6 +71,11 @@ JOBS = {
         Job(name="audit", variables="audit", ends_with_audit=True),
         Job(name="verify", variables="verify"),
         Job(name="adopt", variables="adopt"),
+        Job(name="drain", variables="drain", purpose=Purpose.DRAIN, needs_limit=True),
+        Job(name="resume", variables="resume", purpose=Purpose.RESUME),
+        Job(name="maintain", variables="maintain", purpose=Purpose.MAINTAIN),
+        Job(name="gpu_maintain", variables="maintain", purpose=Purpose.MAINTAIN, needs_limit=True),
+        Job(name="decommission", variables="decommission", stages=(*_PROVISIONING, Stage.CLEAN_UP), needs_limit=True),
     )
 }
 
@@ -68,6 +90,8 @@ class Run:
     has_cloud: bool
     cloud_host: str | None  # the host to take gpu_cloud from, where some hosts lack it
     is_reinstatement: bool = False
+    reads_all_computes: bool = False  # also those outside the run, to which guests may move
+    batch_sizes: Sequence[int | str] | None = None  # of a roll; None makes the hosts one batch
 
     @cached_property
     def hosts(self) -> tuple[str, ...]:
@@ -81,6 +105,14 @@ class Run:
     def other_controllers(self) -> list[str]:
         """Those outside the run are read too, because their aliases say what the flavors mean."""
         return sorted(name for name in self.controllers if name not in self.in_run)
+
+    @cached_property
+    def other_computes(self) -> tuple[str, ...]:
+        return tuple(name for name in self.computes if name not in self.in_run) if self.reads_all_computes else ()
+
+    @property
+    def other_hosts(self) -> list[str]:
+        return list(dict.fromkeys((*self.other_controllers, *self.other_computes)))
 
     @property
     def report_dir(self) -> str:

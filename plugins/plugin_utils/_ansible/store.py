@@ -22,6 +22,8 @@ from ...module_utils._model.cloud import CloudFacts
 from ...module_utils._model.errors import GpuError
 from .._config.host_config import HostConfig
 from .._fleet.snapshot import HostRecord, Snapshot
+from .._maintenance.roll import Schedule
+from .._maintenance.turn import Turn
 from .._provision.preview import Rows
 from .._steps.journal import Journal
 from .._steps.stages import HostSteps
@@ -53,6 +55,9 @@ class Slot(Generic[T]):
         self._path.unlink(missing_ok=True)
 
 
+HostSlot = Slot[tuple[HostRecord, HostConfig] | None]
+
+
 class RunStore:
     def __init__(self) -> None:
         self._root = Path(constants.DEFAULT_LOCAL_TMP, "gpufleet")
@@ -70,6 +75,9 @@ class RunStore:
         self.findings_are_left = Slot(folder / "findings-are-left", bool)  # by the preview of a repair
         self.dead_cards = Slot[dict[str, list[str]]](folder / "dead-cards", dict)
         self.failed_host = Slot[str | None](folder / "failed-host", lambda: None)
+        self.schedule = Slot[Schedule | None](folder / "schedule", lambda: None)
+        self.takes_batches = Slot(folder / "takes-batches", bool)  # False in check mode
+        self.seen_servers = Slot[frozenset[str]](folder / "seen-servers", frozenset)
         # Those of the latest plan. They outlast its role, for an audit that follows in the same playbook.
         self.pending_hosts = Slot[list[str]](self._root / "pending-hosts", list)
 
@@ -79,8 +87,17 @@ class RunStore:
                 shutil.rmtree(folder)
         self.run.save(run)
 
-    def host(self, name: str) -> Slot[tuple[HostRecord, HostConfig] | None]:
+    def host(self, name: str) -> HostSlot:
         return Slot(self._root / "hosts" / _file_name(name), lambda: None)
+
+    def other_compute(self, name: str) -> HostSlot:
+        return Slot(self._folder / "other-computes" / _file_name(name), lambda: None)
+
+    def driver_objection(self, name: str) -> Slot[str | None]:
+        return Slot(self._folder / "driver-objections" / _file_name(name), lambda: None)
+
+    def host_turn(self, name: str) -> Slot[Turn | None]:
+        return Slot(self._folder / "turns" / _file_name(name), lambda: None)
 
     def steps(self, name: str | None) -> Slot[HostSteps]:
         """The name None stands for the cloud."""

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from ...module_utils._cloud import retirement
 from ...module_utils._cloud.api import poll
 from ...module_utils._model.data import to_data
 from ...module_utils._model.errors import GpuError
+from ...module_utils._model.hardware import HostFacts
 from ...module_utils._model.layout import CardLayout, Mdev
+from ...module_utils._model.maintenance import DRAIN_REASON
 from ...module_utils._model.nova import Service
 from ...module_utils._model.quarantine import Quarantined
 from ...modules import (
@@ -23,13 +26,12 @@ from .._config.host_config import HostConfig
 from .._config.host_options import Driver
 from .._deployers.change import DeployerChange
 from .._provision.deployer_dir import write_inputs
-from .._provision.driver_file import absolute_path
 from .._steps.target import ComputeService, FlavorEntry, NovaEdit, ProviderChange, ProviderState
+from .driver_copy import DRIVER_COPY, driver_on_host
+from .maintenance_target import AnsibleMaintenance
 from .modules import Modules
 from .run import Run
 
-# Only root can write this folder, so nobody can swap the file before root runs it.
-_DRIVER_COPY = "/var/cache/gpufleet-driver"
 _REBOOT_SECONDS = 1800
 _CLOUD_SECONDS = 300
 # sshd answers before the cards are restored and Nova has started.
@@ -37,8 +39,9 @@ _HAS_BOOTED = "systemctl is-system-running | grep -Ex 'running|degraded'"
 
 
 class AnsibleTarget:
-    def __init__(self, modules: Modules, run: Run, config: HostConfig) -> None:
+    def __init__(self, modules: Modules, run: Run, config: HostConfig, probe: Callable[[], HostFacts]) -> None:
         self._modules, self._run, self._config = modules, run, config
+        self.maintenance = AnsibleMaintenance(modules, run, config, probe)
         self.check_mode = modules.check_mode
         self.restarted: list[str] = []
         self.instructions: list[str] = []  # for the operator, on how to apply inputs that have changed
@@ -47,27 +50,14 @@ class AnsibleTarget:
         self._modules.on_host("gpu_kernel", iommu=iommu, allow_unsafe_interrupts=allow_unsafe_interrupts)
 
     def install_driver(self, driver: Driver) -> None:
-        try:
-            if not self.check_mode:
-                self._bring_driver(driver)
+        with driver_on_host(self._modules, driver):
             self._modules.on_host(
-                "vgpu_host_driver", src=_DRIVER_COPY, version=driver.version, libvirt_uri=self._config.libvirt_uri
-            )
-        finally:
-            self._modules.on_host("ansible.builtin.file", path=_DRIVER_COPY, state="absent")
-
-    def _bring_driver(self, driver: Driver) -> None:
-        if driver.path:
-            source = str(absolute_path(driver.path))
-            self._modules.through_action("ansible.builtin.copy", src=source, dest=_DRIVER_COPY, mode="0600")
-        else:
-            self._modules.on_host(
-                "ansible.builtin.get_url",
-                url=driver.url,
-                checksum=driver.checksum,
-                dest=_DRIVER_COPY,
-                mode="0600",
-                timeout=60,
+                "vgpu_host_driver",
+                src=DRIVER_COPY,
+                version=driver.version,
+                signing_key=driver.signing_key,
+                signing_cert=driver.signing_cert,
+                libvirt_uri=self._config.libvirt_uri,
             )
 
     def install_boot_unit(self, planned_cards: Sequence[CardLayout]) -> None:
@@ -174,6 +164,25 @@ class AnsibleTarget:
 
     def set_flavors(self, entries: Sequence[FlavorEntry]) -> None:
         self._modules.on_cloud(gpu_flavor, flavors=entries, recreate=self._run.settings["gpu_flavors_recreate"])
+
+    def delete_classes_and_traits(self, classes: Sequence[str], traits: Sequence[str]) -> None:
+        with self._modules.cloud() as cloud:
+            deleted = retirement.delete_unused_names(cloud.placement, classes, traits, self.check_mode)
+        self._modules.note({"changed": bool(deleted)})
+
+    def remove_traces(self, *, keeps_kernel_settings: bool) -> None:
+        self._modules.on_host("_remove_traces", keep_kernel_settings=keeps_kernel_settings)
+
+    def retire_service(self, service: ComputeService, root: str, unit: str | None) -> None:
+        if not self.check_mode:
+            self.maintenance.disable_service(service, DRAIN_REASON)
+            with self._modules.cloud() as cloud:
+                retirement.require_no_servers(cloud, to_data(service))
+            if unit:  # or it would report to a service that is gone
+                self._modules.on_host("ansible.builtin.command", argv=["systemctl", "disable", "--now", unit])
+            with self._modules.cloud() as cloud:
+                retirement.delete_service(cloud, to_data(service), root)
+        self._modules.note({"changed": True})
 
 
 def _provider_entry(change: ProviderChange) -> dict[str, Any]:

@@ -32,6 +32,7 @@ class Entry:
 # From the card up to the guest, which is the order of a report.
 CATALOGUE = {
     "host-unreachable": Entry(ERROR, Topic.HOST),
+    "host-drained": Entry(WARNING, Topic.HOST, fails_provision=False),
     "card-dead": Entry(ERROR, Topic.HOST, fails_provision=False),
     "card-quarantined": Entry(WARNING, Topic.HOST, fails_provision=False),
     "iommu-off": Entry(ERROR, Topic.HOST),

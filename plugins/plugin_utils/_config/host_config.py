@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from .moves import Move
+
 
 @dataclass(frozen=True, kw_only=True)
 class HostConfig:
@@ -14,6 +16,7 @@ class HostConfig:
     reinstate: Any = None
     host_options: dict[str, Any] | None = None
     vgpu_definitions: Any = None  # those of stackhpc.linux.vgpu, for adopt
+    drain_moves: tuple[Move, ...] | None = None  # None where gpu_drain_moves is not set
 
     deployer: str = ""
     deployer_dir: str = ""
@@ -27,3 +30,4 @@ class HostConfig:
     nova_config_files: Any = None
     timeout: int | None = None
     reboot_timeout: int | None = None
+    drain_timeout: int | None = None

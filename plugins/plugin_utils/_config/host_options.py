@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -22,6 +22,8 @@ class Driver:
     path: str | None = None  # on the controller
     url: str | None = None
     checksum: str | None = None  # sha256:...
+    signing_key: str | None = None  # on the host, as is the certificate
+    signing_cert: str | None = None
 
 
 @dataclass(frozen=True)
@@ -34,11 +36,15 @@ class HostOptions:
 
 def parse_host_options(typed: Mapping[str, Any]) -> HostOptions:
     source, checksum, version = (_text(typed, key) for key in ("driver", "driver_checksum", "driver_version"))
+    key, certificate = (_text(typed, name) or None for name in ("driver_signing_key", "driver_signing_cert"))
+    if bool(key) != bool(certificate):
+        raise GpuError("gpu_host_driver_signing_key and gpu_host_driver_signing_cert work only together. Set both.")
+    driver = _driver(source, checksum, version) if source else None
     return HostOptions(
         reboot=_switch(typed, "reboot"),
         reboot_with_guests=_switch(typed, "reboot_with_guests"),
         allow_unsafe_interrupts=_switch(typed, "allow_unsafe_interrupts"),
-        driver=_driver(source, checksum, version) if source else None,
+        driver=driver and replace(driver, signing_key=key, signing_cert=certificate),
     )
 
 

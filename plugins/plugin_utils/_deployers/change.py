@@ -42,6 +42,7 @@ class DeployerChange:
     change: NovaChange
     services: tuple[Running, ...]
     partial: bool = False  # hosts outside this run may need what the inputs hold
+    drops_block: bool = False  # the host leaves, and its nova-compute offers nothing any more
 
 
 class Inputs(Protocol):

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
+from .block import without_blocks
 from .change import EDPM, KAYOBE, KOLLA, OPENSTACK_ANSIBLE, DeployerChange, Files, Inputs, Warn
 from .edpm import deployer as edpm
 from .kolla import deployer as kolla
 from .openstack_ansible import deployer as openstack_ansible
+
+_DEVICE_OPTION = re.compile(r"device_spec|passthrough_whitelist|enabled_(mdev|vgpu)_types")
 
 
 class Deployer(Protocol):
@@ -39,13 +42,43 @@ class Edit:
 
 
 def edits_for(wanted: DeployerChange, inputs: Inputs, warn: Warn = lambda _: None) -> list[Edit]:
-    files = DEPLOYERS[wanted.destination.deployer].render(wanted, inputs, warn)
+    deployer = DEPLOYERS[wanted.destination.deployer]
+    if wanted.drops_block and (path := _file_that_offers_devices(deployer, wanted, inputs)):
+        warn(f"The collection's block stays in the inputs, because {path} would otherwise offer the cards again.")
+        wanted = replace(wanted, drops_block=False)
+    files = deployer.render(wanted, inputs, warn)
     edits = (Edit(path, inputs.read(path) or "", text) for path, text in files.items())
     changed = [edit for edit in edits if edit.before != edit.after]
     for edit in changed:
         if re.fullmatch(rf"\w+/{re.escape(wanted.destination.name)}(/.*|\.ya?ml)?", edit.path):
             inputs.require_unshared(edit.path)
     return changed
+
+
+def _file_that_offers_devices(deployer: Deployer, wanted: DeployerChange, inputs: Inputs) -> str | None:
+    """One of the files that the host's settings come from, in which the operator has a device option of their own."""
+    watched = _WatchedInputs(inputs)
+    deployer.render(wanted, watched, lambda _: None)
+    # RHOSO's ConfigMap is the collection's own file.
+    theirs = {path: text for path, text in watched.texts.items() if not path.startswith("gpufleet-")}
+    return next((path for path, text in theirs.items() if _DEVICE_OPTION.search(without_blocks(text))), None)
+
+
+class _WatchedInputs:
+    def __init__(self, inputs: Inputs) -> None:
+        self._inputs = inputs
+        self.texts: dict[str, str] = {}
+
+    def read(self, path: str) -> str | None:
+        if text := self._inputs.read(path):
+            self.texts[path] = text
+        return text
+
+    def glob(self, pattern: str) -> list[str]:
+        return self._inputs.glob(pattern)
+
+    def require_unshared(self, path: str) -> None:
+        self._inputs.require_unshared(path)
 
 
 def instruction_for(wanted: DeployerChange) -> str:

@@ -25,6 +25,8 @@ REPEATED = (options.DEVICE_SPEC, options.ALIAS)
 
 def advance(record: NovaChange, wanted: DeployerChange, running: Running) -> NovaChange:
     """The record after a change. What was never applied and is no longer asked for is dropped."""
+    if wanted.drops_block:
+        return NOTHING
     change = _for_service(validated(wanted.change, wanted.major), running.service)
     kept = record if wanted.partial else _in_effect(record, running.settings)
     is_unwanted = is_unwanted_spec(change)

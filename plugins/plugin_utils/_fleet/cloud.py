@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from functools import cached_property
 
-from ...module_utils._model.cloud import CloudFacts, Flavor, Hypervisor, Provider, Server, find_root
+from ...module_utils._model.cloud import CloudFacts, Flavor, Hypervisor, Migration, Provider, Server, find_root
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.flavor_ids import is_marked
 from .history import History
@@ -62,6 +62,12 @@ class Cloud:
         for server in self.servers.values():
             found[server.hypervisor_hostname].append(server)
         return found
+
+    @property
+    def migrations(self) -> tuple[Migration, ...]:
+        """Those that have not ended."""
+        self.require("migrations")
+        return self._facts.migrations
 
     @cached_property
     def history(self) -> History:

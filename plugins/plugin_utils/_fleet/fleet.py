@@ -40,6 +40,10 @@ class Fleet:
         self._types: dict[tuple[GpuRequest, bool], list[tuple[Card, VgpuType]]] = {}
 
     @cached_property
+    def computes_by_name(self) -> dict[str, ComputeHost]:
+        return {host.name: host for host in self.computes}
+
+    @cached_property
     def seen_computes(self) -> list[ComputeHost]:
         return [host for host in self.computes if host.is_seen]
 

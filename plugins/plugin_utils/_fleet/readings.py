@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from ...module_utils._model.cloud import CloudFacts
@@ -19,6 +19,22 @@ def with_cloud(snapshot: Snapshot, before: CloudFacts, after: CloudFacts, in_flu
     unread = {part: before.unread[part] for part in ("servers", "migrations") if part in before.unread} | after.unread
     changed = _changed(replace(before, providers=()), replace(after, providers=()))
     return replace(snapshot, cloud=replace(after, unread=unread), in_flux=tuple(sorted(changed.union(in_flux))))
+
+
+def without_departed(snapshot: Snapshot, seen_servers: Collection[str], fresh: Collection[str]) -> Snapshot:
+    """A host that was read long ago still shows the domains of servers that have left it since."""
+    places = {server.id: server.hypervisor_hostname for server in (snapshot.cloud.servers if snapshot.cloud else ())}
+
+    def updated(record: HostRecord) -> HostRecord:
+        if record.facts is None or record.name in fresh:
+            return record
+        libvirt, names = record.facts.libvirt, (record.facts.libvirt.hostname, record.facts.hostname)
+        domains = (
+            each for each in libvirt.domains if each.uuid not in seen_servers or places.get(each.uuid, "") in names
+        )
+        return replace(record, facts=replace(record.facts, libvirt=replace(libvirt, domains=tuple(domains))))
+
+    return replace(snapshot, hosts=tuple(map(updated, snapshot.hosts)))
 
 
 def merge(snapshots: Sequence[Snapshot]) -> Snapshot:

@@ -39,6 +39,7 @@ class Survey:
     quarantine_only: bool = False
     dead_cards: tuple[str, ...] | None = None  # those that such a run may take out; by default all
     host_options: dict[str, Any] | None = None  # as typed; without them, the host is planned as it is
+    is_leaving: bool = False  # whether it gives up all its pools' cards
 
     @cached_property
     def release(self) -> Release:
@@ -104,7 +105,9 @@ class Survey:
         return [config for config in self.nova.services if config.service in services]
 
 
-def survey_of(record: HostRecord, config: HostConfig, *, dead_cards: tuple[str, ...] | None = None) -> Survey:
+def survey_of(
+    record: HostRecord, config: HostConfig, *, dead_cards: tuple[str, ...] | None = None, is_leaving: bool = False
+) -> Survey:
     """With `dead_cards`, the run only takes cards out of scheduling."""
     return Survey(
         name=record.name,
@@ -122,4 +125,5 @@ def survey_of(record: HostRecord, config: HostConfig, *, dead_cards: tuple[str, 
         quarantine_only=dead_cards is not None,
         dead_cards=dead_cards,
         host_options=config.host_options,
+        is_leaving=is_leaving and record.is_compute and record.in_run,
     )

@@ -52,12 +52,16 @@ def _waiting_for_nova(plan: FleetPlan, host: HostPlan, deployers: DeployerChange
         return Pending(PendingReason.WITHDRAWAL, _compute_note(host, deployers))
     if is_unseen(host):
         return Pending(PendingReason.NOVA_MISSING, f"{NOT_FOUND} The settings for it are in nova/{survey.name}.conf.")
+    if compute is None and survey.is_leaving:
+        return None
     if compute is None:
         text = f"nova-compute was not found. Install it and run again; its settings are in nova/{survey.name}.conf."
         return Pending(PendingReason.NOVA_MISSING, text)
     is_behind = needs(survey, plan.compute_changes[survey.name], [Service.COMPUTE])
     if (is_behind or (compute.stale and survey.writes_nova)) and not survey.restarts_compute:
         return Pending(PendingReason.DEPLOYER, _compute_note(host, deployers))
+    if survey.is_leaving:
+        return None
     if compute.running is False:
         return Pending(PendingReason.NOVA_STOPPED, "nova-compute is stopped. Start it, and run again.")
     if plan.scope.cloud and not host.root:

@@ -12,7 +12,8 @@ from ...module_utils._model.nova import NovaChange, Service
 from .._deployers.change import DeployerChange
 from .._fleet.survey import CONTROLLER_SERVICES, Survey
 from .._nova.names import provider_device
-from .._steps.cloud import AwaitProviders, EndLeftoverPause, FenceProviders, RetireProviders
+from .._steps.cloud import AwaitProviders, EndLeftoverPause, FenceProviders, RetireProviders, SetFlavors
+from .._steps.decommissioning import DeleteClassesAndTraits, RemoveTraces, RetireService
 from .._steps.host import (
     EndQuarantine,
     InstallBootUnit,
@@ -28,7 +29,9 @@ from .._steps.step import Step
 from .._steps.target import ComputeService, NovaEdit
 from . import summaries
 from .fleet.deployer_changes import DeployerChanges, waits_to_withdraw
+from .fleet.leftovers import Leftovers
 from .fleet.plan import FleetPlan, needs
+from .host.leaving import keeps_other_devices
 from .host.plan import HostPlan
 from .pending import compute_pending, controller_pending
 from .providers import expected_providers
@@ -64,6 +67,8 @@ def sequence(plan: FleetPlan, *, boot_code: str = "", check_mode: bool = False) 
         own = hosts.get(name, HostSteps())
         hosts[name] = replace(own, pending=(Pending(PendingReason.CELL_DOWN, reason), *own.pending))
     flavors = flavor_steps(plan, waiting, controllers_wait=controllers_wait)
+    if plan.leftovers and not waiting:
+        flavors += tuple(_leftover_steps(plan.leftovers))
     return FleetSteps(hosts=hosts, cloud=HostSteps(by_stage={Stage.FLAVORS: flavors}))
 
 
@@ -88,6 +93,7 @@ class _ComputeSequence:
                 Stage.HARDWARE: tuple(self._hardware()),
                 Stage.COMPUTE: tuple(self._compute(writes_inputs)),
                 Stage.PLACEMENT: tuple(self._placement()) if offers else (),
+                Stage.CLEAN_UP: tuple(self._clean_up()) if offers and not self._host.held_cards else (),
             },
             changes_cards=bool(self.card_steps),
             pending=pending,
@@ -103,7 +109,8 @@ class _ComputeSequence:
         yield from self.card_steps
         yield from self._boot_unit()
         if self._prepares and needed.needs_reboot and not needed.obstacle:
-            yield Reboot(aim=needed.aim, is_controller=self._survey.name in self._plan.controller_changes)
+            is_controller = self._survey.name in self._plan.controller_changes
+            yield Reboot(aim=needed.aim, is_controller=is_controller, stopped_guests=needed.stopped_guests)
 
     def _card_steps(self) -> tuple[Step, ...]:
         steps = tuple(self._withdraw_and_change())
@@ -184,6 +191,15 @@ class _ComputeSequence:
         if returning := self._host.quarantine.returning:
             yield EndQuarantine(addresses=tuple(record.address for record in returning))
 
+    def _clean_up(self) -> Iterator[Step]:
+        leftovers, root = self._plan.leftovers, self._host.root
+        if leftovers is None:
+            return
+        yield RemoveTraces(keeps_kernel_settings=keeps_other_devices(self._survey, self._host.devices))
+        if leftovers.retires_services and root and self.pause.service:
+            compute = self._survey.nova.config(Service.COMPUTE)
+            yield RetireService(service=self.pause.service, root=root.uuid, unit=compute.unit if compute else None)
+
     def _configure_compute(self, change: NovaChange, *, restart_stale: bool = False) -> ConfigureCompute:
         return ConfigureCompute(
             edit=NovaEdit(change=change, restart_stale=restart_stale, force=self._survey.overrules_detection),
@@ -208,6 +224,14 @@ def _controller_steps(
         )
     if inputs := deployers.due_for_controller(survey):
         yield _write_inputs(survey, inputs)
+
+
+def _leftover_steps(leftovers: Leftovers) -> Iterator[Step]:
+    if leftovers.flavors:
+        entries = tuple({"name": name, "state": "absent"} for name in leftovers.flavors)
+        yield SetFlavors(entries=entries, existing=frozenset(leftovers.flavors))
+    if leftovers.classes or leftovers.traits:
+        yield DeleteClassesAndTraits(classes=leftovers.classes, traits=leftovers.traits)
 
 
 def _write_inputs(survey: Survey, inputs: DeployerChange) -> Step:

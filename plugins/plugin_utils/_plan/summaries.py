@@ -90,5 +90,6 @@ def _of_scheduling(before: Settings, after: Settings, change: NovaChange) -> Ite
         yield "turn report_in_placement on"
     if after.pci_in_placement and not before.pci_in_placement:
         yield "turn pci_in_placement on"
+    yield from (f"remove {flag}" for flag in change.remove_flags if getattr(before, flag))
     if after.placement_limits != before.placement_limits:
         yield "limit Placement's allocation candidates"

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 
 from ...module_utils._model.hardware import HostFacts
-from ...module_utils._model.layout import Use
 from ...module_utils._model.profiles import short_name
 from .._text import columns
 from .host.plan import HostPlan
@@ -36,8 +35,8 @@ def _rows(facts: HostFacts, card: CardPlan, is_guessed: bool) -> Iterator[tuple[
     start = (address, _model(facts, address))
     if card.blocked:
         yield (*start, ", ".join(card.layout.pools) or "-", "-", card.blocked.value, "0")
-    elif card.layout.use is Use.RELEASED:
-        yield (*start, "-", "-", "released", "0")
+    elif card.layout.use.is_given_up:
+        yield (*start, "-", "-", card.layout.use.value, "0")
     elif card.trouble:
         found = facts.card(address)
         state = "missing" if not found else "dead" if found.dead else "waits for a reset"

@@ -10,6 +10,7 @@ from typing import Any
 
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.nova import Service
+from ...module_utils._system import remove_file
 from .._deployers.change import EDPM, DeployerChange, Destination
 from .._deployers.edits import DEPLOYERS, edits_for, instruction_for
 from .._deployers.edpm.control_plane import read_control_plane
@@ -86,7 +87,10 @@ def write_inputs(change: DeployerChange, *, check_mode: bool) -> WrittenInputs:
     with folder.locked():
         edits = edits_for(change, folder)
         for edit in () if check_mode else edits:
-            folder.write(edit.path, edit.after, deployer.NEW_FILE_MODE)
+            if change.drops_block and not edit.after:
+                remove_file(folder.path / edit.path)
+            else:
+                folder.write(edit.path, edit.after, deployer.NEW_FILE_MODE)
     diffs = [
         {
             "before_header": str(folder.path / edit.path),

@@ -53,7 +53,10 @@ def _card_after(facts: HostFacts, card: Card, layout: CardLayout, release: Relea
         return replace(
             emptied, driver=VFIO_PCI, vfs=(), mechanism=Mechanism.NONE, vgpu_types=(), mig=None, mixed_sizes=None
         )
-    if layout.use is Use.RELEASED:
+    if layout.use is Use.CLEARED:
+        mechanism = Mechanism.HIDDEN if card.mechanism.is_on_vfs else card.mechanism
+        emptied = replace(emptied, vfs=(), mechanism=mechanism, mig=card.mig and Mig(enabled=False, pending=False))
+    if layout.use.is_given_up:
         return replace(emptied, driver=None) if is_vfio_driver(card.driver) else emptied
     if layout.use is Use.SRIOV:
         return replace(emptied, vfs=card.vfs or _guessed_vfs(facts, card, layout.vf_count or 0))

@@ -18,7 +18,7 @@ from .._deployers.change import DeployerChange
 from .._fleet.snapshot import Snapshot
 from .._nova.names import provider_device
 from .._plan.fleet.request import Request
-from .._steps.target import ComputeService, FlavorEntry, NovaEdit, ProviderChange, ProviderState
+from .._steps.target import ComputeService, FlavorEntry, MaintenanceTarget, NovaEdit, ProviderChange, ProviderState
 from .predicted_cards import facts_after
 
 
@@ -151,7 +151,22 @@ class PredictedTarget:
     def wait_for_cloud(self) -> None:
         pass
 
+    def delete_classes_and_traits(self, classes: Sequence[str], traits: Sequence[str]) -> None:
+        pass
+
+    # Nothing is planned or judged after these.
+
+    def remove_traces(self, *, keeps_kernel_settings: bool) -> None:
+        pass
+
+    def retire_service(self, service: ComputeService, root: str, unit: str | None) -> None:
+        pass
+
     # What follows belongs to reboots and repairs, which are never predicted.
+
+    @property
+    def maintenance(self) -> MaintenanceTarget:
+        raise NotImplementedError
 
     def set_up_kernel(self, *, iommu: bool | None, allow_unsafe_interrupts: bool | None) -> None:
         raise NotImplementedError

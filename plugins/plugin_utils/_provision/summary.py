@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ...module_utils._model.wording import listing, some_hosts
+from .._maintenance.summary import RollSummary
+from .._steps.host import Reboot
 from .._steps.journal import Journal
 from .._steps.step import Step
 
@@ -19,10 +21,13 @@ class Summary:
     playbook: str  # what the operator would run again
     next_role: str | None = None  # after a role that is used alone
     is_preview: bool = False
+    is_decommissioning: bool = False
     unread: Sequence[str] = ()  # the hosts of the run that did not answer
     changed: Texts = field(default_factory=dict)
     restarted: Texts = field(default_factory=dict)
     irreversible: Texts = field(default_factory=dict)
+    stopped: Texts = field(default_factory=dict)  # the guests that a reboot stops
+    maintenance: Sequence[str] = ()  # the lines about hosts that were drained for their reboots
     pending: Texts = field(default_factory=dict)
     held: Texts = field(default_factory=dict)
     failed: Texts = field(default_factory=dict)
@@ -32,19 +37,41 @@ class Summary:
     def add_journals(self, journals: Mapping[str | None, Journal]) -> None:
         self.changed = {name: journal.changed for name, journal in journals.items()}
         self.restarted = {name: journal.restarted for name, journal in journals.items()}
+        self.stopped = {name: journal.stopped_guests for name, journal in journals.items()}
 
     def add_preview(self, steps: Mapping[str | None, Sequence[Step]]) -> None:
         self.changed = {name: [step.subject for step in own] for name, own in steps.items()}
         self.restarted = {name: [each for step in own for each in step.restarts] for name, own in steps.items()}
+        self.stopped = {
+            name: [guest for step in own if isinstance(step, Reboot) for guest in step.stopped_guests]
+            for name, own in steps.items()
+        }
         self.irreversible = {
             name: [step.describe() for step in own if step.irreversible_because] for name, own in steps.items()
         }
 
+    def add_roll(self, roll: RollSummary) -> None:
+        """In a preview, the plan of a host that is to be drained still says that it waits for its guests."""
+        names = roll.schedule.order if self.is_preview else roll.rebooted
+        self.changed = {**self.changed, **{name: ["the running kernel", *self.changed.get(name, ())] for name in names}}
+        self.restarted = {
+            **self.restarted,
+            **{name: ["the whole host", *self.restarted.get(name, ())] for name in names},
+        }
+        if self.is_preview:
+            self.pending = {name: texts for name, texts in self.pending.items() if name not in names}
+            self.stopped = {name: texts for name, texts in self.stopped.items() if name not in names}
+        else:
+            self.maintenance = list(roll.what_happened())
+
     def lines(self) -> list[str]:
         changes, restarts = ("Would change", "Would restart") if self.is_preview else ("Changed", "Restarted")
+        stops = "would stop" if self.is_preview else "has stopped"
         return [
             f"{changes}: {_in_one_line(self.changed)}.",
             f"{restarts}: {_in_one_line(self.restarted)}.",
+            *self.maintenance,
+            *_section(f"Guests that the reboot {stops}:", self.stopped),
             *_section("These steps cannot be undone:", self.irreversible),
             *([f"Left out, because they could not be read: {some_hosts(self.unread)}."] if self.unread else []),
             *_section("Pending:", self.pending),
@@ -58,6 +85,8 @@ class Summary:
         again = f"run {self.playbook} again"
         if self.is_preview and any(self.changed.values()):
             return "to carry this out, run the same command without --check."
+        if any(self.stopped.values()):
+            return "start the stopped guests with `openstack server start ID`."
         if self.unread:
             return f"once those hosts can be read, {again}."
         if self.next_role and not self.is_preview and not any(self.pending.values()):
@@ -68,8 +97,13 @@ class Summary:
             return f"do what the pending hosts need, and {again}."
         if any(self.held.values()):
             return f"once the guests have left the held cards, {again}."
+        return self._next_when_done()
+
+    def _next_when_done(self) -> str:
         if self.has_findings:
             return "apply the fixes for the findings, and run gpufleet.compute.audit."
+        if self.is_decommissioning:
+            return "take the hosts out of the group gpu_compute, or provision will set them up again."
         if any(self.changed.values()):
             return "boot a guest, and prove its GPUs with gpufleet.compute.verify."
         return "there is nothing to do."

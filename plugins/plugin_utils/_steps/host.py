@@ -61,6 +61,7 @@ class Reboot(Step):
 
     aim: str
     is_controller: bool
+    stopped_guests: tuple[str, ...] = ()
 
     @property
     def restarts(self) -> tuple[str, ...]:
@@ -71,7 +72,8 @@ class Reboot(Step):
         return self.is_controller
 
     def describe(self) -> str:
-        return f"reboot to {self.aim}"
+        stops = f", which stops {listing(self.stopped_guests)}" if self.stopped_guests else ""
+        return f"reboot to {self.aim}{stops}"
 
     def run(self, target: Target) -> None:
         target.reboot()

@@ -12,5 +12,6 @@ class Journal:
     rounds: list[tuple[Step, ...]] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)  # the subjects of the steps that changed something
     restarted: list[str] = field(default_factory=list)
+    stopped_guests: list[str] = field(default_factory=list)  # by a reboot
     failures: list[str] = field(default_factory=list)  # those of a repair, which goes on to its audit
     has_given_up: bool = False  # whether a failure rules out the steps of the later stages

@@ -33,3 +33,4 @@ def steps_in_order(
         yield from stage_on(Stage.PLACEMENT, batch)
     yield from stage_on(Stage.CONTROLLER, list(plan.hosts))
     yield from ((None, step) for step in plan.cloud.of(Stage.FLAVORS))
+    yield from stage_on(Stage.CLEAN_UP, list(plan.hosts))

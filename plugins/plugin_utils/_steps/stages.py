@@ -18,6 +18,7 @@ class Stage(Enum):
     PLACEMENT = "placement"
     CONTROLLER = "controller"
     FLAVORS = "flavors"  # it runs once, for the whole cloud
+    CLEAN_UP = "clean-up"  # of a host that leaves
 
 
 class PendingReason(Enum):

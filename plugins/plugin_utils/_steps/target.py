@@ -6,12 +6,17 @@ snapshot. Each method raises a GpuError where it fails.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, Protocol
 
+from ...module_utils._cloud.bookings import Allocations
+from ...module_utils._model.canary import Canary
+from ...module_utils._model.cloud import Server
+from ...module_utils._model.hardware import HostFacts
 from ...module_utils._model.layout import CardLayout, Mdev
+from ...module_utils._model.maintenance import Progress
 from ...module_utils._model.nova import NovaChange, Service
 from ...module_utils._model.quarantine import Quarantined
 from .._config.host_options import Driver
@@ -56,8 +61,48 @@ class ProviderChange:
     traits: tuple[str, ...] = ()
 
 
+class MaintenanceTarget(Protocol):
+    """The part of a target that only a drain, a roll and a resumption use."""
+
+    def probe(self) -> HostFacts:
+        """Read the host again."""
+
+    def note_progress(self, progress: Progress) -> None: ...
+
+    def check_driver(self, driver: Driver) -> None: ...
+
+    def disable_service(self, service: ComputeService, reason: str) -> None:
+        """Also wait until Nova's work on the host has ended, or raise a BusyError."""
+
+    def enable_service(self, service: ComputeService, reason: str) -> None: ...
+
+    def find_server(self, server_id: str) -> Server | None: ...
+
+    def wait_for_servers(self, server_ids: Sequence[str]) -> None: ...
+
+    def migrate(self, server_id: str, service_host: str | None, *, live: bool) -> None:
+        """Raise a MoveFailedError if the server has not moved."""
+
+    def end_resize(self, server_id: str, *, confirm: bool) -> None: ...
+
+    def set_power(self, server_ids: Sequence[str], *, on: bool) -> None: ...
+
+    def reset_status(self, server_id: str, status: str) -> None: ...
+
+    def allocations_of(self, server_id: str) -> Allocations: ...
+
+    def rebook(self, server_id: str, providers: Collection[str], wanted: Allocations) -> None: ...
+
+    def boot_canaries(self, canaries: Sequence[Canary]) -> Sequence[Canary]: ...
+
+    def delete_canaries(self) -> None: ...
+
+
 class Target(Protocol):
     check_mode: bool
+
+    @property
+    def maintenance(self) -> MaintenanceTarget: ...
 
     def set_up_kernel(self, *, iommu: bool | None, allow_unsafe_interrupts: bool | None) -> None: ...
 
@@ -102,3 +147,9 @@ class Target(Protocol):
     def release_allocations(self, consumers: Sequence[str], root: str) -> None: ...
 
     def set_flavors(self, entries: Sequence[FlavorEntry]) -> None: ...
+
+    def delete_classes_and_traits(self, classes: Sequence[str], traits: Sequence[str]) -> None: ...
+
+    def remove_traces(self, *, keeps_kernel_settings: bool) -> None: ...
+
+    def retire_service(self, service: ComputeService, root: str, unit: str | None) -> None: ...

@@ -9,11 +9,16 @@ from dataclasses import dataclass
 from . import values
 
 # The job `plan` is any provisioning role that is used alone.
-JOBS = ("provision", "plan", "repair", "audit", "verify", "adopt")
+_WITH_HOST_LISTS = ("plan", "repair", "audit", "verify", "adopt")
+_MAINTENANCE = ("drain", "resume", "maintain")
+JOBS = ("provision", *_WITH_HOST_LISTS, *_MAINTENANCE, "decommission")
 _PROVISIONING = ("provision", "plan")
-_CHANGING = (*_PROVISIONING, "repair")
+_CHANGING = (*_PROVISIONING, "repair", "decommission")
+_REBOOTING = (*_PROVISIONING, "maintain")
+_DRAINING = ("provision", "drain", "maintain")
 _JUDGING = ("provision", "repair", "audit")
 _VERIFY = ("verify",)
+_CANARIES = (*_VERIFY, "resume", "maintain")
 
 
 @dataclass(frozen=True)
@@ -35,9 +40,9 @@ OF_THE_FLEET = (
     REPORT_DIR,
     Variable("gpu_nova_pci_in_placement", values.switch_or_auto, _PROVISIONING, "auto"),
     Variable("gpu_flavors_recreate", values.switch, _PROVISIONING, False),
-    Variable("gpu_serial", values.batches, ("provision",), [values.ALL_AT_ONCE], ordered=True),
+    Variable("gpu_serial", values.batches, ("provision", "maintain"), [values.ALL_AT_ONCE], ordered=True),
     Variable("gpu_audit_fail_on", values.fail_on, _JUDGING, "error"),
-    Variable("gpu_audit_ignore", values.acceptances, _JUDGING, []),
+    Variable("gpu_audit_ignore", values.acceptances, (*_JUDGING, *_MAINTENANCE), []),
     Variable("gpu_audit_snapshots", values.paths, ("audit",), []),
     Variable(
         "gpu_repair_findings",
@@ -46,32 +51,36 @@ OF_THE_FLEET = (
         ["card-dead", "mdev-missing", "mdev-stranded", "provider-stale"],
     ),
     Variable("gpu_verify_agent_servers", values.names, _VERIFY, []),
-    Variable("gpu_verify_canaries", values.switch, _VERIFY, False),
-    Variable("gpu_verify_canary_image", values.text, _VERIFY, ""),
-    Variable("gpu_verify_canary_flavors", values.names, _VERIFY, []),
-    Variable("gpu_verify_canary_timeout", values.seconds, _VERIFY, 600),
+    Variable("gpu_verify_canaries", values.switch, _CANARIES, False),
+    Variable("gpu_verify_canary_image", values.text, _CANARIES, ""),
+    Variable("gpu_verify_canary_flavors", values.names, _CANARIES, []),
+    Variable("gpu_verify_canary_timeout", values.seconds, _CANARIES, 600),
+    Variable("gpu_maintain_tasks", values.task_file, ("maintain",), ""),
+    Variable("gpu_decommission_service", values.switch, ("decommission",), False),
 )
 
 DEFAULTS = {variable.name: variable.default for variable in OF_THE_FLEET if variable is not CLOUD}
 
-# These are also read on a controller that is outside the run.
+# These are also read on a host that is outside the run.
 OF_NOVA = (
     Variable("gpu_nova_version", values.release, JOBS),
     Variable("gpu_nova_config_files", values.config_files, JOBS),
     Variable("gpu_nova_deployer", values.deployer, JOBS),
     Variable("gpu_nova_deployer_dir", values.text, _CHANGING),
+    Variable("gpu_libvirt_uri", values.text, JOBS),
 )
 OF_EACH_HOST = (
     *OF_NOVA,
     Variable("gpu_nova_deployer_host", values.text, _CHANGING),
     Variable("gpu_nova_deployer_args", values.text, _CHANGING),
     Variable("gpu_nova_node_set", values.text, _CHANGING),
-    Variable("gpu_libvirt_uri", values.text, JOBS),
-    Variable("gpu_timeout", values.seconds, _CHANGING),
+    Variable("gpu_timeout", values.seconds, (*_CHANGING, *_MAINTENANCE)),
+    Variable("gpu_drain_moves", values.moves, _DRAINING),
+    Variable("gpu_drain_timeout", values.seconds, (*_DRAINING, "resume")),
     Variable("gpu_quarantine", values.addresses, (*_CHANGING, "audit")),
     Variable("gpu_host_reboot", values.switch, _PROVISIONING),
     Variable("gpu_host_reboot_with_guests", values.switch, _PROVISIONING),
-    Variable("gpu_host_reboot_timeout", values.seconds, _PROVISIONING),
+    Variable("gpu_host_reboot_timeout", values.seconds, _REBOOTING),
     Variable("gpu_host_allow_unsafe_interrupts", values.switch, _PROVISIONING),
     GUEST_TIMEOUT,
 )
@@ -80,9 +89,10 @@ OF_EACH_HOST = (
 _CHECKED_LATER = (
     *("gpu_pools", "gpu_reinstate", "gpu_verify_server"),
     *("gpu_host_driver", "gpu_host_driver_checksum", "gpu_host_driver_version"),
+    *("gpu_host_driver_signing_key", "gpu_host_driver_signing_cert"),
 )
 _HOST_LISTS = (
-    *(f"gpu_{job}_{kind}" for job in JOBS if job != "provision" for kind in ("computes", "controllers")),
+    *(f"gpu_{job}_{kind}" for job in _WITH_HOST_LISTS for kind in ("computes", "controllers")),
     "gpu_verify_guests",
 )
 PUBLIC = (*(variable.name for variable in (*OF_THE_FLEET, *OF_EACH_HOST)), *_CHECKED_LATER, *_HOST_LISTS)

@@ -14,7 +14,7 @@ Reader = Callable[[str], Any]
 _BY_NAME = {variable.name: variable for variable in OF_EACH_HOST}
 _HOST_OPTIONS = (
     *("reboot", "reboot_with_guests", "allow_unsafe_interrupts"),
-    *("driver", "driver_checksum", "driver_version"),
+    *("driver", "driver_checksum", "driver_version", "driver_signing_key", "driver_signing_cert"),
 )
 
 
@@ -29,13 +29,15 @@ def read_host_config(read: Reader, job: str, *, is_compute: bool) -> HostConfig:
         value = typed(name)
         return None if value is None else _BY_NAME[name].parse(name, value)
 
-    sets_up_host = is_compute and job in _BY_NAME["gpu_host_reboot"].jobs
+    sets_up_host = is_compute and job in _BY_NAME["gpu_host_reboot_timeout"].jobs
     return HostConfig(
         pools=read("gpu_pools") if is_compute else None,
         quarantine=typed("gpu_quarantine") if is_compute else None,
         reinstate=read("__gpu_plan_reinstate") if sets_up_host else None,
         host_options={name: read(f"gpu_host_{name}") for name in _HOST_OPTIONS} if sets_up_host else None,
         vgpu_definitions=(read("vgpu_definitions") or read("vgpu_mig_definitions")) if job == "adopt" else None,
+        drain_moves=parsed("gpu_drain_moves"),
+        drain_timeout=parsed("gpu_drain_timeout"),
         deployer=parsed("gpu_nova_deployer") or "",
         deployer_dir=parsed("gpu_nova_deployer_dir") or "",
         deployer_host=parsed("gpu_nova_deployer_host") or "",

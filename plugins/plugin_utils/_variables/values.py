@@ -6,14 +6,17 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+import yaml
 from ansible.module_utils.parsing.convert_bool import boolean
 
 from ...module_utils._model.address import parse_address
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.nova import Service
 from ...module_utils._model.release import parse_release
+from ...module_utils._model.wording import suggest
 from ...module_utils._nova_conf.discovery import parse_config_files
 from .._audit.policy import parse_acceptances, parse_fail_on
+from .._config.moves import Move
 from .._fleet.survey import Survey
 from .._repair.plan import parse_selection
 
@@ -144,3 +147,30 @@ def acceptances(name: str, typed: object) -> list[dict[str, str | None]]:
 
 def repairs(name: str, typed: object) -> list[str]:
     return sorted(parse_selection(names(name, typed)))
+
+
+def moves(name: str, typed: object) -> tuple[Move, ...]:
+    """A list, or text such as `live,cold` or `[live, cold]`, which is what -e NAME=… gives."""
+    words = re.findall(r"[^\s,'\"\[\]]+", typed) if isinstance(typed, str) else names(name, typed)
+    known = [move.value for move in Move]
+    for word in words:
+        if word.lower() not in known:
+            raise GpuError(f"{name} has {word!r}. {suggest(word, known)}")
+    return tuple(dict.fromkeys(Move(word.lower()) for word in words))
+
+
+def task_file(name: str, typed: object) -> str:
+    """Ansible would find a mistake in it only once the first host is empty."""
+    file = path(name, typed)
+    try:
+        tasks = yaml.compose(Path(file).read_bytes())
+    except OSError as error:
+        raise GpuError(f"{name} is {file}, which cannot be read: {error.strerror}.") from None
+    except yaml.YAMLError as error:
+        place = f", at line {mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
+        raise GpuError(f"{name} is {file}, which is no valid YAML{place}.") from None
+    if not (isinstance(tasks, yaml.SequenceNode) and all(isinstance(each, yaml.MappingNode) for each in tasks.value)):
+        raise GpuError(f"{name} is {file}, which is no list of tasks.")
+    if any(key.value == "hosts" for task in tasks.value for key, _ in task.value):
+        raise GpuError(f"{name} is {file}, which is a playbook. Give a file that has only its tasks.")
+    return file

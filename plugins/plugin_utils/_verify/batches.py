@@ -28,7 +28,7 @@ class CanaryPlan:
 
 def plan_canaries(fleet: Fleet, only: Collection[str]) -> CanaryPlan:
     """One for each GPU flavor, or for those in `only`, on each host that offers its GPUs."""
-    flavors = _chosen_flavors(fleet, only)
+    flavors = chosen_flavors(fleet, only)
     hosts, _ = readable_hosts(fleet)
     turns, skipped, served = [], [], set()
     for host in hosts:
@@ -46,7 +46,7 @@ def plan_canaries(fleet: Fleet, only: Collection[str]) -> CanaryPlan:
     return CanaryPlan(batches, skipped)
 
 
-def _chosen_flavors(fleet: Fleet, only: Collection[str]) -> list[Flavor]:
+def chosen_flavors(fleet: Fleet, only: Collection[str]) -> list[Flavor]:
     try:
         flavors = {flavor.name: flavor for flavor in fleet.gpu_flavors}
     except Unknown as reason:

@@ -34,6 +34,14 @@ argument_specs:
         description: >-
           The host driver's version, such as V(550.90.05). By default it is read from the file's name.
         type: raw
+      gpu_host_driver_signing_key:
+        description: >-
+          The path, on the host, of a private key that signs the driver's modules for Secure Boot.
+        type: raw
+      gpu_host_driver_signing_cert:
+        description: >-
+          The path, on the host, of that key's certificate in DER format.
+        type: raw
       gpu_host_allow_unsafe_interrupts:
         description: >-
           Whether guests get devices on a host without interrupt remapping, which lets them attack it. By default

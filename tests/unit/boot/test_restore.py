@@ -91,7 +91,7 @@ def host(tmp_path, monkeypatch):
         (definitions, "_MDEVCTL"),
         (definitions, "_RECORDS"),
         (store, "_RESTORE_STATUS"),
-        (kernel, "_SETTINGS"),
+        (kernel, "SETTINGS_FILE"),
         (sysfs, "MDEV_DEVICES"),
     ):
         monkeypatch.setattr(module, name, tmp_path / name)

@@ -82,7 +82,7 @@ class Files:
             (definitions, "_MDEVCTL", "mdevctl"),
             (definitions, "_RECORDS", "records"),
             (domains, "_DOCKER_SETTINGS", "daemon.json"),
-            (kernel, "_SETTINGS", "kernel.json"),
+            (kernel, "SETTINGS_FILE", "kernel.json"),
             (quarantine, "QUARANTINE_FILE", "quarantine.json"),
             (store, "_RESTORE_STATUS", "restore.json"),
         ):

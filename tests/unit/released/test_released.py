@@ -33,7 +33,7 @@ def test_the_interface_has_only_grown(release):
 
 @each_release
 def test_the_files_on_a_host_open_whole(release, monkeypatch):
-    monkeypatch.setattr(kernel, "_SETTINGS", release / "kernel.json")
+    monkeypatch.setattr(kernel, "SETTINGS_FILE", release / "kernel.json")
     monkeypatch.setattr(quarantine, "QUARANTINE_FILE", release / "quarantine.json")
     opened = {
         "layout.json": to_data(store.load_layout(release / "layout.json")),

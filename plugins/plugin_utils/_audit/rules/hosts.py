@@ -41,6 +41,22 @@ def unseen(host: ComputeHost) -> Iterator[Problem]:
         )
 
 
+@on_compute("host-drained")
+def drained(host: ComputeHost) -> Iterator[Problem]:
+    progress = host.facts.maintenance
+    if not progress.is_out_of_service:
+        return
+    fix = (
+        f"When its maintenance is over, run {command('ansible-playbook', 'gpufleet.compute.resume', '-l', host.name)}."
+    )
+    cause = "It is drained, and takes no servers."
+    if progress.roll and not progress.is_drained:
+        cause = f"The roll that began at {progress.roll.began} has disabled it, and has not returned it to service."
+        fix = f"Unless that run is still going, run gpufleet.compute.{progress.roll.playbook} again, which carries on."
+    stopped = f" These servers are stopped until then: {some(progress.stopped)}." if progress.stopped else ""
+    yield Problem(host.name, cause + stopped, fix)
+
+
 @on_fleet("host-unreachable")
 def outside_the_inventory(fleet: Fleet) -> Iterator[Problem]:
     """Nothing is wrong with such a host, but the report must not pass for one of the whole cloud."""

@@ -6,9 +6,10 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from ....module_utils._model.cloud import Flavor
+from ....module_utils._model.cloud import Flavor, Provider
 from ..._nova.extra_specs import request_groups
 from ..._nova.names import AttachmentType
+from ..cloud import Cloud
 from ..compute_host import ComputeHost
 from ..gpu_request import GpuRequest
 from .cards import Supply
@@ -60,29 +61,43 @@ def by_gpus(host: ComputeHost, flavor: Flavor, *, when_empty: bool = False, with
     return min(counts, default=0)
 
 
-def by_size(host: ComputeHost, flavor: Flavor, *, when_empty: bool = False) -> dict[str, int]:
-    """By the class of CPUs and of RAM."""
-    root = host.root
+def size_of(root: Provider, flavor: Flavor) -> dict[str, int]:
+    """The CPUs and the RAM that a server takes on this compute node, by class."""
     pinned = flavor.extra_specs.get("hw:cpu_policy") == "dedicated" or "resources:PCPU" in flavor.extra_specs
     # Nova falls back to VCPU for a pinned flavor, and never to PCPU for an unpinned one.
     cpus = "PCPU" if pinned and "PCPU" in root.inventories else "VCPU"
-    counts = {cpus: 0} if cpus not in root.inventories and "PCPU" in root.inventories else {}
-    for name, amount in ((cpus, flavor.vcpus), ("MEMORY_MB", flavor.ram)):
+    return {cpus: flavor.vcpus, "MEMORY_MB": flavor.ram}
+
+
+def capacity_of(root: Provider, name: str) -> int:
+    stock = root.inventories[name]
+    return int((stock.total - stock.reserved) * root.allocation_ratios.get(name, 1))
+
+
+def by_size(host: ComputeHost, flavor: Flavor, *, when_empty: bool = False) -> dict[str, int]:
+    """By the class of CPUs and of RAM."""
+    root, counts = host.root, {}
+    for name, amount in size_of(root, flavor).items():
         if amount and (stock := root.inventories.get(name)):
-            whole = int((stock.total - stock.reserved) * root.allocation_ratios.get(name, 1))
-            counts[name] = 0 if amount > stock.total else max(whole - (0 if when_empty else stock.used), 0) // amount
+            free = max(capacity_of(root, name) - (0 if when_empty else stock.used), 0)
+            counts[name] = 0 if amount > stock.total else free // amount
+        elif name == "VCPU" and name not in root.inventories and "PCPU" in root.inventories:
+            counts[name] = 0
     return counts
 
 
 def unmet_traits(host: ComputeHost, flavor: Flavor) -> list[str]:
+    return traits_unmet_by(host.cloud, host.root, flavor)
+
+
+def traits_unmet_by(cloud: Cloud, root: Provider, flavor: Flavor) -> list[str]:
     """Of those that the flavor asks of the host. A trait of a PCI provider never satisfies such a request."""
     group = request_groups(flavor.extra_specs).get("")
     if not group or not (group.required or group.forbidden):
         return []
-    tree = (host.root, *host.cloud.children[host.root.uuid])
-    sharers = [each for each in tree if each is host.root or each.inventories.keys() & group.resources.keys()]
+    sharers = [root, *(each for each in cloud.children[root.uuid] if each.inventories.keys() & group.resources.keys())]
     lacking = group.required.difference(*(each.traits for each in sharers))
-    return sorted(lacking | (group.forbidden & set(host.root.traits)))
+    return sorted(lacking | (group.forbidden & set(root.traits)))
 
 
 def bootable(host: ComputeHost, flavor: Flavor, without: Collection[str] = ()) -> int:

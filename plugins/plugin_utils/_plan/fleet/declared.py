@@ -27,6 +27,7 @@ def flavors_to_rehearse(plan: FleetPlan) -> list[dict[str, Any]]:
         if not entry.pool.absent
     }
     entries |= {entry["name"]: entry for flavors in plan.flavors.values() for entry in flavors.entries}
+    entries |= {name: {"name": name, "state": "absent"} for name in (plan.leftovers.flavors if plan.leftovers else ())}
     existing = {flavor.name: flavor for flavor in cloud.flavors}
     return [entry for name, entry in entries.items() if not is_settled(entry, existing.get(name))]
 

@@ -119,7 +119,10 @@ class _SharedInputs:
             return None
         if interim not in self._merged:
             self._merged[interim] = _merge([self._own_change(each, interim) for each in self.hosts])
-        return DeployerChange(host.survey.destination, self._major, self._merged[interim], (self._running,))
+        drops_block = not interim and all(map(_has_left, self.hosts))
+        return DeployerChange(
+            host.survey.destination, self._major, self._merged[interim], (self._running,), drops_block=drops_block
+        )
 
     def obstacle(self, host: HostPlan, interim: bool) -> str | None:
         """Why one ConfigMap cannot serve the host's node set now."""
@@ -174,6 +177,11 @@ class _SharedInputs:
         configs = [config for host in self.hosts for config in host.survey.configs(Service.COMPUTE)]
         default = ServiceConfig(Service.COMPUTE)
         return _running(max(configs, key=lambda each: each.settings.report_in_placement, default=default))
+
+
+def _has_left(host: HostPlan) -> bool:
+    settings = host.survey.settings(Service.COMPUTE)
+    return host.survey.is_leaving and not (host.withdrawal.offers or settings.device_specs or settings.mdev_types)
 
 
 def _merge(changes: Sequence[NovaChange]) -> NovaChange:

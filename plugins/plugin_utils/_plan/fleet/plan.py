@@ -13,6 +13,7 @@ from ..._config.pools import CLASS_PREFIX
 from ..._fleet.survey import CONTROL_SERVICES, CONTROLLER_SERVICES, Survey
 from ..._nova.aliases import Alias, alias_class, alias_pci_id, named_aliases
 from ..._nova.names import AttachmentType
+from ..host.leaving import last_change
 from ..host.plan import HostPlan
 from ..host.unseen_nova import unseen_holds
 from . import pci_in_placement
@@ -25,6 +26,7 @@ from .flavors import Flavors, plan_flavors
 from .former_traits import refuse_dropping_former_traits
 from .hosts import PlannedHosts, plan_hosts
 from .joining_hosts import check_joining_hosts
+from .leftovers import Leftovers
 from .pci_in_placement import Scheduling
 from .request import Request
 from .scope import PlanScope, about
@@ -47,6 +49,7 @@ class FleetPlan:
     refusals: dict[str, str] = field(default_factory=dict)  # by host, where one does not hold up the others
     postponed: dict[str, str] = field(default_factory=dict)  # by host, why it is left as it is until a later run
     holds: dict[str, str] = field(default_factory=dict)  # by host, why its plan cannot be carried out yet
+    leftovers: Leftovers | None = None  # where the hosts leave
 
 
 def plan_fleet(request: Request) -> FleetPlan:
@@ -75,6 +78,8 @@ def plan_fleet(request: Request) -> FleetPlan:
     warnings = [
         f"{host.survey.name}: {text}" for host in hosts for text in (*host.warnings, *_tool_notes(host, request))
     ]
+    if request.leftovers:
+        return _plan_leaving(scope, request.leftovers, warnings)
     warnings += [*check_pools(scope), *orphaned_flavors(scope)]
     warnings += check_joining_hosts(scope)
     refuse_dropping_former_traits(scope)
@@ -155,6 +160,37 @@ def _plan_without_pools(request: Request, hosts: Sequence[HostPlan]) -> FleetPla
     scope = PlanScope(concerned, [], request.cloud, [name for name in request.computes if name not in names], [])
     warnings = [f"{host.survey.name}: {text}" for host in hosts for text in host.warnings]
     return FleetPlan(scope, Scheduling(False), {host.survey.name: host.devices for host in concerned}, {}, {}, warnings)
+
+
+def _plan_leaving(scope: PlanScope, leftovers: Leftovers, warnings: list[str]) -> FleetPlan:
+    """The controllers lose an alias together or not at all."""
+    controllers = {survey.name: survey for survey in scope.controllers}
+    defined = {alias["name"] for alias in scope.api_aliases}
+    aliases = tuple(name for name in leftovers.aliases if name in defined)
+    outside = [*scope.unseen_controllers, *(name for name, survey in controllers.items() if not survey.in_play)]
+    if aliases and outside:
+        limit = ",".join(dict.fromkeys([*(host.survey.name for host in scope.hosts), *controllers, *outside]))
+        warnings.append(
+            f"The controllers keep the unused alias {listing(aliases)}, because {listing(outside)} is outside this "
+            f"run. Unless a controller has pools of its own, run again with --limit {limit}. "
+            "Otherwise give the pool `state: absent`, and run provision."
+        )
+    plan = FleetPlan(
+        scope=scope,
+        scheduling=Scheduling(False),
+        compute_changes={
+            host.survey.name: last_change(host.survey, host.devices, is_controller=host.survey.name in controllers)
+            for host in scope.hosts
+        },
+        controller_changes=dict.fromkeys(controllers, NovaChange(remove_aliases=() if outside else aliases)),
+        flavors={},
+        warnings=[*warnings, *leftovers.warnings],
+        leftovers=leftovers,
+    )
+    verdict = judge_settings(scope, plan.compute_changes, plan.controller_changes)
+    if verdict.refusals:
+        _refuse([f"{name}: {reason}" for name, reason in verdict.refusals.items()])
+    return _with_holds(plan, verdict)
 
 
 def _tool_notes(host: HostPlan, request: Request) -> list[str]:

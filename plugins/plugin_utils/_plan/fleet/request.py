@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from ....module_utils._model.cloud import CloudFacts
 from ..._fleet.survey import Survey
+from .leftovers import Leftovers
 
 
 @dataclass(frozen=True)
@@ -18,3 +19,4 @@ class Request:
     pci_in_placement: object = "auto"
     check_mode: bool = False
     configures_nova: bool = True  # False where only the cards are set up, so that controllers cannot object
+    leftovers: Leftovers | None = None  # where the hosts leave

@@ -15,6 +15,7 @@ from ..._fleet.survey import Survey
 from ..._nova.offers import offers_of
 from .assignment import Assignment, assign
 from .current_state import CurrentState
+from .leaving import cards_to_clear
 from .preparation import Preparation, facts_to_assign, foreseen, plan_preparation
 from .quarantine import Quarantine, offered_cards, plan_quarantine
 from .server_devices import with_servers
@@ -62,7 +63,7 @@ def assign_host(
     )
     if root:
         now = replace(now, facts=with_servers(now, root.name))
-    quarantine = plan_quarantine(survey, now)
+    quarantine = Quarantine() if survey.is_leaving else plan_quarantine(survey, now)
     pools, assignment, preparation = _assign(survey, now.facts, quarantine)
     now = replace(now, facts=foreseen(now.facts, preparation), cleaned=quarantine.cleaned)
     candidates = offered_cards(now, survey.dead_cards) if survey.has_no_pools else assignment.pools_by_card
@@ -82,6 +83,8 @@ def _assign(
 ) -> tuple[tuple[Pool, ...], Assignment, Preparation]:
     if survey.has_no_pools:
         return (), Assignment(), Preparation()
+    if survey.is_leaving:
+        return (), Assignment(cleared=cards_to_clear(survey, facts)), Preparation()
     pools, options = parse_pools(survey.pools), parse_host_options(survey.host_options or {})
     assignment = assign(facts_to_assign(facts, options), pools, quarantine.addresses)
     preparation = plan_preparation(facts, options, assignment.pools_by_card) if survey.host_options else Preparation()

@@ -22,6 +22,7 @@ from .other_devices import check_other_devices
 class Assignment:
     pools_by_card: dict[str, list[Pool]] = field(default_factory=dict)
     released: list[str] = field(default_factory=list)  # saved cards that their pools no longer want
+    cleared: list[str] = field(default_factory=list)  # those of a host that leaves
     warnings: list[str] = field(default_factory=list)
 
     def cards_of(self, pool: Pool) -> list[str]:

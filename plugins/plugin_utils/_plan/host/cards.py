@@ -45,9 +45,9 @@ def plan_card(now: CurrentState, address: str, pools: Sequence[Pool]) -> CardPla
     return CardPlan(plan.layout, trouble=trouble) if trouble else plan
 
 
-def release_card(facts: HostFacts, address: str) -> CardPlan:
+def release_card(facts: HostFacts, address: str, use: Use = Use.RELEASED) -> CardPlan:
     card, saved = facts.card(address), facts.saved(address)
-    layout = CardLayout(address, Use.RELEASED, saved.pci_id if saved else None)
+    layout = CardLayout(address, use, saved.pci_id if saved else None)
     return CardPlan(layout, trouble=None if card and not card.dead else trouble_with(facts, layout))
 
 

@@ -162,6 +162,7 @@ def _plan_cards(now: CurrentState, assignment: Assignment, quarantine: Quarantin
             with concerning(address):
                 cards[address] = plan_card(now, address, pools)
     cards |= {address: release_card(now.facts, address) for address in assignment.released if address not in cards}
+    cards |= {address: release_card(now.facts, address, Use.CLEARED) for address in assignment.cleared}
     return tuple(cards.values())
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from ....module_utils._host import driver as host_driver
 from ....module_utils._model.errors import GpuError
-from ....module_utils._model.hardware import NVIDIA, Card, HostFacts, Iommu, LibvirtState, is_vfio_driver
+from ....module_utils._model.hardware import NVIDIA, Card, Domain, HostFacts, Iommu, LibvirtState, is_vfio_driver
 from ....module_utils._model.kernel import Kernel, change_for_next_boot
 from ....module_utils._model.mechanism import Mechanism
 from ....module_utils._model.persistence import Part, Persistence
@@ -26,6 +26,7 @@ class Preparation:
     new_driver: str | None = None  # the version that the reboot loads
     install: Driver | None = None
     obstacle: str | None = None  # to the reboot
+    stopped_guests: tuple[str, ...] = ()  # those that the reboot stops
 
     @property
     def needs_reboot(self) -> bool:
@@ -78,9 +79,12 @@ def plan_preparation(
     # A supplied driver is installed for whichever kernel the host comes back on.
     if turns_iommu_on and not supplied:
         obstacle = " ".join(filter(None, (_obstacle_in_next_kernel(facts), obstacle))) or None
+    objection = host_driver.objection_to_upgrade(facts, driver.version) if driver and installs else None
     # New tools do not work with the old module, so a host that serves vGPUs is not left halfway.
-    holds_back = installs and bool(obstacle and facts.vgpu_driver)
-    if obstacle and not options.reboot:
+    holds_back = installs and bool((obstacle or objection) and facts.vgpu_driver)
+    if objection:
+        obstacle = f"{objection} gpufleet.compute.maintain does that host by host."
+    elif obstacle and not options.reboot:
         obstacle += " The driver is replaced only then." if holds_back else " Or reboot it yourself, and run again."
     return Preparation(
         turns_iommu_on=turns_iommu_on,
@@ -89,6 +93,7 @@ def plan_preparation(
         new_driver=driver.version if driver else None,
         install=driver if installs and not holds_back else None,
         obstacle=obstacle,
+        stopped_guests=tuple(f"{each.server_name or each.name!r} ({each.uuid})" for each in _running(facts)),
     )
 
 
@@ -117,7 +122,6 @@ def _is_in_service(facts: HostFacts, kernel: Kernel, version: str) -> bool:
 
 def _must_install(facts: HostFacts, kernel: Kernel, driver: Driver) -> bool:
     if not host_driver.is_installed(facts, driver.version):
-        host_driver.refuse_upgrade_under_guests(facts, driver.version)
         return True
     if not kernel.changed_since_boot:
         raise GpuError(
@@ -135,10 +139,14 @@ def _unsafe_interrupts(facts: HostFacts, kernel: Kernel, options: HostOptions, i
     return False if kernel.settings.unsafe_interrupts else None
 
 
+def _running(facts: HostFacts) -> list[Domain]:
+    return [domain for domain in facts.libvirt.domains if domain.running]
+
+
 def _obstacle(facts: HostFacts, options: HostOptions) -> str | None:
     if not options.reboot:
         return "Set gpu_host_reboot to true."
-    running = [str(domain) for domain in facts.libvirt.domains if domain.running]
+    running = list(map(str, _running(facts)))
     running = running or [str(process) for process in facts.processes if process.command.startswith("qemu")]
     if facts.libvirt.state is LibvirtState.UNREACHABLE and not options.reboot_with_guests:
         return f"libvirt cannot say whether guests run ({facts.libvirt.error}). Start libvirt, and run again."
@@ -146,10 +154,10 @@ def _obstacle(facts: HostFacts, options: HostOptions) -> str | None:
         more = [f"{len(running) - _GUESTS_SHOWN} more"] if len(running) > _GUESTS_SHOWN else []
         return (
             f"That would stop {listing([*running[:_GUESTS_SHOWN], *more])}. "
-            "Move or stop them, or set gpu_host_reboot_with_guests to true."
+            "Move or stop them, set gpu_drain_moves to have them moved, or set gpu_host_reboot_with_guests to true."
         )
     for card in facts.cards:
-        if users := facts.users_of(*_lost_at_reboot(facts, card)):
+        if users := facts.users_of(*lost_at_reboot(facts, card)):
             return (
                 f"Nothing would bring back what {listing(users[:_GUESTS_SHOWN])} has of {card.address}. "
                 "First provision only that card's pool, with its present driver, so that its layout is saved."
@@ -165,7 +173,7 @@ def _obstacle_in_next_kernel(facts: HostFacts) -> str | None:
     )
 
 
-def _lost_at_reboot(facts: HostFacts, card: Card) -> list[str]:
+def lost_at_reboot(facts: HostFacts, card: Card) -> list[str]:
     if facts.saved(card.address):
         return []
     others = facts.persistence or Persistence()

@@ -50,7 +50,7 @@ def read() -> Startup:
     rules = _OVERRIDE.findall(_text(_INITRAMFS, "etc/udev/rules.d/*.rules"))
     return Startup(
         command_line=" ".join(re.findall(r"^(?:options|linux \S+) (.*)", entries, re.M)[0].split()),
-        nvidia_version=_text(MODULES, "extra/nvidia_vgpu_vfio.ko").strip() or None,
+        nvidia_version=_text(MODULES, "extra/nvidia_vgpu_vfio.ko").partition("\n")[0] or None,
         blocked_modules=re.findall(r"^blacklist (\S+)", _text(_INITRAMFS, "etc/modprobe.d/*.conf"), re.M),
         listed_modules=re.findall(r"^[\w-]+", _text(Path("/etc/modules-load.d"), "*.conf"), re.M),
         overrides=[(at, int(vendor, 16), int(device, 16), driver) for _, at, vendor, device, driver in rules],

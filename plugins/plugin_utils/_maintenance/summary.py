@@ -1,0 +1,107 @@
+"""The last words of a drain, a roll or a resumption."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from ...module_utils._model.wording import counted, listing, some_hosts
+from .._config.moves import Move
+from .._steps.host import Reboot
+from .._steps.servers import EndMove, StartServers, StopServers
+from .._steps.service import EnableService
+from .roll import Schedule
+from .turn import Purpose, Turn
+
+
+@dataclass(frozen=True)
+class RollSummary:
+    schedule: Schedule
+    turns: Mapping[str, Turn]
+
+    @property
+    def failures(self) -> dict[str, str]:
+        """Of the hosts that stay out of service against the run's intention."""
+        return {name: text for name, turn in self.turns.items() if (text := _failure(turn))}
+
+    @property
+    def unfinished(self) -> dict[str, list[str]]:
+        """The hosts that could not be emptied or read, with the reasons."""
+        found = {name: [reason] for name, reason in self.schedule.left_out.items()}
+        for name, turn in self.turns.items():
+            if turn.blockers and not turn.failure:
+                found[name] = turn.blockers
+            elif turn.purpose.reboots and turn.progress.skipped_because:
+                found[name] = [turn.progress.skipped_because]
+        return found
+
+    @property
+    def rebooted(self) -> list[str]:
+        return self._that_took(Reboot)
+
+    def lines(self) -> list[str]:
+        return [*self.what_happened(), f"Next: {self._next()}"]
+
+    def what_happened(self) -> Iterator[str]:
+        steps = [step for turn in self.turns.values() for step in turn.done]
+        moves = [step.move for step in steps if isinstance(step, EndMove)]
+        stopped = sum(len(step.servers) for step in steps if isinstance(step, StopServers))
+        started = sum(len(step.servers) for step in steps if isinstance(step, StartServers))
+        yield (
+            f"Guests: {moves.count(Move.LIVE)} moved live, {moves.count(Move.COLD)} moved cold, "
+            f"{stopped} stopped and {started} started."
+        )
+        if self.schedule.purpose.reboots:
+            yield f"Rebooted: {some_hosts(self.rebooted)}."
+        if self.schedule.purpose is Purpose.DRAIN:
+            yield from self._drained()
+        else:
+            returned = [name for name in self._that_took(EnableService) if name not in self.failures]
+            yield f"Returned to service: {some_hosts(returned)}."
+        yield from _section("Not drained:" if self.schedule.purpose is Purpose.DRAIN else "Skipped:", self.unfinished)
+        yield from _section("Failed, and still disabled:", {name: [text] for name, text in self.failures.items()})
+        for name, turn in self.turns.items():
+            if turn.progress.stopped:
+                yield f"Stopped on {name} until it is resumed: {listing(turn.progress.stopped)}."
+        if self.failures and (waiting := [name for name in self.schedule.order if not self.turns[name].has_begun]):
+            yield f"Not begun: {some_hosts(waiting)}."
+
+    def _drained(self) -> Iterator[str]:
+        drained = [name for name in self.turns if name not in self.unfinished and name not in self.failures]
+        yield f"Drained, with no guest running: {some_hosts(drained)}."
+        for name in drained:
+            if staying := self.turns[name].staying:
+                yield f"Still on {name}, and not running: {counted(len(staying), 'server')}."
+
+    def _that_took(self, kind: type) -> list[str]:
+        return [name for name, turn in self.turns.items() if any(isinstance(step, kind) for step in turn.done)]
+
+    def _next(self) -> str:
+        purpose = self.schedule.purpose
+        again = f"run gpufleet.compute.{purpose.value} again"
+        if self.failures and purpose is Purpose.RESUME:
+            return f"remove the cause, or accept the finding in gpu_audit_ignore, and {again}."
+        if self.failures:
+            back = f"gpufleet.compute.resume --limit {','.join(self.failures)}"
+            return f"remove the cause, and {again}, which carries on. Or return the host as it is with {back}."
+        if self.unfinished and purpose is Purpose.MAINTAIN:
+            limit = ",".join(self.unfinished)
+            return f"remove the causes or allow more in gpu_drain_moves, and {again} with --limit {limit}."
+        if self.unfinished and purpose is Purpose.DRAIN:
+            return f"allow more in gpu_drain_moves, or make room, and {again}. To give up, run gpufleet.compute.resume."
+        if self.unfinished:
+            return f"once those hosts can be read, {again}."
+        if drained := [name for name, turn in self.turns.items() if turn.progress.is_drained]:
+            return f"when your work is done, run gpufleet.compute.resume --limit {','.join(drained)}."
+        return "there is nothing to do."
+
+
+def _failure(turn: Turn) -> str | None:
+    has_dropped_out = turn.purpose.reboots and turn.has_begun and turn.progress.phase.is_under_way
+    return turn.failure or ("Ansible lost the host before it was back in service." if has_dropped_out else None)
+
+
+def _section(title: str, texts: Mapping[str, Sequence[str]]) -> Iterator[str]:
+    if texts:
+        yield title
+    yield from (f"  {name}: {text}" for name, own in texts.items() for text in own)
