@@ -6,7 +6,7 @@ AS_ROOT := $(if $(filter 0,$(shell id -u)),env,sudo env) PATH="$(PATH)" \
 SCENARIOS := $(filter-out molecule/vm,$(patsubst %/molecule.yml,%,$(wildcard molecule/*/molecule.yml)))
 INTEGRATION := $(wildcard tests/integration/test_*.py)
 # These go first, so that no core idles at the end.
-LONGEST := $(addprefix molecule/,split_host default fleet passthrough pci_vfs) \
+LONGEST := $(addprefix molecule/,maintenance split_host default fleet passthrough pci_vfs) \
 	$(patsubst %,tests/integration/test_%.py,cloud_faults host_fault_sweeps verify lab_moves takeover \
 		changes_under_servers nova_starts reboot nova_gpu_config)
 JOBS ?= $(shell echo $$(( $$(nproc) < 5 ? $$(nproc) + 2 : 6 )))

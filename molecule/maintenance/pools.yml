@@ -3,7 +3,7 @@ gpu_pools:
   # These two have the same ids, so a move can be given the other's card.
   - name: other
     profile: passthrough
-    cards: "04:00.0"
+    cards: "06:00.0"
     flavors:
       - {name: other, vcpus: 1, ram: 512, disk: 1}
   - name: whole

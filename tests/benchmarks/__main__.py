@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import audit_hosts, fleet_runs, placement_reading, planning, reporting, reruns
+from benchmarks import audit_hosts, fleet_runs, placement_reading, planning, reporting, reruns, rolling
 
 BENCHMARKS = {
     "gpu_host": reruns.gpu_host,
@@ -17,6 +17,7 @@ BENCHMARKS = {
     "report": reporting.measure,
     "audit": audit_hosts.measure,
     "plan": planning.measure,
+    "roll": rolling.measure,
 }
 
 

@@ -74,8 +74,8 @@ def tree(root, version, renamed=None):
     return root
 
 
-def deb(folder, version):
-    name, root = f"nvidia-vgpu-ubuntu-{version[:3]}", tree(folder / f"deb-{version}", version)
+def deb(folder, version, renamed=None):
+    name, root = f"nvidia-vgpu-ubuntu-{version[:3]}", tree(folder / f"deb-{version}", version, renamed)
     (root / "DEBIAN").mkdir(0o755)
     fields = f"Package: {name}\nVersion: {version}\nArchitecture: all\nMaintainer: gpulab\nDescription: imitation\n"
     (root / "DEBIAN/control").write_text(fields)
@@ -84,10 +84,10 @@ def deb(folder, version):
     return package
 
 
-def rpm(folder, version):
+def rpm(folder, version, renamed=None):
     work, package = folder / f"rpm-{version}", folder / f"NVIDIA-vGPU-rhel-9.4-{version}.x86_64.rpm"
     files = "\n".join(f"/{name}" for name in content(version))
-    root = tree(work / "root", version)
+    root = tree(work / "root", version, renamed)
     (work / "driver.spec").write_text(SPEC.format(version=version, root=root, files=files))
     macros = (f"_topdir {work}", f"_dbpath {work}/db", f"_tmppath {work}", "__os_install_post %{nil}")
     command = ["rpmbuild", "-bb", *(f"--define={macro}" for macro in macros), work / "driver.spec"]

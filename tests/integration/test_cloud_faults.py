@@ -228,7 +228,8 @@ def test_a_lasting_fault_is_named_and_the_next_run_converges(site, proxy, cloud,
         if not is_fresh:
             job.reset()
         proxy.inject(lasting(fault, start))
-        title = TITLES[request.service]
+        # A run does without the names of projects, and so meets the fault at its next request.
+        title = "Nova" if "/projects" in request.path else TITLES[request.service]
         cause = f"Could not reach {title}" if fault.answer == "dropped" else f"{title} answered .* HTTP {fault.answer}"
         with pytest.raises(GpuError, match=cause):
             job.run(cloud)

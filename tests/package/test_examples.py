@@ -27,8 +27,8 @@ class Examples:
         cloud = yaml.safe_load(site.folder.clouds.read_text())["clouds"]["lab"]
         (ansible.folder / "clouds.yaml").write_text(yaml.safe_dump({"clouds": {"production": cloud}}))
 
-    def play_role(self, name):
-        return self._play(yaml.safe_load(self.roles[PREFIX + name]["entry_points"]["main"]["examples"]))
+    def play_role(self, name, *arguments):
+        return self._play(yaml.safe_load(self.roles[PREFIX + name]["entry_points"]["main"]["examples"]), *arguments)
 
     def play_module(self, name, *hosts):
         """Takes a host for all tasks, or one for each. Returns what they registered."""
@@ -45,11 +45,11 @@ class Examples:
         self.last = self._play(plays)
         return json.loads(kept.read_text())
 
-    def _play(self, plays):
+    def _play(self, plays, *arguments):
         playbook, inventory = self.ansible.folder / "example.yml", self.ansible.folder / "groups.yml"
         playbook.write_text(yaml.safe_dump(plays, sort_keys=False))
         inventory.write_text(yaml.safe_dump(self.groups))
-        return self.ansible.play(self.site, playbook, "-i", inventory)
+        return self.ansible.play(self.site, playbook, "-i", inventory, *arguments)
 
     def _pages(self, kind, names):
         return json.loads(self.ansible.run("ansible-doc", "-j", "-t", kind, *(PREFIX + each for each in names)).stdout)
@@ -265,6 +265,23 @@ def test_nova_gpu_config_info(examples):
     assert read["given"]["nova"]["version"] == "22.4.0"
 
 
+def test_gpu_drain(site, examples, guest):
+    assert "1 stopped" in examples.play_role("gpu_drain", "--limit=gpu1").output
+    assert [server.status for server in site.servers()] == ["ACTIVE"]
+
+
+def test_gpu_resume(site, examples, guest):
+    examples.ansible.play(site, PREFIX + "drain", "--limit=gpu1", "-e", "gpu_drain_moves=stop")
+    assert [server.status for server in site.servers()] == ["SHUTOFF"]
+    examples.play_role("gpu_resume", "--limit=gpu1")
+    assert [server.status for server in site.servers()] == ["ACTIVE"]
+
+
+def test_gpu_maintain(site, examples, guest):
+    examples.play_role("gpu_maintain", "--limit=gpu1")
+    assert (site.host("gpu1").reboots(), [server.status for server in site.servers()]) == (1, ["ACTIVE"])
+
+
 def test_nova_gpu_config(site, examples):
     # It moves the type to another card, which Nova refuses under a guest.
     site.delete(*site.servers())
@@ -272,3 +289,9 @@ def test_nova_gpu_config(site, examples):
     assert examples.last.changed["gpu1"] == 2
     assert "CUSTOM_GPU_T4" in site.host("ctl1").read("/etc/nova/nova.conf")
     assert "0000:d8:00.0" not in site.host("gpu1").read("/etc/nova/nova.conf")
+
+
+def test_gpu_decommission(site, examples):
+    examples.play_role("gpu_decommission", "--limit=gpu1,ctl1")
+    assert mdev_types(site.host("gpu1"), "0000:41:00.0") == []
+    assert "nvidia-232" not in site.host("gpu1").read("/etc/nova/nova.conf")

@@ -132,7 +132,7 @@ def test_a_drain_reverts_the_wrong_card_and_mends_a_failed_live_migration(site, 
 
     output = play(*drain)
 
-    assert "was reverted, because Nova gave it 0000:06:00.0" in output
+    assert "was reverted, because Nova gave it 0000:04:00.0" in output
     assert ("other", "migration", "reverted") in migrations(site)
     assert states(site) == before | {"other": ("SHUTOFF", before["other"][1])}
     assert places(site)["other"] == "gpu1" != places(site)["mdev"]
@@ -196,7 +196,7 @@ def test_provision_drains_only_where_it_may_and_names_the_guests_that_it_stops(s
     assert_all_in_service(site)
 
 
-def test_a_retired_host_leaves_nothing_behind_and_the_others_keep_their_pools(site, play, findings, footprint, offered):
+def test_a_retired_host_leaves_nothing_behind_and_the_others_keep_their_pools(site, play, footprint):
     guest, gpu3 = site.boot("whole", host="gpu3"), site.host("gpu3")
     drain, preview, retire = runbook("Retire a host")
     before = footprint()
@@ -208,18 +208,13 @@ def test_a_retired_host_leaves_nothing_behind_and_the_others_keep_their_pools(si
 
     play(*retire)
 
-    assert (
-        gpu3.run("mdevctl list; lspci -k | grep vfio-pci; find /etc /var/lib /usr/local -name '*gpufleet*'").stdout
-        == ""
-    )
+    assert gpu3.run("mdevctl list; find /etc /var/lib /usr/local /boot -name '*gpufleet*'").stdout.split() == []
+    assert "vfio-pci" not in gpu3.run("lspci -k").stdout
     assert set(gpu3.run("cat /sys/bus/pci/devices/*/sriov_numvfs").stdout.split()) == {"0"}
     assert "Enabled" not in gpu3.run("nvidia-smi --query-gpu=mig.mode.current --format=csv").stdout
     assert not re.search("device_spec|alias|mdev|_in_placement", gpu3.read("/etc/nova/nova.conf"))
-    assert re.findall(r'alias = {"name": "(\w+)', site.host("ctl1").read("/etc/nova/nova.conf")) == [
-        "other",
-        "whole",
-        "vf",
-    ]
+    aliases = re.findall(r'alias = {"name": "(\w+)', site.host("ctl1").read("/etc/nova/nova.conf"))
+    assert sorted(aliases) == ["other", "vf", "whole"]
     assert sorted(each.name for each in site.cloud.compute.flavors()) == ["mdev", "other", "plain", "vf", "whole"]
     names = site.cloud.placement.get("/resource_classes", microversion="1.39").text
     names += site.cloud.placement.get("/traits", microversion="1.39").text

@@ -92,8 +92,7 @@ class RollPlanner:
         seen, planned = self._store.seen_servers.load(), self._store.schedule.load()
         fleet = fleet_around(without_departed(self._reader.snapshot_for_moves(), seen, [turn.name for turn in turns]))
         self._store.seen_servers.save(seen.union(fleet.cloud.servers))
-        order = planned.order if planned else []
-        plan_rounds(fleet, turns, order[order.index(turns[-1].name) + 1 :], health_policy(self._run))
+        plan_rounds(fleet, turns, planned.after(turns[-1].name) if planned else [], health_policy(self._run))
 
     def summary(self) -> RollSummary | None:
         planned = self._store.schedule.load()

@@ -85,7 +85,8 @@ def nodes_of(fleet: Fleet, sources: Collection[str]) -> list[Node]:
             if host := hosts.get(uuid):
                 _add_host(node, host, residents_of(host) if host.name in sources else ())
             nodes.append(node)
-    return nodes
+    # Nova lists them in no fixed order, and a run should choose as its preview did.
+    return sorted(nodes, key=lambda node: node.name)
 
 
 def _has_domains(host: ComputeHost) -> bool:

@@ -19,6 +19,8 @@ from .versions import lacking_for_live, obstacle_at_destination
 # Nova refuses a destination for reasons that are not modelled, such as an aggregate or a server group.
 _MOST_TRIES = 3
 
+_ServerKind = tuple[Demand, tuple[tuple[str, str], ...]]  # with its flavor's extra specs
+
 
 @dataclass(frozen=True, kw_only=True)
 class FailedMove:
@@ -36,6 +38,7 @@ class Departure:
     resident: Resident
     move: Move | None = None  # None where it stays as it is
     destination: Node | None = None
+    is_risky: bool = False  # whether Nova could give it another kind of GPU there
     obstacles: dict[Move, str] = field(default_factory=dict)  # to each of the ways that were tried before
 
     @property
@@ -78,11 +81,41 @@ class _Candidate:
         return chosen
 
 
+@dataclass
+class _Choices:
+    """Where a kind of server could go from one host in one way, if there is room."""
+
+    possible: list[_Candidate] = field(default_factory=list)  # the best first
+    closed: list[Node] = field(default_factory=list)
+    obstacle: str | None = None  # of the first node that is open and ruled out
+
+    def sort_in(self, candidate: _Candidate, source: Node, move: Move, demand: Demand) -> None:
+        node = candidate.node
+        if node is source:
+            return
+        # A server's volumes may be tied to its zone.
+        if not node.is_open or node.hypervisor.zone != source.hypervisor.zone:
+            self.closed.append(node)
+        elif obstacle := _obstacle(source, node, move, demand):
+            self.obstacle = self.obstacle or f"{node.name} {obstacle}"
+        else:
+            self.possible.append(candidate)
+
+    def why_none(self, resident: Resident) -> str:
+        full = f"there is no room on {_names([each.node for each in self.possible])}" if self.possible else None
+        if reasons := list(filter(None, (full, self.obstacle))):
+            return ", and ".join(reasons)
+        if self.closed:
+            return f"each host that could take it is disabled, down or in another zone: {_names(self.closed)}"
+        return f"no other host offers {'its kind of GPU' if resident.demand.wants else 'what its flavor asks for'}"
+
+
 class Placer:
     def __init__(self, fleet: Fleet, nodes: Sequence[Node], turn_of: Callable[[Node], int]) -> None:
         """`turn_of` is 0 for a node that is not to be drained any more, and otherwise its place in the roll."""
         self._fleet, self._nodes, self._turn_of = fleet, nodes, turn_of
-        self._candidates: dict[tuple[Demand, tuple[tuple[str, str], ...]], list[_Candidate]] = {}
+        self._candidates: dict[_ServerKind, list[_Candidate]] = {}
+        self._choices: dict[tuple[_ServerKind, Move], _Choices] = {}  # of the host that is being emptied
 
     def empty(
         self,
@@ -94,6 +127,7 @@ class Placer:
         all_or_none: bool = False,
     ) -> list[Departure]:
         """Take the room that the departures need. With `all_or_none`, none is taken if a running guest must stay."""
+        self._choices.clear()
         before, departures = dict(source.residents), []
         for resident in sorted((resident for resident, _ in before.values()), key=largest_first):
             if resident.runs:
@@ -126,50 +160,45 @@ class Placer:
 
     def _take_room(self, source: Node, departure: Departure, move: Move, failed: Sequence[FailedMove]) -> str | None:
         """Returns the obstacle, if there is no destination."""
-        resident = departure.resident
-        was_reverted = any(each.was_reverted for each in failed)
-        tried = {each.destination for each in failed}
-        best: tuple[tuple[object, ...], Node, list[Stock]] | None = None
-        for candidate in self._candidates_for(resident) if len(failed) < _MOST_TRIES else ():
-            node = candidate.node
-            if not _is_reachable(source, node) or node.name in tried or (stocks := candidate.free_stocks()) is None:
-                continue
-            rank = self._rank(candidate, move)
-            if best and rank >= best[0]:
-                continue
-            is_barred = (was_reverted and candidate.is_risky) or _obstacle(source, node, move, resident.demand)
-            if not is_barred and node.has_room_for(resident.server.flavor):
-                best = rank, node, stocks
+        resident, tried = departure.resident, {each.destination for each in failed}
+        choices = self._choices_for(source, resident, move)
+        with_room = (
+            (each, stocks)
+            for each in (choices.possible if len(failed) < _MOST_TRIES else ())
+            if (stocks := each.free_stocks()) is not None
+            and each.node.name not in tried
+            and each.node.has_room_for(resident.server.flavor)
+        )
+        best = None
+        for candidate, stocks in with_room:
+            if not (move is Move.COLD and candidate.is_risky):
+                best = candidate, stocks
+                break
+            if not (best or any(each.was_reverted for each in failed)):
+                best = candidate, stocks
         if best is None:
-            return _last_failure(failed) if failed else self._why_none(source, resident, move)
-        _, departure.destination, stocks = best
+            return _last_failure(failed) if failed else choices.why_none(resident)
+        chosen, stocks = best
+        departure.destination, departure.is_risky = chosen.node, chosen.is_risky
         source.remove(resident)
         departure.destination.add(resident, stocks)
         return None
 
-    def _rank(self, candidate: _Candidate, move: Move) -> tuple[object, ...]:
+    def _choices_for(self, source: Node, resident: Resident, move: Move) -> _Choices:
+        flavor = resident.server.flavor
+        kind = resident.demand, tuple(sorted(flavor.extra_specs.items()))
+        if kind not in self._candidates:
+            self._candidates[kind] = list(self._find_candidates(resident.demand, flavor))
+        if (kind, move) not in self._choices:
+            choices = self._choices[kind, move] = _Choices()
+            for each in sorted(self._candidates[kind], key=self._rank):
+                choices.sort_in(each, source, move, resident.demand)
+        return self._choices[kind, move]
+
+    def _rank(self, candidate: _Candidate) -> tuple[object, ...]:
         """A guest should move as seldom as possible, and one without a GPU should not fill a GPU host."""
         turn = self._turn_of(candidate.node)
-        return move is Move.COLD and candidate.is_risky, turn != 0, -turn, bool(candidate.node.stocks)
-
-    def _why_none(self, source: Node, resident: Resident, move: Move) -> str:
-        nodes = [each.node for each in self._candidates_for(resident) if each.node is not source]
-        if not nodes:
-            return f"no other host offers {'its kind of GPU' if resident.demand.wants else 'what its flavor asks for'}"
-        reachable = [node for node in nodes if _is_reachable(source, node)]
-        if not reachable:
-            return f"each host that could take it is disabled, down or in another zone: {_names(nodes)}"
-        obstacles = {node: _obstacle(source, node, move, resident.demand) for node in reachable}
-        parts = [f"there is no room on {_names(full)}"] if (full := [n for n in reachable if not obstacles[n]]) else []
-        parts += [f"{node.name} {obstacle}" for node, obstacle in obstacles.items() if obstacle][:1]
-        return ", and ".join(parts)
-
-    def _candidates_for(self, resident: Resident) -> list[_Candidate]:
-        flavor = resident.server.flavor
-        key = resident.demand, tuple(sorted(flavor.extra_specs.items()))
-        if key not in self._candidates:
-            self._candidates[key] = list(self._find_candidates(resident.demand, flavor))
-        return self._candidates[key]
+        return turn != 0, -turn, bool(candidate.node.stocks)
 
     def _find_candidates(self, demand: Demand, flavor: Flavor) -> Iterator[_Candidate]:
         for node in self._nodes:
@@ -198,11 +227,6 @@ def _gpu_candidate(node: Node, demand: Demand) -> _Candidate | None:
     return _Candidate(node, stocks, decoys)
 
 
-def _is_reachable(source: Node, node: Node) -> bool:
-    """A server's volumes may be tied to its zone."""
-    return node.is_open and node is not source and node.hypervisor.zone == source.hypervisor.zone
-
-
 def _obstacle(source: Node, node: Node, move: Move, demand: Demand) -> str | None:
     if node.fault and demand.wants:
         return f"has the error {node.fault}"
@@ -215,4 +239,4 @@ def _last_failure(failed: Sequence[FailedMove]) -> str:
 
 
 def _names(nodes: Sequence[Node]) -> str:
-    return some_hosts([node.name for node in nodes])
+    return some_hosts(sorted(node.name for node in nodes))

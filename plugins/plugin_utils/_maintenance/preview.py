@@ -30,9 +30,7 @@ def plan_lines(
     for name in schedule.order:
         yield name
         yield from (f"  {line}" for line in _host_lines(fleet, turns[name], forecasts.get(name), tasks))
-    for name, turn in turns.items():
-        if schedule.purpose.reboots and turn.progress.phase is Phase.SKIPPED:
-            yield f"{name} is skipped. {turn.progress.skipped_because}"
+    yield from (f"{name} is skipped. {turn.skipped_because}" for name, turn in turns.items() if turn.skipped_because)
     yield from (f"{name} is left out. {reason}" for name, reason in schedule.left_out.items())
     if forecasts:
         yield _verdict(schedule.purpose, forecasts)
@@ -48,6 +46,8 @@ def _host_lines(fleet: Fleet, turn: Turn, forecast: HostForecast | None, tasks: 
             yield f"{departure.resident.server} {_fate(departure, forecast)}"
             if departure.reasons:
                 yield f"  {departure.reasons}"
+            if departure.is_risky and departure.move is Move.COLD:
+                yield "  Nova may give it a free card of another pool there. The move is then reverted."
     yield from forecast.other_blockers
     if is_given_up:
         yield "The host would be skipped, and none of its guests moved."

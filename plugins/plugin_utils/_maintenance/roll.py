@@ -31,6 +31,10 @@ class Schedule:
     def order(self) -> list[str]:
         return [name for batch in self.batches for name in batch]
 
+    def after(self, name: str) -> list[str]:
+        """The hosts whose turn comes later."""
+        return self.order[self.order.index(name) + 1 :]
+
 
 def schedule(
     fleet: Fleet, purpose: Purpose, works: Mapping[str, Work], *, sizes: Sizes | None, now: str
@@ -116,6 +120,7 @@ def _join_roll(fleet: Fleet, turns: Sequence[Turn], new: Roll) -> Roll | None:
             obstacles = obstacles_to_reboot(facts, driver_comes=must_install(facts, turn.work.driver))
             if obstacle := turn.work.obstacle or next(obstacles, None):
                 turn.progress = replace(turn.progress, phase=Phase.SKIPPED, skipped_because=obstacle)
+        turn.skipped_because = turn.progress.skipped_because
     return earlier
 
 

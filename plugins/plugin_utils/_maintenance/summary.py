@@ -31,8 +31,8 @@ class RollSummary:
         for name, turn in self.turns.items():
             if turn.blockers and not turn.failure:
                 found[name] = turn.blockers
-            elif turn.purpose.reboots and turn.progress.skipped_because:
-                found[name] = [turn.progress.skipped_because]
+            elif turn.skipped_because:
+                found[name] = [turn.skipped_because]
         return found
 
     @property

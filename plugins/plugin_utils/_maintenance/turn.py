@@ -69,6 +69,7 @@ class Turn:
     awaited: set[str] = field(default_factory=set)  # the ids of servers
     ended_moves: set[str] = field(default_factory=set)
     blockers: list[str] = field(default_factory=list)  # why the host cannot be emptied
+    skipped_because: str | None = None  # as found before the roll, or by an earlier run of it
     staying: list[str] = field(default_factory=list)  # the servers that do not run, and remain on the host
     failure: str | None = None
     done: list[Step] = field(default_factory=list)

@@ -34,6 +34,7 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware i
     VgpuType,
 )
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.layout import CardLayout, Layout, Use
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.maintenance import Phase, Progress, Roll
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.mechanism import Mechanism
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.mig import Mig, MigInstance, MigProfile
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import (
@@ -139,6 +140,17 @@ def unreachable(bad):
 def neither_settings_nor_domains(bad):
     libvirt = Libvirt(LibvirtState.UNREACHABLE if bad else LibvirtState.ABSENT)
     return passthrough(facts={"libvirt": libvirt}, service={"error": "Permission denied"})
+
+
+@case("host-drained", "warning", "gpu1", "These servers are stopped until then: 1234.")
+def drained(bad):
+    return passthrough(facts={"maintenance": Progress(is_drained=True, stopped=("1234",)) if bad else Progress()})
+
+
+@case("host-drained", "warning", "gpu1", "run gpufleet.compute.maintain again")
+def left_by_a_roll(bad):
+    roll = Roll("2026-01-01T00:00:00Z", "maintain", ("gpu1",))
+    return passthrough(facts={"maintenance": Progress(roll, Phase.REBOOTING if bad else Phase.DONE)})
 
 
 @case("card-dead", "error", A, f'device_spec = [{{"vendor_id": "10de", "product_id": "1db4", "address": "{B}"}}]')

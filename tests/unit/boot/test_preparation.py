@@ -149,9 +149,11 @@ def test_a_silent_libvirt_counts_as_guests():
     assert not the(Reboot, steps_of(host(reboot_with_guests=True)))
 
 
-def test_an_upgrade_is_refused_under_a_running_guest():
-    with pytest.raises(GpuError, match=f"from {OLD} to {NEW}: it is used by running guest 'tenant'"):
-        steps_of(serving_host(True, reboot=True, reboot_with_guests=True))
+def test_an_upgrade_waits_under_a_running_guest():
+    steps = steps_of(serving_host(True, reboot=True, reboot_with_guests=True))
+
+    assert f"from {OLD} to {NEW}: it is used by running guest 'tenant'" in pending(steps)
+    assert preparing(steps) == []
 
 
 def test_an_upgrade_begins_only_where_the_reboot_may_follow():

@@ -1,3 +1,3 @@
 import pytest
 
-pytest.register_assert_rewrite("unit.histories.history", "unit.histories.tenants")
+pytest.register_assert_rewrite("unit.histories.history", "unit.histories.operations", "unit.histories.tenants")

@@ -2,10 +2,12 @@
 
 import copy
 from collections import Counter
-from datetime import date
 from itertools import islice
 
+from unit.histories.operations import OPERATIONS, Operations
 from unit.histories.tenants import ALIAS, Tenants, kind_at
+from unit.maintenance.nova import boot
+from unit.maintenance.outline import POLICY, Killed, Watched
 from unit.plan.cards import Gpu
 from unit.plan.target import WorldTarget
 from unit.plan.world import Host, World, flavor, kinds, left_to_do, lines
@@ -15,8 +17,6 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors imp
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import Service, Settings
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.release import NEWEST
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.engine import judge
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.findings import ERROR
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.outcome import AuditPolicy
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.fleet import Fleet
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova import fatal
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.fleet.plan import plan_fleet
@@ -33,30 +33,6 @@ PROFILES = {
 }
 POOL_CHANGES = ("rename", "profile", "remove", "new pool", "split", "alias", "class", "per_card", "placement")
 SERVER_ACTIONS = ("stop", "start", "fail", "move", "confirm", "revert", "shelve", "unshelve", "delete")
-POLICY = AuditPolicy(fail_on=(ERROR,), acceptances=(), today=date(2026, 1, 1))
-
-
-class Killed(BaseException):
-    """No `except GpuError` catches it. The clean-up in a `finally` meets it again, and so does not happen either."""
-
-
-class WatchedTarget:
-    """Checks the promises after each call of a target, and kills the run after a number of calls."""
-
-    def __init__(self, history, name):
-        self._history, self._target = history, WorldTarget(history.world, name)
-        self.check_mode = False
-
-    def __getattr__(self, method):
-        def call(*arguments, **keywords):
-            if self._history.calls_left == 0:
-                raise Killed
-            self._history.calls_left -= 1
-            result = getattr(self._target, method)(*arguments, **keywords)
-            self._history.check_devices_and_files()
-            return result
-
-        return call
 
 
 class History:
@@ -103,12 +79,18 @@ class History:
                 self.boot(one, other)
             elif kind in SERVER_ACTIONS and self.tenants.guests:
                 self.tenants.act(kind, pick(self.tenants.guests, one), other)
-            elif kind == "die":
-                pick(pick(self.world.hosts.values(), one).gpus, other).changes = {"dead": True}
-            elif kind == "reboot":
-                self.reboot(pick(self.world.hosts.values(), one))
+            elif kind in OPERATIONS:
+                getattr(Operations(self, one, other), kind)()
+            else:
+                self._befall(kind, pick(self.world.hosts.values(), one), other)
             self.check_devices_and_files()
             self.seen.update(guest.state for guest in self.tenants.guests)
+
+    def _befall(self, kind, host, choice):
+        if kind == "die":
+            pick(host.gpus, choice).changes = {"dead": True}
+        elif kind == "reboot":
+            self.reboot(host)
 
     def boot(self, one, other):
         if self.world.flavors:
@@ -116,15 +98,10 @@ class History:
             self.tenants.publish()
 
     def reboot(self, host):
-        for gpu in (gpu for gpu in host.gpus if not gpu.changes.get("dead")):
-            gpu.reboot()
         for guest in self.tenants.guests:
             if guest.gpu and guest.gpu.host == host.name:
                 self.tenants.act("stop", guest, 0)
-        # The unit runs before libvirt and Nova do.
-        settings, host.settings, host.domains = host.settings, Settings(), []
-        host.lay_out(host.saved.cards if host.saved else ())
-        host.settings = settings
+        boot(host)
 
     def change_pools(self, kind, choice):
         """The operator edits the pools and runs provision. An edit that is refused is taken back."""
@@ -141,9 +118,9 @@ class History:
         try:
             self.calls_left = calls % 10 if kind == "kill" else -1
             steps = steps_in_order(self._sequence(), self._sequence, self._batches())
-            self._take(islice(steps, calls % 8) if kind == "race" else steps)
+            self.take(islice(steps, calls % 8) if kind == "race" else steps)
             self.boot(choice, calls)
-            self._take(steps)
+            self.take(steps)
         except Killed:
             self.seen["killed"] += 1
             self.boot(choice, calls)
@@ -152,7 +129,7 @@ class History:
         self.calls_left = -1
         if not self.provision(able):
             self.pools, self.pci_in_placement = before
-            can_go_on = self.provision(able) or self._lacks_cards() or self._has_met_a_known_limit()
+            can_go_on = self.provision(able) or self.lacks_cards() or self._has_met_a_known_limit()
             assert can_go_on, "Neither the new pools nor the old ones can be applied."
 
     def _has_met_a_known_limit(self):
@@ -207,7 +184,7 @@ class History:
             self._check_that_the_refusal_is_true(refused)
             return False
         try:
-            taken = self._take(steps_in_order(steps, self._sequence, [list(self.world.hosts)]))
+            taken = self.take(steps_in_order(steps, self._sequence, [list(self.world.hosts)]))
         except GpuError as error:
             assert foreseen.unknown or foreseen.warning, f"This could have been known before any change: {error}"
             self.seen["refused after a round"] += 1
@@ -216,7 +193,7 @@ class History:
         if left_to_do(last):
             # Only once Nova reports a card can it be fenced, and only then does an allocation show who has it.
             assert self._reporting_hosts() != reporting, "The run left work behind."
-            self._take(steps_in_order(last, self._sequence, self._batches()))
+            self.take(steps_in_order(last, self._sequence, self._batches()))
             last = self._sequence()
         assert left_to_do(last) == [], "The run did not converge."
         self._check_moves(able)
@@ -245,10 +222,15 @@ class History:
     def _batches(self):
         return [[name] for name in self.world.hosts]
 
-    def _take(self, steps):
+    def _count_call(self, method):
+        if self.calls_left == 0:
+            raise Killed
+        self.calls_left -= 1
+
+    def take(self, steps):
         taken = {}
         for name, step in steps:
-            step.run(WatchedTarget(self, name))
+            step.run(Watched(WorldTarget(self.world, name), self._count_call, self.check_devices_and_files))
             taken.setdefault(name, []).extend(kinds([step]))
         return taken
 
@@ -258,7 +240,7 @@ class History:
         self.tenants.publish()
         for guest in self.tenants.guests:
             for gpu in (gpu for gpu in guest.gpus if not self.tenants.is_dead(gpu)):
-                assert kind_at(self.tenants.card_of(gpu), gpu.device) == guest.kind, f"{guest} has lost its GPU."
+                assert kind_at(self.tenants.card_of(gpu), gpu.device) == gpu.kind, f"{guest} has lost its GPU."
                 host = self.world.hosts[gpu.host]
                 is_booked = host.settings.report_in_placement or not gpu.is_pci
                 assert not is_booked or gpu.provider in host.providers, f"{guest} has lost its provider."
@@ -274,10 +256,10 @@ class History:
         return {guest.name for guest in self.tenants.guests if found[guest.name] == {guest.kind}}
 
     def _check_moves(self, able_before):
-        if not self._lacks_cards():
+        if not self.lacks_cards():
             assert able_before <= self.able_to_move(), "A server can no longer move or unshelve."
 
-    def _lacks_cards(self):
+    def lacks_cards(self):
         return any(gpu.changes.get("dead") for host in self.world.hosts.values() for gpu in host.gpus)
 
 

@@ -18,6 +18,8 @@ STATUS = {
     "running": "ACTIVE",
     "stopped": "SHUTOFF",
     "undefined": "SHUTOFF",
+    "paused": "PAUSED",
+    "error": "ERROR",  # its guest runs on
     "unconfirmed": "VERIFY_RESIZE",
     "offloaded": "SHELVED_OFFLOADED",
 }
@@ -47,6 +49,12 @@ class Guest:
     state: str = "running"
     gpu: Gpu | None = None
     former_gpu: Gpu | None = None  # it is kept until a move is confirmed
+    booked: str | None = None  # the provider that Placement chose, where Nova took a device of another
+    state_after_move: str = "running"
+
+    @property
+    def runs(self):
+        return self.state != "stopped" and not (self.state == "unconfirmed" and self.state_after_move == "stopped")
 
     @property
     def gpus(self):
@@ -68,7 +76,7 @@ class Tenants:
             if alias is None:
                 return
         guest = Guest(f"server{self.booted}", flavor, alias)
-        if free := self._free(self.candidates(guest)):
+        if free := self.free(self.candidates(guest)):
             guest.gpu = free[choice % len(free)]
             guest.kind = guest.gpu.kind
             self.guests.append(guest)
@@ -77,8 +85,10 @@ class Tenants:
     def act(self, action, guest, choice):
         """Nothing happens where Nova would refuse the action, or finds no host."""
         match action, guest.state:
-            case ("stop", "running") | ("confirm", "unconfirmed"):
-                guest.state, guest.former_gpu = "stopped", None
+            case "stop", "running":
+                guest.state = "stopped"
+            case "confirm", "unconfirmed":
+                guest.state, guest.former_gpu = guest.state_after_move, None
             case "start", "stopped" | "undefined":
                 guest.state = "running"
             case "fail", "running" | "stopped":
@@ -88,14 +98,15 @@ class Tenants:
             case ("move", "running" | "stopped") | ("unshelve", "offloaded"):
                 self._reschedule(guest, choice)
             case "revert", "unconfirmed":
-                guest.state, guest.gpu, guest.former_gpu = "running", guest.former_gpu, None
+                guest.state, guest.gpu, guest.former_gpu = guest.state_after_move, guest.former_gpu, None
+                guest.booked = None
             case "delete", _:
                 self.guests.remove(guest)
 
     def _reschedule(self, guest, choice):
-        free = [gpu for gpu in self._free(self.candidates(guest)) if not guest.gpu or gpu.host != guest.gpu.host]
+        free = [gpu for gpu in self.free(self.candidates(guest)) if not guest.gpu or gpu.host != guest.gpu.host]
         if free:
-            guest.state = "unconfirmed" if guest.gpu else "running"
+            guest.state, guest.state_after_move = "unconfirmed" if guest.gpu else "running", guest.state
             guest.gpu, guest.former_gpu = free[choice % len(free)], guest.gpu
 
     def candidates(self, guest):
@@ -135,7 +146,7 @@ class Tenants:
             if not control.pci_in_placement or wanted_class in inventories:
                 yield Gpu(host.name, card.address, offer.address, kind_at(card, offer.address), provider)
 
-    def _free(self, gpus):
+    def free(self, gpus):
         taken = {(gpu.host, gpu.device) for guest in self.guests for gpu in guest.gpus}
         return [gpu for gpu in gpus if (gpu.host, gpu.device) not in taken and self._is_open(gpu)]
 
@@ -143,7 +154,7 @@ class Tenants:
         host = self.world.hosts[gpu.host]
         provider = host.providers.get(gpu.provider)
         asks_placement = not gpu.is_pci or self.world.control.pci_in_placement
-        return not (host.paused or self.is_dead(gpu) or (asks_placement and provider.fenced))
+        return not (host.paused or host.disabled_reason or self.is_dead(gpu) or (asks_placement and provider.fenced))
 
     def card_of(self, gpu):
         return next(card for card in self.world.hosts[gpu.host].gpus if card.address == gpu.card)
@@ -163,10 +174,10 @@ class Tenants:
                 Server(server_id, guest.name, STATUS[guest.state], guest.flavor, None, gpu and gpu.host)
             )
             if gpu:
-                held[gpu.provider].append(server_id)
+                held[guest.booked or gpu.provider].append(server_id)
             if gpu and guest.state != "undefined":
                 devices = {"pci_devices" if gpu.is_pci else "mdevs": (gpu.device,)}
-                domain = Domain(guest.name, server_id, guest.state != "stopped", guest.name, **devices)
+                domain = Domain(guest.name, server_id, guest.runs, guest.name, **devices)
                 world.hosts[gpu.host].domains.append(domain)
             if former := guest.former_gpu:
                 held[former.provider].append(move_id)

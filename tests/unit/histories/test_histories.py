@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 from unit.histories.history import POOL_CHANGES, PROFILES, SERVER_ACTIONS, History
+from unit.histories.operations import OPERATIONS
 
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.fleet import hosts, plan, scope
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.fleet import pci_in_placement as placement
@@ -31,27 +32,31 @@ def events(*kinds):
     return st.tuples(st.sampled_from(kinds), NUMBERS, NUMBERS)
 
 
-def histories(server_actions):
+def histories(server_actions, operations):
     """Tenants act between the operator's changes, so that the changes meet servers in every state."""
+    changes = st.lists(
+        events(*POOL_CHANGES, "kill", "kill", "kill", "race", "race"), min_size=0 if operations else 1, max_size=1
+    )
     chapter = st.tuples(
         st.lists(events("boot"), min_size=1, max_size=2),
         st.lists(events(*server_actions), max_size=3),
         st.lists(events("reboot", "reboot", "run", "run", "die"), max_size=1),
-        st.lists(events(*POOL_CHANGES, "kill", "kill", "kill", "race", "race"), min_size=1, max_size=1),
+        changes,
+        *([st.lists(events(*operations), min_size=1, max_size=1)] if operations else []),
     )
     chapters = st.lists(chapter, min_size=1, max_size=4)
     return chapters.map(lambda drawn: [event for parts in drawn for part in parts for event in part])
 
 
-def explore(count, server_actions=(*SERVER_ACTIONS, "fail", "move", "shelve"), harm="", **options):
+def explore(count, server_actions=(*SERVER_ACTIONS, "fail", "move", "shelve"), operations=(), harm="", **options):
     """With `harm`, only a failure that has those words counts."""
     seen = Counter()
 
     @seed(SEED)
     @settings(max_examples=count, deadline=None, database=None, suppress_health_check=list(HealthCheck), **options)
-    @given(SITES, histories(server_actions))
+    @given(SITES, histories(server_actions, operations))
     def live(site, events):
-        history = History(**site)
+        history = History(**site | {"hosts": site["hosts"] + bool(operations)})
         try:
             history.live(events)
         except AssertionError as error:
@@ -70,6 +75,13 @@ def test_no_history_costs_a_server_its_gpu_or_its_moves():
 
     states, outcomes = {"running", "stopped", "undefined", "unconfirmed", "offloaded"}, {"done", "held", "refused"}
     assert states | outcomes | {"killed"} <= seen.keys()
+
+
+def test_no_drain_roll_or_decommissioning_does_either():
+    seen = explore(HISTORIES // 2, server_actions=("stop", "start", "start", "shelve", "move"), operations=OPERATIONS)
+    print(seen)
+
+    assert {"live move", "cold move", "drained", "rebooted", "skipped", "decommissioned", "killed"} <= seen.keys()
 
 
 def test_a_host_whose_only_pci_card_is_held_reports_it_before_the_scheduler_asks_placement():

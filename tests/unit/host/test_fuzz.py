@@ -14,6 +14,7 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._host import (
     definitions,
     domain_xml,
     domains,
+    driver_types,
     kernel,
     mdevs,
     mig,
@@ -21,6 +22,7 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._host import (
     nvidia,
     pci,
     persistence,
+    progress,
     quarantine,
     store,
     sysfs,
@@ -83,6 +85,7 @@ class Files:
             (definitions, "_RECORDS", "records"),
             (domains, "_DOCKER_SETTINGS", "daemon.json"),
             (kernel, "SETTINGS_FILE", "kernel.json"),
+            (progress, "PROGRESS_FILE", "maintenance.json"),
             (quarantine, "QUARANTINE_FILE", "quarantine.json"),
             (store, "_RESTORE_STATUS", "restore.json"),
         ):
@@ -142,6 +145,13 @@ class Files:
         self.put("quarantine.json", text)
         return quarantine.load_quarantine()
 
+    def maintenance(self, text):
+        self.put("maintenance.json", text)
+        return progress.load_progress().stopped
+
+    def offered_types(self, text):
+        return driver_types.read_types(self.put("vgpuConfig.xml", text))
+
     def restore_status(self, text):
         self.put("restore.json", text)
         return store.load_restore_failures()
@@ -183,6 +193,16 @@ PARSERS = {
     "layout": (Files.layout, json.dumps(LAYOUT)),
     "kernel-settings": (Files.kernel_settings, '{"format": 1, "arguments": {"added": ["iommu=pt"]}}'),
     "quarantine": (Files.quarantined, json.dumps({"format": 1, "cards": [{"address": CARD, "reason": "dead"}]})),
+    "maintenance": (
+        Files.maintenance,
+        json.dumps(
+            {"format": 1, "phase": "empty", "stopped": [UUID], "roll": {"began": "", "playbook": "", "hosts": []}}
+        ),
+    ),
+    "driver-types": (
+        Files.offered_types,
+        '<a><vgpuType id="1" name="T4-1Q"/><pgpu><devId deviceId="0x1EB8"/><supportedVgpu vgpuId="1"/></pgpu></a>',
+    ),
     "restore-status": (Files.restore_status, json.dumps({"failures": [{"address": CARD, "reason": "dead"}]})),
     "boot-task": (Files.boot_task, f"/usr/bin/mdevctl; echo 1 > /sys/{VF}/mdev_supported_types/nvidia-1/create\n"),
 }

@@ -71,6 +71,16 @@ class WorldTarget:
             elif change.name in providers:
                 providers[change.name] = closed(providers[change.name], change.state is not ProviderState.UNFENCED)
 
+    def delete_classes_and_traits(self, classes, traits):
+        """This world knows a class or a trait only by the providers that have it."""
+        providers = self.world.cloud.providers
+        assert not {*classes, *traits} & {name for each in providers for name in (*each.inventories, *each.traits)}
+
+    def remove_traces(self, *, keeps_kernel_settings):
+        assert not (self.host.saved and self.host.saved.cards)
+        self.host.saved, self.host.quarantine = None, ()
+        self.host.changes.pop("boot_unit", None)
+
     def set_flavors(self, entries):
         for entry in entries:
             old = self.world.flavors.pop(entry["name"], None)

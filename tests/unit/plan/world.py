@@ -26,12 +26,15 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova impor
 )
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.release import parse_release
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.merge import merged
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.fleet import Fleet
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.snapshot import HostRecord, Snapshot
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.survey import Survey
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import AttachmentType, provider_name
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.offers import offers_of
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.fleet.leftovers import leftovers_of
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.fleet.plan import Request, plan_fleet
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.sequence import sequence
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._provision.deployer_dir import completed
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._steps.host import SetUpKernel
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._steps.runner import steps_in_order
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._steps.stages import Stage
@@ -85,7 +88,9 @@ class Host:
     variables: dict = field(default_factory=dict)  # more fields of its Survey
     domains: list = field(default_factory=list)
     providers: dict = field(default_factory=dict)  # by name
+    libvirt_version: str | None = None
     paused: bool = False
+    disabled_reason: str | None = None  # other than that of a restart
     steps: list = field(default_factory=list)  # all that it has taken
 
     @property
@@ -93,7 +98,7 @@ class Host:
         facts = HostFacts(
             self.name,
             Iommu(True, True),
-            Libvirt(LibvirtState.ANSWERED, None, self.name, tuple(self.domains)),
+            Libvirt(LibvirtState.ANSWERED, None, self.name, tuple(self.domains), self.libvirt_version),
             tuple(gpu.card("nvidia-smi" in self.tools) for gpu in self.gpus),
             (*(function for gpu in self.gpus for function in gpu.functions()), *self.others),
             vgpu_driver="570.1",
@@ -194,7 +199,14 @@ class World:
         return cloud.CloudFacts(
             providers=(*roots, *(each for host in self.hosts.values() for each in host.providers.values())),
             hypervisors=tuple(
-                cloud.Hypervisor(uuid_of(name), name, name, enabled=not host.paused, paused=host.paused)
+                cloud.Hypervisor(
+                    uuid_of(name),
+                    name,
+                    name,
+                    enabled=not (host.paused or host.disabled_reason),
+                    paused=host.paused,
+                    disabled_reason=host.disabled_reason,
+                )
                 for name, host in self.hosts.items()
                 if name not in self.silent_hosts
             ),
@@ -205,7 +217,7 @@ class World:
             standard_traits=("HW_GPU_API_VULKAN",),
         )
 
-    def request(self, pools, limit=None, deployer=None, **options):
+    def request(self, pools, limit=None, deployer=None, deployer_dir=None, **options):
         limit = limit or [*self.hosts, "ctl1"]
         surveys = [
             *(
@@ -216,6 +228,10 @@ class World:
             Survey("ctl1", "ctl1" in limit, nova=self.control_nova),
         ]
         surveys = [replace(survey, deployer=deployer) for survey in surveys]
+        if deployer_dir:
+            surveys = completed(
+                [replace(each, deployer_dir=str(deployer_dir)) for each in surveys], list(self.hosts), {}
+            )
         return Request(surveys, list(self.hosts), ["ctl1"], self.cloud if self.has_cloud else None, **options)
 
     def snapshot(self, pools):
@@ -230,6 +246,15 @@ class World:
 
     def sequence(self, pools, **options):
         return sequence(self.plan(pools, **options))
+
+    def leaving(self, pools, name, *, retires=False, **options):
+        """The steps that decommission one host."""
+        snapshot = self.snapshot(pools)
+        hosts = (replace(each, in_run=each.name == name or each.is_controller) for each in snapshot.hosts)
+        leftovers = leftovers_of(Fleet(replace(snapshot, hosts=tuple(hosts))), retires_services=retires)
+        request = self.request(pools, leftovers=leftovers, **({"limit": [name, "ctl1"]} | options))
+        surveys = [replace(survey, is_leaving=survey.name == name) for survey in request.surveys]
+        return sequence(plan_fleet(replace(request, surveys=surveys)))
 
     def steps_of(self, name, pools, **options):
         return self.sequence(pools, **options).of_host(name)

@@ -18,9 +18,9 @@ def stages_of(tasks):
             yield Stage(step["stage"])
 
 
-def test_provision_takes_every_stage_but_that_of_a_repair_in_order():
+def test_provision_takes_every_stage_of_provisioning_in_order():
     plays = yaml.safe_load((ROOT / "playbooks/provision.yml").read_text())
 
     taken = [stage for play in plays for stage in stages_of(play["tasks"])]
 
-    assert taken == [stage for stage in Stage if stage is not Stage.REPAIR]
+    assert taken == [stage for stage in Stage if stage not in (Stage.REPAIR, Stage.CLEAN_UP)]

@@ -1,11 +1,14 @@
 """The check that every job starts with."""
 
+from pathlib import Path
+
 import pytest
 
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._variables.catalogue import OF_EACH_HOST, OF_THE_FLEET
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._variables.check import Check, UnreadableError
 
 ACCEPTED = {"id": "card-dead", "subject": "0000:41:00.0", "reason": "ordered"}
+TASKS = Path(__file__).parents[3] / "roles/gpu_drain/tasks"
 # A value, another spelling of it, and a different value.
 FLEET = {
     "gpu_cloud": ({"auth": {"password": "secret"}, "a": 1}, {"a": 1, "auth": {"password": "secret"}}, "lab"),
@@ -22,6 +25,8 @@ FLEET = {
     "gpu_verify_canary_image": ("one", " one", "two"),
     "gpu_verify_canary_flavors": (["g1"], "g1", ["g2"]),
     "gpu_verify_canary_timeout": (60, "60", 600),
+    "gpu_maintain_tasks": (f"{TASKS}/main.yml", f" {TASKS}/./main.yml", f"{TASKS}/drain.yml"),
+    "gpu_decommission_service": (True, "Yes", False),
 }
 BY_NAME = {variable.name: variable for variable in (*OF_THE_FLEET, *OF_EACH_HOST)}
 FAILING_TEMPLATE = object()
@@ -105,6 +110,11 @@ def test_the_default_never_takes_the_place_of_a_value_that_cannot_be_read():
         ("gpu_nova_config_files", {"computer": ["/etc/nova/nova.conf"]}, "gpu_nova_config_files is wrong"),
         ("gpu_quarantine", ["3b:00"], "gpu_quarantine has a bad entry"),
         ("gpu_cloud", ["lab"], "a name from clouds.yaml"),
+        ("gpu_drain_moves", "live,colt", "Did you mean cold?"),
+        ("gpu_drain_moves", True, "gpu_drain_moves"),
+        ("gpu_maintain_tasks", "/missing.yml", "cannot be read"),
+        ("gpu_maintain_tasks", f"{TASKS}/../meta/main.yml", "no list of tasks"),
+        ("gpu_maintain_tasks", f"{TASKS}/../../../playbooks/drain.yml", "is a playbook"),
         ("gpu_libvirt_uri", {"uri": "qemu:///system"}, "must be text"),
     ],
 )
@@ -131,6 +141,13 @@ def test_a_bad_value_is_refused_with_what_would_work(name, typed, advice):
 )
 def test_a_value_as_people_type_it_is_accepted(name, typed):
     assert checked(name, typed)[1:] == ("", "")
+
+
+@pytest.mark.parametrize(
+    "typed", ["cold,live", "[cold, live]", "Cold LIVE", '["cold","live"]', ["cold", "live", "cold"]]
+)
+def test_moves_keep_their_order_however_they_are_typed(typed):
+    assert [move.value for move in BY_NAME["gpu_drain_moves"].parse("moves", typed)] == ["cold", "live"]
 
 
 def test_a_host_s_own_mistake_outside_the_run_holds_up_no_other_host():

@@ -179,7 +179,9 @@ def _plan_leaving(scope: PlanScope, leftovers: Leftovers, warnings: list[str]) -
         scope=scope,
         scheduling=Scheduling(False),
         compute_changes={
-            host.survey.name: last_change(host.survey, host.devices, is_controller=host.survey.name in controllers)
+            host.survey.name: last_change(
+                host.survey, host.devices, host.now.providers, is_controller=host.survey.name in controllers
+            )
             for host in scope.hosts
         },
         controller_changes=dict.fromkeys(controllers, NovaChange(remove_aliases=() if outside else aliases)),

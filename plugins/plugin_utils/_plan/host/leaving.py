@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
+from ....module_utils._model.cloud import NOVA_PCI_TRAIT, Provider
 from ....module_utils._model.hardware import HostFacts
 from ....module_utils._model.nova import NovaChange, Service
 from ....module_utils._nova_conf import options
@@ -31,7 +33,9 @@ def keeps_other_devices(survey: Survey, devices: NovaChange) -> bool:
     return bool(after.device_specs or after.mdev_types)
 
 
-def last_change(survey: Survey, devices: NovaChange, *, is_controller: bool) -> NovaChange:
+def last_change(
+    survey: Survey, devices: NovaChange, providers: Sequence[Provider], *, is_controller: bool
+) -> NovaChange:
     """On a controller, the API reads the same aliases and pci_in_placement on behalf of all hosts.
 
     A deployer's own inputs may have lines of the same names, which no change of ours could take away.
@@ -40,7 +44,10 @@ def last_change(survey: Survey, devices: NovaChange, *, is_controller: bool) -> 
     names = {pool.alias for pool in parse_pools(survey.pools or [])} if survey.writes_nova else set()
     defined = () if is_controller else named_aliases(settings.aliases)
     ours = (alias["name"] for alias in defined if alias["name"] in names or alias_class(alias).startswith(CLASS_PREFIX))
-    flags = [options.REPORT_IN_PLACEMENT.name, *([] if is_controller else [options.PCI_IN_PLACEMENT.name])]
+    flags = [] if is_controller else [options.PCI_IN_PLACEMENT.name]
+    # nova-compute would not start without this flag before its PCI providers are gone, so it follows their withdrawal.
+    if not any(NOVA_PCI_TRAIT in provider.traits for provider in providers):
+        flags.append(options.REPORT_IN_PLACEMENT.name)
     removes_flags = survey.writes_nova and not keeps_other_devices(survey, devices)
     return replace(
         devices,
