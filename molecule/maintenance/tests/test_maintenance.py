@@ -220,6 +220,6 @@ def test_a_retired_host_leaves_nothing_behind_and_the_others_keep_their_pools(si
     names += site.cloud.placement.get("/traits", microversion="1.39").text
     assert set(re.findall(r"CUSTOM_\w+", names)) == {f"CUSTOM_GPU_{name}" for name in ("OTHER", "WHOLE", "MDEV", "VF")}
     assert not [each for each in site.cloud.placement.resource_providers() if each.name.startswith("gpu3")]
-    assert list(services(site)) == ["gpu1", "gpu2"]
+    assert sorted(services(site)) == ["gpu1", "gpu2"]
     assert site.migrate(guest).status == "ACTIVE"
     assert "Changed: nothing." in play(*retire)
