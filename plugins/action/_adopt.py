@@ -19,7 +19,8 @@ class ActionModule(RoleAction):
         reader = FleetReader(run, self.store, self.modules)
         definitions = {name: config.vgpu_definitions for name, config in reader.configs().items()}
         adoption = adopt(reader.snapshot_for_audit(), definitions)
-        folder = write_report(run.report_dir, report.files(adoption)) / "pools"
+        root = write_report(run.report_dir, report.files(adoption))
+        folder = root / "pools"
         written = sum(map(bool, adoption.pools.values()))
         self.terminal.show(
             [*report.lines(adoption), f"Hosts with pools: {written} of {len(run.computes)}. Files: {folder}"]
@@ -27,5 +28,8 @@ class ActionModule(RoleAction):
         if adoption.refusal:
             raise GpuError(f"provision would refuse the pools in {folder}. {adoption.refusal}")
         if written:
-            self.terminal.show(["Next: copy those files to host_vars, and run gpufleet.compute.provision --check."])
+            tree = root / report.TREE
+            self.terminal.show(
+                [f"Next: run gpufleet.compute.provision --check, and add `-i {tree}`, where equal hosts share pools."]
+            )
         return {}

@@ -37,7 +37,8 @@ def _pool_of(wants: Sequence[GpuRequest], drafts: Sequence[Draft]) -> Draft:
     serving = [draft for draft in drafts if any(_serves(draft, want) for want in wants)]
     if not serving:
         raise GpuError(f"It asks for {listing(wants)}, which no pool has.")
-    if len(serving) > 1 or not all(_serves(serving[0], want) for want in wants):
+    is_shared = len(serving) > 1 and not all(want.name == VGPU for want in wants)
+    if is_shared or not all(_serves(serving[0], want) for want in wants):
         raise GpuError(f"It asks for {listing(wants)}, which is not one pool's alone.")
     return serving[0]
 
@@ -66,7 +67,9 @@ def _entry(flavor: Flavor, wants: Sequence[GpuRequest], draft: Draft) -> Entry:
     if others := [f"{name}:{count}" for name, count in requests if name != draft.alias]:
         specs[ALIAS_SPEC] = ",".join(others)
     sizes = {"gpus": sum(want.count for want in wants), "vcpus": flavor.vcpus, "ram": flavor.ram, "disk": flavor.disk}
-    return {"name": flavor.name, **sizes, **({"extra_specs": specs} if specs else {})}
+    is_plain = draft.resource_class == VGPU and not any(default_class(draft.name) in want.required for want in wants)
+    optional = {"any_pool": is_plain, "extra_specs": specs}
+    return {"name": flavor.name, **sizes, **{key: value for key, value in optional.items() if value}}
 
 
 def _require_no_change(flavor: Flavor, entry: Entry, draft: Draft, plan: FleetPlan) -> None:

@@ -4,12 +4,20 @@ from __future__ import annotations
 
 import re
 import textwrap
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 import yaml
 
+from .._audit.phrases import some
 from .adoption import Adoption
+from .sharing import shared_pools
 
+TREE = "inventory"
+
+_HOSTS_FILE, _GROUP_FILE = f"{TREE}/hosts.yml", f"{TREE}/group_vars/gpu_compute.yml"
+_NO_HOSTS = "---\n# With this file, Ansible takes the folder as a second inventory.\ngpu_compute:\n  hosts: {}\n"
+_SETS = "gpu_pool_sets"
 _WIDTH = 120
 _KEEP_OUT = (
     "# PCI devices are not scheduled through Placement here. `auto` may turn that on, which cannot be undone.\n"
@@ -43,7 +51,33 @@ _Dumper.add_representer(list, _list)
 
 def files(adoption: Adoption) -> dict[str, str | None]:
     """Text by relative path. A host with no pool loses the file that an earlier run left."""
-    return {f"pools/{host}.yml": _file(adoption, host) if pools else None for host, pools in adoption.pools.items()}
+    own = {f"pools/{host}.yml": _file(adoption, host) if pools else None for host, pools in adoption.pools.items()}
+    return own | _tree(adoption)
+
+
+def _tree(adoption: Adoption) -> dict[str, str | None]:
+    """The commonest pools are the group's. Any others have a name there, by which their hosts take them."""
+    usual, *others = shared_pools(adoption.pools) or [None]
+    tree: dict[str, str | None] = {f"{TREE}/host_vars/{host}.yml": None for host in adoption.pools}
+    if usual is None:
+        return tree | {_HOSTS_FILE: None, _GROUP_FILE: None}
+    for each in others:
+        text = f'---\ngpu_pools: "{{{{ {_SETS}.{each.name} }}}}"\n'
+        tree.update((f"{TREE}/host_vars/{host}.yml", text) for host in each.hosts)
+    header = [
+        *_comment(f"From gpufleet.compute.adopt. gpu_pools holds for {some(usual.hosts)}."),
+        *_section("Notes:", adoption.notes),
+        *_section("Hosts with notes of their own, in the folder pools:", _hosts_with_notes(adoption)),
+        *_section("provision would refuse these pools:", filter(None, [adoption.refusal])),
+    ]
+    sets = {_SETS: {each.name: each.pools for each in others}} if others else {}
+    group = _document(adoption, header, {"gpu_pools": usual.pools, **sets})
+    return tree | {_HOSTS_FILE: _NO_HOSTS, _GROUP_FILE: group}
+
+
+def _hosts_with_notes(adoption: Adoption) -> list[str]:
+    hosts = [host for host, notes in adoption.host_notes.items() if notes and adoption.pools[host]]
+    return [some(hosts)] if hosts else []
 
 
 def _file(adoption: Adoption, host: str) -> str:
@@ -53,7 +87,10 @@ def _file(adoption: Adoption, host: str) -> str:
         *_section("With these pools, provision would:", adoption.changes.get(host, [])),
         *_section("provision would refuse these pools:", filter(None, [adoption.refusal])),
     ]
-    variables = {"gpu_pools": adoption.pools[host]}
+    return _document(adoption, header, {"gpu_pools": adoption.pools[host]})
+
+
+def _document(adoption: Adoption, header: list[str], variables: dict[str, object]) -> str:
     pools = yaml.dump(variables, Dumper=_Dumper, sort_keys=False, width=_WIDTH, allow_unicode=True)
     return "\n".join(["---", *header, "", _KEEP_OUT * adoption.keeps_pci_out_of_placement + pools])
 
@@ -75,11 +112,15 @@ def _printable(text: str) -> str:
 
 
 def lines(adoption: Adoption) -> Iterator[str]:
+    """Hosts with the same lines share them."""
+    hosts_by_texts = defaultdict(list)
     for host in dict.fromkeys([*adoption.pools, *adoption.changes]):
         pools = [
             f"pool {pool['name']}: {pool['profile']} on {', '.join(pool['cards'])}"
             for pool in adoption.pools.get(host, [])
         ]
         changes = [f"provision would {change}" for change in adoption.changes.get(host, [])]
-        yield from (_printable(f"{host}: {text}") for text in (*pools, *adoption.host_notes.get(host, []), *changes))
+        hosts_by_texts[(*pools, *adoption.host_notes.get(host, []), *changes)].append(host)
+    for texts, hosts in hosts_by_texts.items():
+        yield from (_printable(f"{some(hosts)}: {text}") for text in texts)
     yield from map(_printable, adoption.notes)

@@ -24,7 +24,7 @@ _POOL_KEYS = (
     *("name", "profile", "cards", "where", "max_cards", "per_card", "traits", "flavors", "state"),
     *("alias", "resource_class", "numa_policy", "live_migratable", "one_time_use"),
 )
-_FLAVOR_KEYS = ("name", "gpus", "vcpus", "ram", "disk", "extra_specs", "projects")
+_FLAVOR_KEYS = ("name", "gpus", "vcpus", "ram", "disk", "extra_specs", "projects", "any_pool")
 _MOST_POOLS = 1000
 _MOST_GPUS = 256
 _LONGEST_TEXT = 4096
@@ -41,6 +41,7 @@ class PoolFlavor:
     disk: int
     extra_specs: dict[str, str] = field(default_factory=dict)
     projects: tuple[str, ...] = ()
+    any_pool: bool = False  # it asks for plain VGPU, without its pool's trait
 
 
 @dataclass(frozen=True)
@@ -165,6 +166,8 @@ def _check_sense(fields: Fields, pool: Pool) -> None:
     if pool.profile == PASSTHROUGH and pool.per_card not in (None, 1):
         raise fields.error("passes whole cards through, so per_card has no meaning. Did you mean max_cards?")
     for flavor in pool.flavors:
+        if flavor.any_pool and pool.resource_class != "VGPU":
+            raise fields.error(f"has any_pool in flavor {flavor.name}, which needs `resource_class: VGPU`.")
         for key, value in flavor.extra_specs.items():
             asks_class = re.fullmatch(rf"resources[^:]*:{pool.resource_class}", key)
             if asks_class or (key == ALIAS_SPEC and pool.alias in dict(alias_requests(value))):
@@ -233,6 +236,7 @@ def _flavor(pool_name: str, number: int, typed: object) -> PoolFlavor:
         disk=fields.size("disk", "GiB", least=0) or 0,
         extra_specs=_extra_specs(fields),
         projects=_projects(fields),
+        any_pool=bool(fields.flag("any_pool")),
     )
 
 

@@ -12,7 +12,7 @@ argument_specs:
         description: A name in C(clouds.yaml), or a mapping. Without it, flavors and Placement are not read.
         type: raw
       gpu_report_dir:
-        description: Where the folder C(pools) goes. By default C(gpu-report).
+        description: Where the folders C(inventory) and C(pools) go. By default C(gpu-report).
         type: raw
       vgpu_definitions:
         description: The variable of C(stackhpc.linux.vgpu), for cards that Nova does not offer as it defines them.

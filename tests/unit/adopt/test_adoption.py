@@ -208,7 +208,6 @@ def test_pools_that_need_pci_in_placement_say_that_it_would_be_turned_on():
 @pytest.mark.parametrize(
     ("name", "specs", "more", "reason"),
     [
-        ("f", {"resources:VGPU": "1"}, {}, "it would gain trait:CUSTOM_GPU_T4_4Q=required"),
         ("f", {"pci_passthrough:alias": "gpu:1"}, {"is_public": False}, "It is private"),
         ("f", {"pci_passthrough:alias": "gpu:1", "resources:VGPU": "1"}, {}, "not one pool's alone"),
         ("f", {"resources1:VGPU": "1"}, {}, "and lose resources1:VGPU"),
@@ -225,6 +224,19 @@ def test_a_flavor_that_provision_would_alter_is_left_out(name, specs, more, reas
     cloud.follow(adoption)
     assert reason in notes(adoption)
     assert not any("flavors" in pool for pools in adoption.pools.values() for pool in pools)
+    assert cloud.flavors == before
+
+
+def test_a_flavor_of_plain_vgpu_is_adopted_once_and_stays_as_it_is():
+    hosts = {name: mdev_host([Gpu("t4", A)], section(number)) for name, number in (("gpu1", 232), ("gpu2", 233))}
+    cloud = Cloud(**hosts)
+    cloud.add_flavor("plain", {"resources:VGPU": "1"})
+    before, adoption = dict(cloud.flavors), cloud.adopt()
+
+    cloud.follow(adoption)
+
+    flavors = [each for pools in adoption.pools.values() for pool in pools for each in pool.get("flavors", ())]
+    assert [(each["name"], each["any_pool"]) for each in flavors] == [("plain", True)]
     assert cloud.flavors == before
 
 

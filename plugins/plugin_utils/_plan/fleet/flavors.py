@@ -106,7 +106,7 @@ def _gpu_specs(scope: PlanScope, entry: FleetPool, flavor: PoolFlavor) -> dict[s
     from_one_parent = all(each.per_function >= flavor.gpus for each in entry.shares)
     groups = {"": flavor.gpus} if from_one_parent else {str(number): 1 for number in range(1, flavor.gpus + 1)}
     specs = {f"resources{group}:{share.resource_class}": str(count) for group, count in groups.items()}
-    if share.resource_class == VGPU:
+    if share.resource_class == VGPU and not flavor.any_pool:
         specs |= {f"trait{group}:{entry.pool.own_name}": "required" for group in groups}
     if not from_one_parent:
         specs["group_policy"] = "none"
