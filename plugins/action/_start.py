@@ -54,9 +54,12 @@ class ActionModule(RoleAction):
             raise GpuError(_NOTHING_TO_DO[job.name])
         self._require_means(run)
         self._begin(run)
-        if reads_fleet and (job.ends_with_audit or not (job.is_provisioning or job.is_maintenance)):
+        if reads_fleet and (
+            job.ends_with_audit or not (job.is_provisioning or job.is_maintenance or job.chooses_hosts)
+        ):
             FleetReader(run, self.store, self.modules).list_servers()
-        return {**run.settings, "has_cloud": run.has_cloud, "other_hosts": run.other_hosts}
+        other_hosts = run.other_controllers if job.chooses_hosts else run.other_hosts
+        return {**run.settings, "has_cloud": run.has_cloud, "other_hosts": other_hosts}
 
     def _require_means(self, run: Run) -> None:
         job = run.job
@@ -64,7 +67,7 @@ class ActionModule(RoleAction):
             raise GpuError(
                 f"{job.name} would take every GPU host at once. Name the hosts, as in --limit {run.computes[0]}"
             )
-        if (job.is_maintenance or job.is_decommissioning) and not run.has_cloud:
+        if (job.is_maintenance or job.is_decommissioning or job.chooses_hosts) and not run.has_cloud:
             raise GpuError(f"{job.name} needs the cloud's servers. Set gpu_cloud.")
         if job.is_maintenance and run.settings["gpu_verify_canaries"]:
             require_image_id(run.settings["gpu_verify_canary_image"])
@@ -111,16 +114,19 @@ class ActionModule(RoleAction):
         lacking = sorted(in_run.keys() - set(cloud.hosts))
         if not cloud.hosts and any(is_auto(source.value(host, CLOUD.name)) for host in lacking):
             raise GpuError("gpu_cloud is auto, and no host names a cloud. Give a name from clouds.yaml, or unset it.")
+        covered = in_run if takes_batch else map(str, self.task_vars["ansible_play_hosts_all"])
         return Run(
             job=job,
             computes=tuple(computes),
             controllers=tuple(controllers),
-            in_run=frozenset(in_run if takes_batch else map(str, self.task_vars["ansible_play_hosts_all"])),
+            in_run=frozenset(() if job.chooses_hosts else covered),
             settings=DEFAULTS | {name: choice.value for name, choice in choices.items()},
             has_cloud=bool(cloud.hosts),
             cloud_host=_lender(cloud, lacking, hostvars) if cloud.hosts and lacking else None,
             is_reinstatement=is_reinstatement,
-            reads_all_computes=takes_batch or (job.purpose is not None and _may_drain(source, in_run)),
+            reads_all_computes=takes_batch
+            or job.chooses_hosts
+            or (job.purpose is not None and _may_drain(source, in_run)),
             batch_sizes=_batch_sizes(job, choices),
         )
 

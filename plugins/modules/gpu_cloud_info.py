@@ -19,7 +19,7 @@ options:
     description: The parts to read. The others are returned empty.
     type: list
     elements: str
-    choices: [providers, hypervisors, flavors, servers, migrations, standard_traits, history]
+    choices: [providers, hypervisors, flavors, servers, migrations, standard_traits, history, aggregates]
     default: [providers, hypervisors, flavors, servers, migrations, standard_traits]
   strict:
     description:
@@ -64,7 +64,7 @@ cloud_facts:
     flavors:
       description:
         - Public and private flavors.
-        - Each has C(id), C(name), C(vcpus), C(ram), C(disk), C(extra_specs) and C(is_public).
+        - Each has C(id), C(name), C(vcpus), C(ram), C(disk), C(ephemeral), C(swap), C(extra_specs) and C(is_public).
       type: list
       elements: dict
     servers:
@@ -90,6 +90,12 @@ cloud_facts:
         - When each custom resource class was created in Placement, and when each server was last resized or moved.
         - Each has C(subject), C(time), and a C(kind) of C(class-created), C(server-resized) or C(server-moved).
         - The list is null unless O(gather) names it.
+      type: list
+      elements: dict
+    aggregates:
+      description:
+        - Nova's host aggregates, each with C(name), C(hosts) and C(metadata).
+        - The list is null unless O(gather) names it. Failing to read it is no failure even with O(strict).
       type: list
       elements: dict
     unread:

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import audit_hosts, fleet_runs, placement_reading, planning, reporting, reruns, rolling
+from benchmarks import audit_hosts, explaining, fleet_runs, placement_reading, planning, reporting, reruns, rolling
 
 BENCHMARKS = {
     "gpu_host": reruns.gpu_host,
@@ -16,6 +16,7 @@ BENCHMARKS = {
     "placement": placement_reading.measure,
     "report": reporting.measure,
     "audit": audit_hosts.measure,
+    "explain": explaining.measure,
     "plan": planning.measure,
     "roll": rolling.measure,
 }

@@ -198,6 +198,11 @@ def test_gpu_audit(site, examples, guest):
     assert [(each["deliverable"], each["used"]) for each in report(site, "audit.json")["capacity"]] == [(4, 1)]
 
 
+def test_gpu_explain(site, examples, guest):
+    examples.play_role("gpu_explain")
+    assert [each["hosts"] for each in report(site, "explain.json")["answers"]] == [{"gpu1": "fits-now"}]
+
+
 def test_gpu_repair(site, examples, guest):
     (server,) = site.servers()
     (vgpu,) = site.gpus(server)

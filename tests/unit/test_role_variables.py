@@ -1,10 +1,12 @@
 """The manual and the roles' argument specs name the same variables, and the roles read them."""
 
 import re
+from dataclasses import fields
 from pathlib import Path
 
 import yaml
 
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._explain.cases import Question
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._variables.catalogue import (
     JOBS,
     OF_THE_FLEET,
@@ -74,5 +76,8 @@ def test_each_variable_in_a_spec_is_read():
         read_host_config(of_hosts.append, job, is_compute=True)
     tasks = text_of("playbooks/*.yml", "roles/*/tasks/*.yml", "plugins/action/*.py", "plugins/*/_[av]*/*.py")
     lists = (f"gpu_{job}_{kind}" for job in JOBS for kind in ("computes", "controllers"))
-    readers = " ".join([*of_hosts, *lists, *re.findall(r'settings\["\w+|\{\{.*?\}\}|variables\["\w+', tasks)])
+    question = (f"gpu_explain_{field.name}" for field in fields(Question))
+    readers = " ".join(
+        [*of_hosts, *lists, *question, *re.findall(r'settings\["\w+|\{\{.*?\}\}|variables\["\w+', tasks)]
+    )
     assert specified() - set(re.findall(r"\w+", readers)) == set()

@@ -24,6 +24,7 @@ else:
 # The oldest microversion that has what is needed, which Rocky serves, and the newest that this code knows.
 # From 2.88 on, listing the hypervisors can cost Nova a call to each of them, for its uptime.
 _MICROVERSIONS = {"compute": ((2, 61), (2, 87)), "placement": ((1, 28), (1, 31))}
+_VERSION_PATHS = {"identity": "/v3", "image": "/v2"}
 
 
 class Cloud:
@@ -45,6 +46,10 @@ class Cloud:
     @property
     def keystone(self) -> Api:
         return self._api("Keystone", "identity")
+
+    @property
+    def glance(self) -> Api:
+        return self._api("Glance", "image")
 
     def log_in(self) -> None:
         with explained("Keystone"):
@@ -71,8 +76,8 @@ class Cloud:
         if not url:
             raise GpuError(f"The cloud has no endpoint for {title}. Set {service_type}_endpoint_override.")
         api = Api(title, service_type, self._session, url.rstrip("/"))
-        if service_type == "identity":
-            return dataclasses.replace(api, url=api.url.removesuffix("/v3") + "/v3")
+        if path := _VERSION_PATHS.get(service_type):
+            return dataclasses.replace(api, url=api.url.removesuffix(path) + path)
         return _negotiate(api, *_MICROVERSIONS[service_type])
 
     def _from_catalog(self, title: str, service_type: str) -> Any:

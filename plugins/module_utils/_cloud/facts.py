@@ -17,6 +17,7 @@ from .placement import read_providers
 _READERS: dict[str, Callable[[Cloud], Iterable[object]]] = {
     "providers": lambda cloud: read_providers(cloud.placement),
     "hypervisors": read_hypervisors,
+    "aggregates": lambda cloud: nova.read_aggregates(cloud.nova),
     "flavors": lambda cloud: map(nova.to_flavor, nova.list_flavors(cloud.nova)),
     "servers": nova.read_servers,
     "migrations": lambda cloud: nova.read_migrations(cloud.nova),
@@ -26,7 +27,7 @@ _READERS: dict[str, Callable[[Cloud], Iterable[object]]] = {
     "history": read_history,
 }
 ALL_PARTS = tuple(_READERS)
-PARTS = tuple(part for part in ALL_PARTS if part != "history")  # those that are read by default
+PARTS = tuple(part for part in ALL_PARTS if part not in ("history", "aggregates"))  # read by default
 _IN_CELLS = ("hypervisors", "servers", "migrations")
 
 
@@ -46,7 +47,9 @@ def gather_facts(connect: Callable[[], Cloud], parts: Collection[str] = PARTS, s
         try:
             rows.extend(_READERS[part](cloud))  # keeps what came before a failure
         except GpuError as error:
-            if strict and not (isinstance(error, nova.CellDownError) and error.others_answer):
+            # The aggregates only refine the counts, and no change rests on them.
+            is_bearable = part == "aggregates" or (isinstance(error, nova.CellDownError) and error.others_answer)
+            if strict and not is_bearable:
                 raise GpuError(f"Could not read the cloud's {part.replace('_', ' ')}. {error}") from error
             errors[part] = error
         read[part] = tuple(rows)

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 from functools import cache
 from urllib.parse import parse_qsl, quote, urlsplit
 
-from .._model.cloud import Flavor, Migration, Server
+from .._model.cloud import Aggregate, Flavor, Migration, Server
 from .._model.errors import GpuError
 from .._model.wording import escaped, listing
 from .api import Api, Json, is_stub
@@ -51,8 +51,22 @@ def list_flavors(nova: Api) -> Iterator[Json]:
 
 
 def to_flavor(row: Json) -> Flavor:
-    is_public = row["os-flavor-access:is_public"]
-    return Flavor(row["name"], row["vcpus"], row["ram"], row["disk"], row["extra_specs"], is_public, row["id"])
+    return Flavor(
+        row["name"],
+        row["vcpus"],
+        row["ram"],
+        row["disk"],
+        row["extra_specs"],
+        is_public=row["os-flavor-access:is_public"],
+        id=row["id"],
+        ephemeral=row.get("OS-FLV-EXT-DATA:ephemeral") or 0,
+        swap=row.get("swap") or 0,
+    )
+
+
+def read_aggregates(nova: Api) -> Iterator[Aggregate]:
+    for row in nova.get("/os-aggregates")["aggregates"]:
+        yield Aggregate(row["name"], tuple(row["hosts"] or ()), dict(row["metadata"] or {}))
 
 
 def list_servers(nova: Api, **filters: str) -> Iterator[Json]:
@@ -61,7 +75,7 @@ def list_servers(nova: Api, **filters: str) -> Iterator[Json]:
 
 def read_servers(cloud: Cloud) -> Iterator[Server]:
     """Yields those that can be read, and then fails if a cell did not answer."""
-    nova, project_names, stubs = cloud.nova, cache(lambda: _project_names(cloud)), 0
+    nova, project_names, stubs = cloud.nova, cache(lambda: read_project_names(cloud)), 0
     # A server that can still be restored keeps its GPUs, and is listed only among the deleted.
     for row in (row for filters in ({}, _RESTORABLE) for row in list_servers(nova, **filters)):
         if is_stub(row):
@@ -73,7 +87,7 @@ def read_servers(cloud: Cloud) -> Iterator[Server]:
         raise GpuError(f"A cell of Nova does not answer, so at least {stubs} servers are unknown. Check its database.")
 
 
-def _project_names(cloud: Cloud) -> dict[str, str]:
+def read_project_names(cloud: Cloud) -> dict[str, str]:
     """By id. They only make messages easier to read, so any that Keystone does not give are left out."""
     names: dict[str, str] = {}
     query: dict[str, str] = {}
@@ -140,7 +154,15 @@ def to_server(row: Json, project_names: Mapping[str, str] | None = None) -> Serv
         row["id"],
         row["name"],
         row["status"],
-        Flavor(flavor["original_name"], flavor["vcpus"], flavor["ram"], flavor["disk"], flavor.get("extra_specs", {})),
+        Flavor(
+            flavor["original_name"],
+            flavor["vcpus"],
+            flavor["ram"],
+            flavor["disk"],
+            flavor.get("extra_specs", {}),
+            ephemeral=flavor.get("ephemeral") or 0,
+            swap=flavor.get("swap") or 0,
+        ),
         task_state=row.get("OS-EXT-STS:task_state"),
         hypervisor_hostname=row.get("OS-EXT-SRV-ATTR:hypervisor_hostname"),
         project_id=row.get("tenant_id"),

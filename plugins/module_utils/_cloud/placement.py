@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 from .._model.cloud import FENCE_AGGREGATE, ONE_TIME_USE_TRAIT, Inventory, Provider, fence_consumer
@@ -54,6 +55,19 @@ def read_providers(
         wanted = set(names)
         listed = [provider for provider in listed if provider.name in wanted]
     return describe(placement, listed)
+
+
+def sketch_providers(placement: Api) -> list[Provider]:
+    """All of them in a few requests. An inventory's total is then its capacity, and the consumers are left out."""
+    listed = list_providers(placement)
+    summaries = _read_summaries(placement, listed)
+    sketches = [_sketch(provider, summaries[provider.uuid]) for provider in listed if provider.uuid in summaries]
+    return [*sketches, *describe(placement, [provider for provider in listed if provider.uuid not in summaries])]
+
+
+def _sketch(listed: Provider, summary: Json) -> Provider:
+    stock = {name: Inventory(entry["capacity"], used=entry["used"]) for name, entry in summary["resources"].items()}
+    return replace(listed, inventories=stock, traits=tuple(sorted(summary["traits"])))
 
 
 def describe(placement: Api, listed: Sequence[Provider]) -> list[Provider]:

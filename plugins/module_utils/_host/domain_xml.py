@@ -1,15 +1,17 @@
-"""The devices that a domain's XML names. It is the only record of who owns an mdev."""
+"""The devices and NUMA nodes that a domain's XML names. It is the only record of who owns an mdev."""
 
 from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
 from .._model.address import format_address, parse_address
 from .._model.errors import GpuError
 from .._model.hardware import Domain
+from .._model.numa import DomainCell, cpu_set
 from .._system import MIB
 
 MOST_XML = 64 * MIB
@@ -36,7 +38,28 @@ def _domain(uuid: str, definitions: list[ElementTree.Element]) -> Domain:
         server_name=definitions[0].findtext("metadata/{*}instance/{*}name"),
         pci_devices=tuple(device for device in devices if ":" in device),
         mdevs=tuple(device for device in devices if ":" not in device),
+        cells=tuple(_cells(definitions[0])),
+        pinned_cpus=_pinned_cpus(definitions[0]),
     )
+
+
+def _cells(definition: ElementTree.Element) -> Iterator[DomainCell]:
+    """Only those that sit on one node of the host, as Nova's do. libvirt gives all sizes in KiB."""
+    nodes = {each.get("cellid"): cpu_set(each.get("nodeset", "")) for each in definition.iterfind("numatune/memnode")}
+    pages = {
+        str(cell): int(page.get("size", "0"))
+        for page in definition.iterfind("memoryBacking/hugepages/page")
+        for cell in cpu_set(page.get("nodeset", ""))
+    }
+    for cell in definition.iterfind("cpu/numa/cell"):
+        if len(own := nodes.get(cell.get("id"), ())) == 1:
+            vcpus, memory_mb = len(cpu_set(cell.get("cpus", ""))), int(cell.get("memory", "0")) // 1024
+            yield DomainCell(min(own), vcpus, memory_mb, pages.get(cell.get("id", "")))
+
+
+def _pinned_cpus(definition: ElementTree.Element) -> tuple[int, ...]:
+    pins = (*definition.iterfind("cputune/vcpupin"), *definition.iterfind("cputune/emulatorpin"))
+    return tuple(sorted({int(cpus) for pin in pins if (cpus := pin.get("cpuset", "")).isdecimal()}))
 
 
 def _devices(definition: ElementTree.Element) -> list[str]:

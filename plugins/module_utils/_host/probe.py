@@ -20,6 +20,7 @@ from . import (
     mdevs,
     mig,
     models,
+    numa,
     nvidia,
     pci,
     persistence,
@@ -40,6 +41,7 @@ def probe(libvirt_uri: str, run: Runner) -> HostFacts:
         quarantine=load_quarantine(),
         kernel=kernel.read_kernel(facts, run),
         maintenance=load_progress(),
+        numa_nodes=numa.read_nodes(),
     )
 
 

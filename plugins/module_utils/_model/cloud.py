@@ -83,6 +83,15 @@ class Flavor:
     extra_specs: dict[str, str] = field(default_factory=dict)
     is_public: bool = True
     id: Optional[str] = None
+    ephemeral: int = 0  # GB
+    swap: int = 0  # MB
+
+
+@dataclass(frozen=True)
+class Aggregate:
+    name: str
+    hosts: tuple[str, ...] = ()  # compute services
+    metadata: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -127,6 +136,7 @@ class CloudFacts:
     unread: dict[str, str] = field(default_factory=dict)  # the fields above that could not be read whole, and why
     silent_hosts: tuple[str, ...] = ()  # the compute services whose cell does not answer; other hosts were read whole
     history: Optional[tuple[Event, ...]] = None  # None where it was not asked for
+    aggregates: Optional[tuple[Aggregate, ...]] = None  # likewise
 
     @cached_property
     def roots(self) -> dict[str, Provider]:

@@ -16,6 +16,7 @@ from .layout import CardLayout, Layout, Mdev, VendorVgpu, Vgpu
 from .maintenance import Progress
 from .mechanism import Mechanism
 from .mig import Mig
+from .numa import DomainCell, NumaNode
 from .persistence import Persistence
 from .quarantine import Quarantined
 
@@ -122,6 +123,8 @@ class Domain:
     server_name: Optional[str] = None  # from Nova's metadata
     pci_devices: tuple[str, ...] = ()
     mdevs: tuple[str, ...] = ()
+    cells: tuple[DomainCell, ...] = ()  # none unless it is tied to NUMA nodes
+    pinned_cpus: tuple[int, ...] = ()  # of the host
 
     def __str__(self) -> str:
         name = f"{self.server_name!r} ({self.name})" if self.server_name else repr(self.name)
@@ -174,6 +177,7 @@ class HostFacts:
     kernel: Optional[Kernel] = None
     stranded: tuple[str, ...] = ()  # functions that a run left between two drivers
     maintenance: Progress = field(default_factory=Progress)
+    numa_nodes: tuple[NumaNode, ...] = ()
 
     def card(self, address: str) -> Card | None:
         return next((card for card in self.cards if card.address == address), None)

@@ -79,6 +79,7 @@ class ServiceConfig:
     malformed: Optional[str] = None  # as file:line, where `error` is a line that the service cannot parse either
     overrides: tuple[OptionLine, ...] = ()  # from its environment. They are part of `settings`, and not of `lines`
     without_unit: bool = False  # its process runs under no known unit, so the collection cannot restart it
+    scheduling: Optional[dict[str, str]] = None  # the options that only limit where servers go, by name, where set
 
 
 @dataclass(frozen=True)

@@ -146,6 +146,7 @@ class Host:
             stale=self.is_stale(instance, state),
             overrides=reader.overrides(),
             without_unit=bool(installed.pid),
+            scheduling=reader.scheduling(),
         )
 
     def _compute_id(self) -> str | None:

@@ -133,6 +133,22 @@ PLACEMENT_LIMITS = {
     Option((Spelling("workarounds", "optimize_for_wide_provider_trees"),), _boolean, _PLACEMENT): "true",
 }
 
+# They only decide how many servers fit, and are never written.
+SCHEDULING_OPTIONS = tuple(
+    Option((Spelling(section, name),), str, (service,))
+    for service, section, names in (
+        (Service.COMPUTE, "compute", ("cpu_dedicated_set", "cpu_shared_set")),
+        (Service.COMPUTE, "DEFAULT", ("vcpu_pin_set", "reserved_huge_pages")),
+        (Service.API, "quota", ("driver",)),
+        (Service.API, "DEFAULT", ("default_schedule_zone",)),
+        (Service.SCHEDULER, "filter_scheduler", ("available_filters", "max_instances_per_host")),
+        (Service.SCHEDULER, "scheduler", ("enable_isolated_aggregate_filtering",)),
+        (Service.SCHEDULER, "scheduler", ("limit_tenants_to_placement_aggregate",)),
+        (Service.SCHEDULER, "scheduler", ("placement_aggregate_required_for_tenants",)),
+    )
+    for name in names
+)
+
 
 def default_filters(major: int) -> tuple[str, ...]:
     retired = {"RetryFilter": 20, "AvailabilityZoneFilter": 24, "RamFilter": 16, "DiskFilter": 16}

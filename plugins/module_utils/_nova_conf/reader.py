@@ -18,6 +18,7 @@ _REFERENCE = re.compile(r"\$(?:\$|([_a-z][._a-z0-9]*)|\{([_a-z][._a-z0-9]*)\})",
 _SECRET_NAME = re.compile(r"passw|secret|token|key|connection|url|credential", re.IGNORECASE)
 _TYPE_VARIABLE = re.compile(r"OS_(?:MDEV|VGPU)_(.+)__")
 _REPEATABLE = (options.DEVICE_SPEC, options.ALIAS)
+_ADDING_UP = ("available_filters", "reserved_huge_pages")
 _MOST_REFERENCES = 100
 _LONGEST_REFERRED = 2**16
 _MOST_MDEV_TYPES = 1000
@@ -44,6 +45,13 @@ class Reader:
             pci_in_placement=bool(self.value(options.PCI_IN_PLACEMENT)),
             enabled_filters=self.value(options.ENABLED_FILTERS),
         )
+
+    def scheduling(self) -> dict[str, str]:
+        """The values of an option that adds up are on a line each."""
+        found = {each.name: self.values(each) for each in options.SCHEDULING_OPTIONS if self.service in each.users}
+        return {
+            name: "\n".join(values if name in _ADDING_UP else values[-1:]) for name, values in found.items() if values
+        }
 
     def rejected(self) -> tuple[RejectedValue, ...]:
         sections = [option.of_type(name) for name in self._mdev_types() for option in options.MDEV_OPTIONS]

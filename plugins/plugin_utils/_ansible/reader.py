@@ -100,7 +100,7 @@ class FleetReader:
         """Read the cloud, and join it with the hosts as they were last read."""
         reading = Snapshot(taken=now())
         if self._run.has_cloud:
-            cloud = self._gather(list(PARTS), strict=strict)
+            cloud = self._gather([*PARTS, "aggregates"], strict=strict)
             earlier = self._store.earlier_cloud.load() or cloud
             reading = with_cloud(reading, earlier, cloud, [*self._ended_consumers(cloud), *self._still_in_flux()])
             self._store.earlier_cloud.save(

@@ -25,6 +25,7 @@ class Job:
     next_role: str | None = None
     purpose: Purpose | None = None  # of the turns that it gives to hosts
     needs_limit: bool = False  # whether it is refused for all computes at once
+    chooses_hosts: bool = False  # whether it reads only the hosts that it needs, each by delegation
 
     @property
     def is_provisioning(self) -> bool:
@@ -71,6 +72,7 @@ JOBS = {
         Job(name="audit", variables="audit", ends_with_audit=True),
         Job(name="verify", variables="verify"),
         Job(name="adopt", variables="adopt"),
+        Job(name="explain", variables="explain", chooses_hosts=True),
         Job(name="drain", variables="drain", purpose=Purpose.DRAIN, needs_limit=True),
         Job(name="resume", variables="resume", purpose=Purpose.RESUME),
         Job(name="maintain", variables="maintain", purpose=Purpose.MAINTAIN),

@@ -21,6 +21,7 @@ from ansible import constants
 from ...module_utils._model.cloud import CloudFacts
 from ...module_utils._model.errors import GpuError
 from .._config.host_config import HostConfig
+from .._explain.inquiry import Inquiry
 from .._fleet.snapshot import HostRecord, Snapshot
 from .._maintenance.roll import Schedule
 from .._maintenance.turn import Turn
@@ -76,6 +77,7 @@ class RunStore:
         self.dead_cards = Slot[dict[str, list[str]]](folder / "dead-cards", dict)
         self.failed_host = Slot[str | None](folder / "failed-host", lambda: None)
         self.schedule = Slot[Schedule | None](folder / "schedule", lambda: None)
+        self.inquiry = Slot[Inquiry | None](folder / "inquiry", lambda: None)
         self.takes_batches = Slot(folder / "takes-batches", bool)  # False in check mode
         self.seen_servers = Slot[frozenset[str]](folder / "seen-servers", frozenset)
         # Those of the latest plan. They outlast its role, for an audit that follows in the same playbook.

@@ -101,4 +101,5 @@ def _finding(finding_id: str, problem: Problem, host: str | None) -> Finding:
         fix=problem.fix,
         cards=problem.cards,
         devices=problem.devices,
+        fails_provision=problem.fails_provision and CATALOGUE[finding_id].fails_provision,
     )

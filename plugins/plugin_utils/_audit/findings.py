@@ -25,6 +25,7 @@ class Problem:
     host: str | None = None
     cards: tuple[str, ...] = ()  # the addresses of the cards that it concerns
     devices: tuple[str, ...] = ()  # the addresses, mdev UUIDs or providers' names that it lists
+    fails_provision: bool = True  # False where its cure is one that operators apply after provisioning
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Finding:
     fix: str
     cards: tuple[str, ...] = ()
     devices: tuple[str, ...] = ()
+    fails_provision: bool = True  # as an error that concerns a pool
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from __future__ import annotations
 import contextlib
 from collections import Counter
 
-from .._fleet.capacity.flavors import bootable
 from .._fleet.compute_host import ComputeHost
 from .._fleet.fit import gpu_wants
 from .._fleet.gpu_request import GpuRequest
 from .._fleet.guest import Guest
+from .._fleet.scheduling.scheduler import bootable
 from .._fleet.unknown import Unknown
 from .._nova import bugs
 from .._nova.aliases import alias_class, alias_matches

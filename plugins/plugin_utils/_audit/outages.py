@@ -24,7 +24,7 @@ def outage_fix(fleet: Fleet, want: GpuRequest) -> str | None:
 def _misses_a_working_card(host: ComputeHost, want: GpuRequest) -> bool:
     """Then the want has a fault of its own, such as a wrong device_type."""
     offered = (card for card in host.facts.cards if host.offers_on(card, want.attachment) and not _is_out(host, card))
-    return not sources(host, want) and any(_is_meant_for(host, card, want) for card in offered)
+    return not sources(host, want) and any(is_meant_for(host, card, want) for card in offered)
 
 
 def _cards_lacking(host: ComputeHost, want: GpuRequest) -> list[str]:
@@ -32,7 +32,7 @@ def _cards_lacking(host: ComputeHost, want: GpuRequest) -> list[str]:
     serving = {each.supply.card: each.deliverable for each in sources(host, want) if each.supply.card}
     out = [card for card in host.facts.cards if _is_out(host, card) and card not in serving]
     if not serving:
-        return [card.address for card in out if _is_meant_for(host, card, want)]
+        return [card.address for card in out if is_meant_for(host, card, want)]
     sizes = {card.pci_id: count for card, count in serving.items()}
     alike = {card.address: sizes[card.pci_id] for card in out if card.pci_id in sizes}
     return list(alike) if 0 < want.count - sum(serving.values()) <= sum(alike.values()) else []
@@ -42,7 +42,7 @@ def _is_out(host: ComputeHost, card: Card) -> bool:
     return card.dead or card.address in quarantined_cards(host.facts)
 
 
-def _is_meant_for(host: ComputeHost, card: Card, want: GpuRequest) -> bool:
+def is_meant_for(host: ComputeHost, card: Card, want: GpuRequest) -> bool:
     """By its ids, or by a class that it has, had before its quarantine, or gets from its pools."""
     classes = {supply.resource_class for supply in host.supplies if supply.card is card}
     pools = {name for saved in host.saved_cards if saved.address == card.address for name in saved.pools}

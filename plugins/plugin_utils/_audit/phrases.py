@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import shlex
 from collections.abc import Iterable
 
 from ...module_utils._model.cloud import Server
@@ -17,6 +16,7 @@ from .._fleet.compute_host import ComputeHost
 from .._fleet.host import Host
 from .._nova import features
 from .._nova.offers import honoured_sections
+from .._text import command
 
 DEVICE_ADDRESSES, MDEV_CLASS, MAX_INSTANCES = options.MDEV_OPTIONS
 PROVISION = "`ansible-playbook gpufleet.compute.provision`"
@@ -35,19 +35,6 @@ _WAKING = {
 def some(items: Iterable[object]) -> str:
     names = list(items)
     return listing(names if len(names) <= _SHOWN + 1 else [*names[:_SHOWN], f"{len(names) - _SHOWN} more"])
-
-
-def command(*words: str) -> str:
-    """For bash, with names that may hold anything. It stays on one line, and between its own two backticks."""
-    return f"`{' '.join(map(_quoted, words))}`"
-
-
-def _quoted(word: str) -> str:
-    # The page also breaks a long command at its semicolons.
-    if word.isprintable() and "`" not in word and ";" not in word:
-        return shlex.quote(word)
-    characters = map(chr, word.encode(errors="replace"))
-    return "$'{}'".format("".join(c if c.isascii() and c.isalnum() else f"\\x{ord(c):02x}" for c in characters))
 
 
 def setting(host: Host, option: Option, value: object) -> str:

@@ -35,7 +35,7 @@ class ProvisionScope:
 
     def __contains__(self, finding: Finding) -> bool:
         entry = CATALOGUE[finding.id]
-        if finding.host in self._pending or not entry.fails_provision:
+        if finding.host in self._pending or not finding.fails_provision:
             return False
         if finding.id == "flavor-unschedulable" and finding.subject in self._short_of_cards:
             return False

@@ -6,7 +6,16 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from functools import cached_property
 
-from ...module_utils._model.cloud import CloudFacts, Flavor, Hypervisor, Migration, Provider, Server, find_root
+from ...module_utils._model.cloud import (
+    Aggregate,
+    CloudFacts,
+    Flavor,
+    Hypervisor,
+    Migration,
+    Provider,
+    Server,
+    find_root,
+)
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.flavor_ids import is_marked
 from .history import History
@@ -80,6 +89,17 @@ class Cloud:
     def hypervisors(self) -> dict[str, Hypervisor]:
         """By the UUID of the root provider. They only refine what Placement says, so they may be missing."""
         return self._facts.hypervisors_by_root
+
+    @cached_property
+    def aggregates_by_host(self) -> dict[str, list[Aggregate]] | None:
+        """By compute service. None where they were not read."""
+        if self._facts.aggregates is None or not self.knows("aggregates"):
+            return None
+        found = defaultdict(list)
+        for aggregate in self._facts.aggregates:
+            for host in aggregate.hosts:
+                found[host].append(aggregate)
+        return dict(found)
 
     @property
     def roots(self) -> dict[str, Provider]:

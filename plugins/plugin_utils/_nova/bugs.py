@@ -13,6 +13,7 @@ class Bug:
     effect: str
     since: int
     fixed_in: tuple[tuple[int, ...], ...]  # oldest first; every series after the last has the fix. Empty without one
+    way_around: str = ""
 
     def is_in(self, release: Release) -> bool:
         fixed = any(release.major == fix[0] and release.at_least(*fix) for fix in self.fixed_in)
@@ -37,7 +38,40 @@ MDEV_NAMES = Bug(
 RESIZE_ALIAS = Bug(1983753, "a resize to another alias keeps the old devices", 13, ((25, 2, 1),))
 EXTRA_VFS = Bug(2098496, "after a delete, a server can get extra VFs", 27, ((29, 4, 0), (30, 2, 0), (31, 1, 0)))
 WITHDRAWN_IN_USE = Bug(
-    2115905, "a device that left device_spec while in use breaks Placement updates and deletes", 26, ((31, 2, 0),)
+    2115905,
+    "a device that left device_spec while in use breaks Placement updates and deletes",
+    26,
+    ((31, 2, 0),),
+    "Put the device back into device_spec for as long as its server has it.",
+)
+EMPTY_MDEV_PARENT = Bug(
+    1901120, "resources stop being updated once an mdev parent has no room", 19, ((21, 1, 2), (22, 1, 0))
+)
+NAMELESS_TYPE = Bug(1896741, "nova-compute fails on an mdev type without a name, such as GVT-g's", 17, ((23,),))
+CHANGED_DEVICE_TYPE = Bug(
+    1892361, "a card keeps its old device_type after SR-IOV is turned on", 13, ((21, 1, 2), (22, 0, 1))
+)
+WIDE_PCI_DOMAIN = Bug(
+    1897528, "nova-compute does not start beside a PCI domain above ffff", 13, ((21, 2, 2), (22, 2, 2))
+)
+HOSTDEV_DETACH = Bug(1942345, "a server with a PCI device cannot be suspended", 23, ((23, 2, 0),))
+RESUME_WITHOUT_MDEV = Bug(1948705, "a suspended server resumes without its mdevs", 17, ((24, 1, 1),))
+UNCLAIMABLE_PF = Bug(1969496, "a whole card whose VFs were once offered may be chosen and then fail", 13, ((25, 0, 1),))
+SAME_DEVICE_TWICE = Bug(1986838, "a flavor with two aliases for the same devices may boot without them", 13, ((26,),))
+SOCKET_FORGOTTEN = Bug(
+    1995153, "the policy `socket` fails once the host has a NUMA guest", 23, ((26, 2, 1), (27, 1, 0))
+)
+DETACH_BESIDE_MDEV = Bug(
+    2074219, "a volume cannot be detached from a server with an mdev", 29, ((29, 2, 2), (30, 1, 0))
+)
+HALF_REMOVED = Bug(
+    2115729,
+    "only half of the devices that leave device_spec go at each update",
+    13,
+    ((29, 4, 0), (30, 2, 0), (31, 2, 0)),
+)
+NUMA_LIVE_MIGRATION = Bug(
+    2103636, "a server with NUMA nodes and a live-migratable device cannot migrate live", 31, ((31, 0, 1),)
 )
 # The claim of a move makes its PCI requests anew, without the providers that Placement chose. Nearly every host with
 # two devices meets it, so the audit names it only where it has struck.

@@ -12,10 +12,10 @@ from ...module_utils._model.errors import GpuError
 from ...module_utils._model.hardware import Function, HostFacts, Libvirt
 from ...module_utils._model.nova import MdevSection, Service, Settings
 from ...module_utils._model.release import Release
-from ...module_utils._model.wording import listing
+from ...module_utils._model.wording import listing, nearest
 from ...module_utils._nova_conf import options
 from ...module_utils._nova_conf.options import Option
-from . import features
+from . import features, filters
 from .alias_schema import alias_faults
 from .device_spec import DeviceSpec, as_boolean, parse_line, valid_specs
 from .names import AttachmentType, is_custom, pci_traits
@@ -26,12 +26,6 @@ FLAG_TAGS = {
     "managed": features.MANAGED_TAG,
     "live_migratable": features.PCI_LIVE_MIGRATION,
     "one_time_use": features.ONE_TIME_USE,
-}
-# The first release without each filter. Those before 22 are not supported, and their dates do not matter.
-_REMOVED_FILTERS = {
-    **dict.fromkeys(("RetryFilter", "CoreFilter", "RamFilter", "DiskFilter"), 22),
-    **dict.fromkeys(("AggregateCoreFilter", "AggregateRamFilter", "AggregateDiskFilter"), 22),
-    "AvailabilityZoneFilter": 28,
 }
 _NEW_LIBVIRT, _NEW_QEMU = (10, 0, 0), (8, 2, 2)
 NEW_HYPERVISOR = "libvirt 10.0 and QEMU 8.2.2"
@@ -52,14 +46,16 @@ class Fault:
         return self.option, self.value or self.address or self.reason
 
 
-def faults_in_settings(service: Service, settings: Settings, release: Release) -> Iterator[Fault]:
-    """Those that show without a look at the host or the cloud."""
+def faults_in_settings(
+    service: Service, settings: Settings, release: Release, scheduling: Mapping[str, str] | None = None
+) -> Iterator[Fault]:
+    """Those that show without a look at the host or the cloud. `scheduling` is that of the service's config."""
     if service in options.ALIAS.users:
         stops = features.ALIAS_VALIDATION.is_in(release)
         for line, reason in alias_faults(settings.aliases, release, settings.pci_in_placement):
             yield Fault(options.ALIAS, reason, "Correct or remove that line", line, stops=stops)
     if service is Service.SCHEDULER:
-        yield from _filter_faults(settings.enabled_filters or (), release)
+        yield from _filter_faults(settings.enabled_filters or (), release, scheduling)
     if service is Service.COMPUTE:
         yield from _device_faults(settings, release)
 
@@ -96,10 +92,15 @@ def _numbers(version: str) -> tuple[int, ...]:
     return (*map(int, re.findall(r"\d{1,9}", version)), 0, 0)
 
 
-def _filter_faults(filters: Sequence[str], release: Release) -> Iterator[Fault]:
-    for name in filters:
-        if name in _REMOVED_FILTERS and release.major >= _REMOVED_FILTERS[name]:
-            yield Fault(options.ENABLED_FILTERS, f"Nova {release} has no {name}", f"Remove {name} from the list")
+def _filter_faults(names: Sequence[str], release: Release, scheduling: Mapping[str, str] | None) -> Iterator[Fault]:
+    for name in (name for name in names if filters.is_lacking(name, release, scheduling)):
+        if name in filters.PRESENT:
+            remedy = "Add `available_filters = nova.scheduler.filters.all_filters` under [filter_scheduler]"
+            yield Fault(options.ENABLED_FILTERS, "available_filters leaves out Nova's own filters", remedy)
+            continue
+        meant = None if name in filters.REMOVED else nearest(name, filters.PRESENT)
+        remedy = f"Remove {name} from the list" + (f", or write {meant}" if meant else "")
+        yield Fault(options.ENABLED_FILTERS, f"Nova {release} has no {name}", remedy)
 
 
 def _device_faults(settings: Settings, release: Release) -> Iterator[Fault]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from . import values
 
 # The job `plan` is any provisioning role that is used alone.
-_WITH_HOST_LISTS = ("plan", "repair", "audit", "verify", "adopt")
+_WITH_HOST_LISTS = ("plan", "repair", "audit", "verify", "adopt", "explain")
 _MAINTENANCE = ("drain", "resume", "maintain")
 JOBS = ("provision", *_WITH_HOST_LISTS, *_MAINTENANCE, "decommission")
 _PROVISIONING = ("provision", "plan")
@@ -55,6 +55,10 @@ OF_THE_FLEET = (
     Variable("gpu_verify_canary_image", values.text, _CANARIES, ""),
     Variable("gpu_verify_canary_flavors", values.names, _CANARIES, []),
     Variable("gpu_verify_canary_timeout", values.seconds, _CANARIES, 600),
+    *(
+        Variable(f"gpu_explain_{name}", values.text, ("explain",), "")
+        for name in ("server", "flavor", "project", "image", "zone")
+    ),
     Variable("gpu_maintain_tasks", values.task_file, ("maintain",), ""),
     Variable("gpu_decommission_service", values.switch, ("decommission",), False),
 )

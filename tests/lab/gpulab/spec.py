@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from gpulab import catalogue
+from gpulab import catalogue, numa
 from gpulab.address import Address
 from gpulab.errors import LabError
 from gpulab.kernel.startup import Startup
@@ -76,6 +76,7 @@ class HostSpec:
     nvidia_smi: bool
     libvirt_version: Version | None
     qemu_version: Version | None
+    huge_pages: tuple[Mapping[int, int], ...]  # for each NUMA node, how many there are of each size in KiB
     packaging: str
     nova_conf: str
     files: Mapping[str, str]
@@ -135,7 +136,7 @@ def parse(document: object) -> SiteSpec:
 
 def _host(name: str, entry: object, site: "_Section") -> HostSpec:
     keys = {"hostname", "compute", "controller", "cards", "iommu", "interrupt_remapping", "vgpu_driver", "nvidia_smi"}
-    keys |= {"firmware_iommu", "distribution", "kernel_arguments", *_VERSION_KEYS}
+    keys |= {"firmware_iommu", "distribution", "kernel_arguments", "huge_pages", *_VERSION_KEYS}
     host = _Section(name, {} if entry is None else entry, keys | {"packaging", "nova_conf", "files", "vars"})
     hostname = host.get("hostname", str, f"{name}.lab.test")
     if not (_HOSTNAME.fullmatch(name) and _HOSTNAME.fullmatch(hostname)):
@@ -164,11 +165,28 @@ def _host(name: str, entry: object, site: "_Section") -> HostSpec:
         nvidia_smi=vgpu_driver and host.get("nvidia_smi", bool, True),
         libvirt_version=host.version("libvirt_version", site.version("libvirt_version")),
         qemu_version=host.version("qemu_version", site.version("qemu_version")),
+        huge_pages=_huge_pages(host),
         packaging=host.choose("packaging", host.get("packaging", str, "debian"), {"debian", "rdo"}),
         nova_conf=host.get("nova_conf", str, ""),
         files=files,
         variables=host.get("vars", dict, {}),
     )
+
+
+def _huge_pages(host: "_Section") -> tuple[Mapping[int, int], ...]:
+    nodes = [dict.fromkeys(numa.PAGE_SIZES_KB.values(), 0) for _ in range(numa.NODES)]
+    for name, typed in host.get("huge_pages", dict, {}).items():
+        size = numa.PAGE_SIZES_KB[host.choose("size of a huge page", str(name), numa.PAGE_SIZES_KB)]
+        counts = typed if isinstance(typed, list) else [typed] * numa.NODES
+        if len(counts) != numa.NODES or not all(isinstance(count, int) and count >= 0 for count in counts):
+            raise host.error(
+                f"`huge_pages` takes for each size a number, or a list with one for each of {numa.NODES} nodes"
+            )
+        for node, count in zip(nodes, counts, strict=True):
+            node[size] = count
+    if any(sum(size * count for size, count in node.items()) >= numa.NODE_KB for node in nodes):
+        raise host.error(f"`huge_pages` must leave some of a node's {numa.NODE_KB >> 20} GiB")
+    return tuple(nodes)
 
 
 def _cards(host: str, entry: object) -> Iterator[CardSpec]:

@@ -101,6 +101,7 @@ class Site:
     servers: list = field(default_factory=list)
     domains: list = field(default_factory=list)
     moves: list = field(default_factory=list)  # events
+    scheduling: dict | None = None  # the options of all services
     # Changes to the fields of the values that `snapshot` builds
     facts: dict = field(default_factory=dict)
     service: dict = field(default_factory=dict)
@@ -155,6 +156,7 @@ class Site:
         facts = replace(facts, boot_unit=BootUnit())
         compute = replace(ServiceConfig(Service.COMPUTE, ("/etc/nova/nova.conf",), self.compute), **self.service)
         control = [ServiceConfig(each, ("/etc/nova/nova.conf",), self.control) for each in list(Service)[1:]]
+        compute, *control = (replace(each, scheduling=self.scheduling) for each in (compute, *control))
         nova = NovaHost(self.version, services=(compute,))
         hosts = (
             replace(HostRecord(self.name, True, facts=replace(facts, **self.facts), nova=nova), **self.record),

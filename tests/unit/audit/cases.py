@@ -42,6 +42,7 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova impor
     OptionLine,
     RejectedValue,
 )
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.numa import NumaNode
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.persistence import BootTask, Part, Persistence
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.quarantine import Quarantined
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import AttachmentType
@@ -52,6 +53,7 @@ AUDIO = "0000:41:00.1"
 CONF = "/etc/nova/nova.conf"
 V100_SPEC = {"vendor_id": "10de", "product_id": "1db4"}
 POOL = {"name": "p", "profile": "A100-10C", "resource_class": "CUSTOM_10C"}
+ALL_FILTERS = "nova.scheduler.filters.all_filters"
 CASES = []
 
 
@@ -456,7 +458,7 @@ def lone_type(bad):
     return with_section(mdev(version="27.0.0"), mdev_class=None, more=[] if bad else [COMPANION])
 
 
-@case("config-ignored", "error", "enabled_mdev_types", "never offers nvidia-472")
+@case("config-ignored", "warning", "enabled_mdev_types", "never offers nvidia-472")
 def second_type_without_addresses(bad):
     return with_section(mdev(), (), mdev_class=None, more=[MdevSection("nvidia-472", () if bad else VF[-1:])])
 
@@ -545,10 +547,86 @@ def managed_vf(bad):
     return with_specs(vendor_vfio(), {"address": VF[0], **({} if bad else {"managed": "false"})})
 
 
+def also_whole(address):
+    site = with_specs(mdev(), {"address": address})
+    site.cards.append(v100(B))
+    return site
+
+
 @case("device-offered-twice", "error", A, "as mdevs")
 def whole_and_sliced(bad):
-    site = with_specs(mdev(), {"address": f"*:{'41' if bad else 'a1'}:00.0"})
-    site.cards.append(v100(B))
+    site = also_whole(f"*:{'41' if bad else 'a1'}:00.0")
+    site.define({"name": "a100", "vendor_id": "10de", "product_id": "20f1", "device_type": "type-PF"})
+    return site
+
+
+@case("device-offered-twice", "warning", A, "as mdevs")
+def whole_and_sliced_with_no_alias_for_it(bad):
+    return also_whole(A if bad else B)
+
+
+@case("config-ignored", "error", "enabled_mdev_types", "never offers nvidia-472")
+def second_type_with_a_class(bad):
+    return with_section(
+        mdev(), (), mdev_class=None, more=[MdevSection("nvidia-472", () if bad else VF[-1:], "CUSTOM_B")]
+    )
+
+
+@case("config-ignored", "error", "physical_network", "keeps it out of Placement")
+def tag_of_a_nic(bad):
+    return with_specs(passthrough(), V100_SPEC | {"physical_network": "physnet1" if bad else None})
+
+
+@case("config-ignored", "error", "remote_managed", "smart NICs")
+def tag_of_a_smart_nic(bad):
+    return with_specs(passthrough(), V100_SPEC | {"remote_managed": str(bad)})
+
+
+@case("config-unknown-option", "warning", "adress", '"address"')
+def invented_key(bad):
+    return with_specs(passthrough(), V100_SPEC | {"name": "card"} | ({"adress": A} if bad else {}))
+
+
+@case("config-invalid", "error", "enabled_filters", "or write NUMATopologyFilter")
+def misspelt_filter(bad):
+    site = passthrough(scheduling={} if bad else {"available_filters": f"{ALL_FILTERS}\nours.NumaTopologyFilter"})
+    site.configure_control(enabled_filters=("PciPassthroughFilter", "NumaTopologyFilter"))
+    return site
+
+
+@case("config-invalid", "error", "enabled_filters", ALL_FILTERS)
+def own_filter_in_place_of_all(bad):
+    return passthrough(scheduling={"available_filters": "ours.Filter" if bad else f"ours.Filter\n{ALL_FILTERS}"})
+
+
+@case("flavor-unschedulable", "error", "f", "--property hw:hide_hypervisor_id=true")
+def unscoped_extra_spec(bad):
+    site = with_flavor(
+        passthrough(), {ALIAS: "v100:1", "hide_hypervisor_id" if bad else "hw:hide_hypervisor_id": "true"}
+    )
+    site.configure_control(enabled_filters=("PciPassthroughFilter", "AggregateInstanceExtraSpecsFilter"))
+    site.cloud["aggregates"] = ()
+    return site
+
+
+@case("flavor-unschedulable", "error", "f", "pages of 1048576 KiB")
+def no_huge_pages(bad):
+    nodes = (NumaNode(0, "0-7", 0, 2**16, {"1048576": 3 if bad else 4}),)
+    return with_flavor(passthrough(facts={"numa_nodes": nodes}), {ALIAS: "v100:1", "hw:mem_page_size": "1GB"})
+
+
+@case("provider-stale", "warning", f"gpu1_{B.upper()}", "back into device_spec")
+def withdrawn_under_a_server(bad):
+    site = with_specs(passthrough(), *({"address": each} for each in ([A] if bad else [A, B])))
+    site.boot("a", site.flavors[0], [B])
+    return site
+
+
+@case("nova-known-bug", "warning", "2074219", "29.2.2")
+def detaching_beside_an_mdev(bad):
+    site = mdev(version="29.2.1" if bad else "29.2.2")
+    site.boot("a", site.flavors[0], mdevs=VF[:1])
+    site.facts["libvirt"] = Libvirt(LibvirtState.ANSWERED, None, "gpu1", tuple(site.domains), "8.0.0")
     return site
 
 

@@ -293,3 +293,11 @@ def test_a_vf_is_not_the_whole_card_that_has_the_same_ids():
     site.define({"name": "whole", "vendor_id": "10de", "product_id": "20f1", "device_type": "type-PF"})
 
     assert raised(booted(site, {ALIAS: "whole:1"}, [VF])) == [PROFILE]
+
+
+@pytest.mark.parametrize(("devices", "count"), [([], 1), ([A], 0)])
+def test_a_running_server_of_cyborg_needs_a_device(devices, count):
+    site = passthrough()
+    site.boot("a", flavor("accel", {"accel:device_profile": "one"}), devices, allocated={})
+
+    assert len(found(site, "guest-count-mismatch")) == count

@@ -16,9 +16,9 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.host i
 from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.state import State
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit import register
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.catalogue import CATALOGUE
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.capacity.flavors import bootable
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.fleet import Fleet
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.readings import merge, with_cloud
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.scheduling.scheduler import bootable
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.snapshot import HostRecord
 
 ROOT = Path(__file__).parents[3]

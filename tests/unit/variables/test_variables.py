@@ -26,6 +26,7 @@ FLEET = {
     "gpu_verify_canary_flavors": (["g1"], "g1", ["g2"]),
     "gpu_verify_canary_timeout": (60, "60", 600),
     "gpu_maintain_tasks": (f"{TASKS}/main.yml", f" {TASKS}/./main.yml", f"{TASKS}/drain.yml"),
+    **{f"gpu_explain_{name}": ("7", 7, "two") for name in ("server", "flavor", "project", "image", "zone")},
     "gpu_decommission_service": (True, "Yes", False),
 }
 BY_NAME = {variable.name: variable for variable in (*OF_THE_FLEET, *OF_EACH_HOST)}

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 
 from ....module_utils._model.data import to_data
+from ....module_utils._model.wording import listing
 from ..._fleet.capacity.cards import Supply
-from ..._fleet.capacity.flavors import bootable
 from ..._fleet.compute_host import ComputeHost
 from ..._fleet.fleet import Fleet
+from ..._fleet.scheduling.request import BootRequest, ComputeNode
+from ..._fleet.scheduling.scheduler import Scheduler
 from ..engine import judge
 from ..findings import ERROR, Finding, Skipped
 from ..policy import Acceptance
@@ -38,6 +40,14 @@ class FlavorRoom:
     asks: tuple[str, ...]
     bootable: int  # on the hosts that were read, if no other flavor took any
     by_host: dict[str, int]
+    by_zone: dict[str, int] = field(default_factory=dict)
+    not_counted: tuple[str, ...] = ()  # with any of these, `bootable` is an upper bound
+
+    @property
+    def in_words(self) -> str:
+        zones = ", ".join(f"{count} in {zone}" for zone, count in self.by_zone.items()) if len(self.by_zone) > 1 else ""
+        count = f"{self.bootable} ({zones})" if zones else str(self.bootable)
+        return f"at most {count}, not counting {listing(self.not_counted)}" if self.not_counted else count
 
 
 @dataclass(frozen=True)
@@ -112,9 +122,24 @@ def _flavor_rooms(fleet: Fleet, findings: Sequence[Finding]) -> tuple[FlavorRoom
     refused = {each.subject for each in errors if each.id in ("flavor-unschedulable", "flavor-double-request")}
     for finding in (finding for finding in errors if finding.id == "alias-undefined"):
         refused.update(fleet.flavors_by_alias[finding.subject])
-    rooms = []
+    scheduler, rooms = Scheduler(fleet), []
+    nodes = {host.name: ComputeNode.of(host) for host in fleet.seen_computes if host.is_in_placement}
     for flavor in sorted(fleet.gpu_flavors, key=lambda flavor: flavor.name):
-        hosts = [host for host in fleet.seen_computes if host.is_in_placement and flavor.name not in refused]
-        counts = {host.name: count for host in hosts if (count := bootable(host, flavor, blocked[host.name]))}
-        rooms.append(FlavorRoom(flavor.name, tuple(map(str, fleet.wants(flavor))), sum(counts.values()), counts))
+        counts, zones, doubts = {}, Counter[str](), set[str]()
+        for name, node in () if flavor.name in refused or scheduler.refusal(flavor) else nodes.items():
+            room = scheduler.room(node, BootRequest(flavor=flavor), without=blocked[name])
+            if room.count:
+                counts[name] = room.count
+                doubts.update(room.doubts)
+                zones.update({node.hypervisor.zone: room.count} if node.hypervisor and node.hypervisor.zone else {})
+        rooms.append(
+            FlavorRoom(
+                name=flavor.name,
+                asks=tuple(map(str, fleet.wants(flavor))),
+                bootable=sum(counts.values()),
+                by_host=counts,
+                by_zone=dict(sorted(zones.items())),
+                not_counted=tuple(sorted(doubts)),
+            )
+        )
     return tuple(rooms)

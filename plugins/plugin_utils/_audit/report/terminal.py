@@ -81,7 +81,7 @@ def _total(numbers: Iterable[int | None]) -> str:
 
 
 def _flavors(audit: Audit) -> list[str]:
-    table = _table(("FLAVOR", "CAN STILL BOOT"), [(room.name, str(room.bootable)) for room in audit.flavors])
+    table = _table(("FLAVOR", "CAN STILL BOOT"), [(room.name, room.in_words) for room in audit.flavors])
     if audit.uncounted_hosts:
         table += _wrapped(f"The counts leave out {some(audit.uncounted_hosts)}, which this run did not read.")
     return table

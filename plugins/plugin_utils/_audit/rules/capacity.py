@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from ....module_utils._model.cloud import Provider
+from ....module_utils._model.cloud import NOVA_PCI_TRAIT, Provider
 from ....module_utils._model.hardware import Card
 from ....module_utils._model.wording import counted, listing
 from ....module_utils._nova_conf import options
@@ -13,8 +13,9 @@ from ..._fleet.capacity.cards import Supply, unclaimed
 from ..._fleet.capacity.flavors import by_gpus, by_size
 from ..._fleet.compute_host import ComputeHost
 from ..._nova.names import AttachmentType, provider_device
+from ..._text import command
 from ..findings import ERROR, WARNING, Problem
-from ..phrases import command, parents_setting, restart, setting, some, type_name
+from ..phrases import parents_setting, restart, setting, some, type_name
 from ..register import on_compute
 
 
@@ -190,7 +191,13 @@ def provider_stale(host: ComputeHost) -> Iterator[Problem]:
         held = [provider.name for provider in providers if provider.consumers]
         hurts = any(map(unclaimed, providers))
         fixes = [f"Run {_delete_command(empty)}."] if empty else []
-        if held:
+        if held and any(NOVA_PCI_TRAIT in provider.traits for provider in providers) and host.card_at(where):
+            # Deleting a server needs its device in the settings, and Nova then deletes a PCI provider by itself.
+            fixes.append(
+                f"For {some(held)}, first put the devices back into device_spec and {restart(host.service)}. "
+                "Take them out again once their servers are moved or deleted."
+            )
+        elif held:
             fixes.append(f"Move or delete the servers on {some(held)}, and then delete those too.")
         yield Problem(
             ", ".join(provider.name for provider in providers),

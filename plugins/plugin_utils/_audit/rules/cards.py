@@ -13,8 +13,9 @@ from ..._fleet.compute_host import ComputeHost
 from ..._fleet.unknown import Unknown
 from ..._nova.device_spec import valid_specs
 from ..._plan.host.quarantine import cards_named
+from ..._text import command
 from ..findings import ERROR, WARNING, Problem
-from ..phrases import REPAIR, command, model_name, parents_setting, place, restart, setting, typed
+from ..phrases import REPAIR, model_name, parents_setting, place, restart, setting, typed
 from ..register import on_compute
 
 

@@ -63,7 +63,9 @@ def _bare(name: str) -> str:
 def unknown_key(host: ComputeHost) -> Iterator[Problem]:
     for text in host.settings.device_specs:
         for spec in valid_specs([text]):
-            meant = {key: close for key in spec.entry if key not in _SPEC_KEYS and (close := nearest(key, _SPEC_KEYS))}
+            # A key that the entry has already was not meant, and neither is an interface's name for a GPU.
+            unused = [key for key in _SPEC_KEYS if key not in spec.entry and key != "devname"]
+            meant = {key: close for key in spec.entry if key not in _SPEC_KEYS and (close := nearest(key, unused))}
             mended = {meant.get(key, key): value for key, value in spec.entry.items()}
             for key in meant:
                 line = typed(host.service, options.DEVICE_SPEC, text)
@@ -89,7 +91,7 @@ def invalid_value(host: Host) -> Iterator[Problem]:
             line = rejected.line
             cause = f"{place(line)} has `{line.name} = {line.value}`. {rejected.reason}"
             yield Problem(line.name, cause, f"Correct or remove {'the line ' if line.line else ''}{place(line)}.")
-        for fault in faults_in_settings(config.service, config.settings, host.release):
+        for fault in faults_in_settings(config.service, config.settings, host.release, config.scheduling):
             yield _invalid_alias(host, config, fault) if fault.option is options.ALIAS else _fatal(config, fault)
     host.require_all_configs()
 

@@ -7,10 +7,12 @@ from collections.abc import Iterator
 
 from ....module_utils._model.address import is_address, parse_address
 from ....module_utils._model.hardware import NVIDIA, Card, Function
+from ....module_utils._model.nova import Service
 from ....module_utils._model.wording import listing
 from ....module_utils._nova_conf import options
 from ..._fleet.capacity.cards import unclaimed
 from ..._fleet.compute_host import ComputeHost
+from ..._fleet.unknown import Unknown
 from ..._nova import features
 from ..._nova.aliases import alias_matches, alias_pci_id
 from ..._nova.device_spec import MATCHING_KEYS, DeviceSpec, valid_specs
@@ -161,8 +163,22 @@ def offered_twice(host: ComputeHost) -> Iterator[Problem]:
                 f"Nova offers it {listing(ways)}, and handing out one breaks the other.",
                 f"Keep one way. In {line.file}, let {line.name} name other cards or single VFs by their addresses, "
                 f"then {restart(host.service)}.",
+                ERROR
+                if any(is_asked_for(host, each) for each in host.offers_on(card, AttachmentType.PCI))
+                else WARNING,
                 cards=(card.address,),
             )
+
+
+def is_asked_for(host: ComputeHost, offer: Offer) -> bool:
+    """Whether an alias matches this PCI device. Taken to be so where the API's aliases are not known."""
+    try:
+        host.fleet.configs(Service.API)
+    except Unknown:
+        return True
+    function = host.functions.get(offer.address)
+    aliases = (alias for group in host.fleet.aliases.values() for alias in group)
+    return function is not None and any(alias_matches(alias, function, offer) for alias in aliases)
 
 
 @on_compute("device-offered-twice")

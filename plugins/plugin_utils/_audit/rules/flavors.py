@@ -11,14 +11,17 @@ from ....module_utils._nova_conf import options
 from ..._fleet.capacity.flavors import by_gpus, by_size, sources, unmet_traits
 from ..._fleet.compute_host import ComputeHost
 from ..._fleet.fleet import SERVED_ELSEWHERE, Fleet
+from ..._fleet.scheduling.request import BootRequest, ComputeNode
+from ..._fleet.scheduling.scheduler import Scheduler
 from ..._fleet.unknown import Unknown
 from ..._nova import address_space, features
 from ..._nova.aliases import ALIAS_SPEC, alias_class
 from ..._nova.extra_specs import alias_counts, request_groups, stalls_placement
 from ..._nova.names import AttachmentType, pci_traits
+from ..._text import command
 from ..findings import Problem
 from ..outages import outage_fix
-from ..phrases import command, restart, setting, some
+from ..phrases import restart, setting, some
 from ..register import on_fleet
 
 _GIB = 2**30
@@ -69,18 +72,21 @@ def unschedulable(fleet: Fleet) -> Iterator[Problem]:
             yield Problem(flavor.name, *fault)
         elif _can_be_judged(fleet, flavor):
             placed.append(flavor)
+    scheduler = Scheduler(fleet)
     for flavor in placed:
         hosts = (host for host in fleet.seen_computes if by_gpus(host, flavor, when_empty=True))
         obstacle = None
         for host in hosts:
-            if not (obstacle := _obstacle(host, flavor)):
+            fault = _obstacle(host, flavor)
+            obstacle = Problem(flavor.name, *fault) if fault else _ruled_out(scheduler, host, flavor)
+            if not obstacle:
                 break
         else:
             fleet.require_all_offers()
             if _may_be_served_elsewhere(fleet, flavor):
                 is_unsure = True
             else:
-                yield Problem(flavor.name, *(obstacle or _shortage(fleet, flavor)))
+                yield obstacle or Problem(flavor.name, *_shortage(fleet, flavor))
     if is_unsure:
         raise Unknown(SERVED_ELSEWHERE)
 
@@ -141,6 +147,15 @@ def _obstacle(host: ComputeHost, flavor: Flavor) -> tuple[str, str] | None:
         has = listing(f"{host.root.inventories[name].total} {name}" for name in short)
         cause = f"No host that has its GPUs is large enough for {flavor.vcpus} vCPUs and {flavor.ram} MB."
         return cause, f"Make it again, smaller: {host.name} has {has}, less what is reserved."
+    return None
+
+
+def _ruled_out(scheduler: Scheduler, host: ComputeHost, flavor: Flavor) -> Problem | None:
+    """Aggregates and huge pages are often set up after the pools, so their lack fails no provision."""
+    request = BootRequest(flavor=flavor, is_from_volume=True)
+    if limit := scheduler.room(ComputeNode.of(host), request, when_empty=True).obstacle:
+        cause = f"No host that has its GPUs takes it, even when empty. On {host.name}: {limit.text}"
+        return Problem(flavor.name, cause, limit.fix, fails_provision=False)
     return None
 
 

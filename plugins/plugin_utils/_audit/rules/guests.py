@@ -15,10 +15,11 @@ from ..._nova import features
 from ..._nova.aliases import ALIAS_SPEC
 from ..._nova.extra_specs import request_groups
 from ..._nova.names import AttachmentType
+from ..._text import command
 from .. import misclaims
 from ..cures import reallocate
 from ..findings import Problem
-from ..phrases import PROVISION, command, identity
+from ..phrases import PROVISION, hard_reboot, identity
 from ..register import on_guest
 
 _CYBORG_SPEC = "accel:device_profile"
@@ -30,6 +31,7 @@ def count_mismatch(guest: Guest) -> Iterator[Problem]:
     asked = sum(want.count for want in wants)
     if not asked and not gpus:
         yield from _booked_without_alias(guest)
+        yield from _lacking_its_accelerator(guest)
     elif len(gpus) != asked:
         _require_certain_count(guest, asked)
         yield _problem(
@@ -54,6 +56,18 @@ def _booked_without_alias(guest: Guest) -> Iterator[Problem]:
             f"no GPU to its domain {guest.domain.name}.",
             f"Make a flavor with {ALIAS_SPEC} in place of resources:{booked[0]}, then run "
             f"`openstack server resize --flavor NEW {guest.server.id}`.",
+        )
+
+
+def _lacking_its_accelerator(guest: Guest) -> Iterator[Problem]:
+    """Every device profile gives at least one device. A stopped server gets them back when it starts."""
+    profile = guest.server.flavor.extra_specs.get(_CYBORG_SPEC)
+    if profile and guest.domain.running and not (guest.domain.pci_devices or guest.domain.mdevs):
+        yield _problem(
+            guest,
+            f"Its flavor {guest.server.flavor.name} asks Cyborg for the profile {profile!r}, and its domain "
+            f"{guest.domain.name} holds no device. Nova leaves them out when it starts guests after a host's reboot.",
+            f"Run {hard_reboot(guest.server)}, which stops the guest and asks Cyborg for its devices again.",
         )
 
 

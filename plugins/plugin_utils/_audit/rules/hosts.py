@@ -11,8 +11,9 @@ from ..._fleet.fleet import Fleet
 from ..._fleet.host import Host
 from ..._fleet.unknown import Unknown
 from ..._nova.names import provider_device
+from ..._text import command
 from ..findings import Problem
-from ..phrases import command, some
+from ..phrases import some
 from ..register import on_compute, on_fleet, on_host
 
 

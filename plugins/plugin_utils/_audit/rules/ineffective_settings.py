@@ -16,8 +16,8 @@ from ..._nova import features
 from ..._nova.device_spec import DeviceSpec, valid_specs
 from ..._nova.fatal import FLAG_TAGS
 from ..._nova.names import VGPU, AttachmentType
-from ..._nova.offers import COMPANION, honoured_sections
-from ..findings import ERROR, Problem, Severity
+from ..._nova.offers import COMPANION, Offer, honoured_sections
+from ..findings import ERROR, WARNING, Problem, Severity
 from ..phrases import (
     DEVICE_ADDRESSES,
     MAX_INSTANCES,
@@ -32,6 +32,7 @@ from ..phrases import (
 )
 from ..register import on_compute, on_host
 from .config import meant_section
+from .devices import is_asked_for
 
 
 @on_host("config-ignored")
@@ -104,7 +105,9 @@ def ignored_sections(host: ComputeHost) -> Iterator[Problem]:
             cause = f"Nova {host.release} puts {default} on every {'unlisted ' if listed else ''}parent, and never "
             fix = f"Give every type its parents, as in {setting(host, DEVICE_ADDRESSES.of_type(section.type), '...')}"
             fix = fix if features.MDEV_ADDRESSES.is_in(host.release) else "Keep to one type, or upgrade to Nova 22.2.1"
-            yield _problem(host, options.ENABLED_MDEV_TYPES, f"{cause}offers {section.type}.", fix, ERROR)
+            # Some deployers list every type that a card has. No boot fails for one that nothing else names.
+            severity = ERROR if section.device_addresses or section.mdev_class else WARNING
+            yield _problem(host, options.ENABLED_MDEV_TYPES, f"{cause}offers {section.type}.", fix, severity)
         yield from _dropped_parents(host, section)
 
 
@@ -173,6 +176,29 @@ def ignored_specs(host: ComputeHost) -> Iterator[Problem]:
     faults = [fault for spec in valid_specs(host.settings.device_specs) for fault in _spec_faults(host, spec)]
     for cause, fix in dict.fromkeys(faults):
         yield _problem(host, options.DEVICE_SPEC, cause, fix)
+
+
+@on_compute("config-ignored")
+def tags_of_network_cards(host: ComputeHost) -> Iterator[Problem]:
+    """Lines for GPUs are often copied from those for NICs."""
+    found: dict[str, list[Offer]] = {}
+    for offer in (each for each in host.all_offers if each.spec and host.card_at(each.address)):
+        if offer.spec and offer.spec.is_neutrons and host.settings.report_in_placement:
+            found.setdefault("physical_network", []).append(offer)
+        if offer.flag("remote_managed") and features.REMOTE_MANAGED.is_in(host.release):
+            found.setdefault("remote_managed", []).append(offer)
+    for tag, offers in found.items():
+        line, addresses = typed(host.service, options.DEVICE_SPEC), [offer.address for offer in offers]
+        effect = "keeps it out of Placement" if tag == "physical_network" else "keeps it for Neutron's smart NICs"
+        is_hidden = tag != "physical_network" or host.fleet.pci_in_placement
+        yield Problem(
+            tag,
+            f"The {line.name} in {line.file} tags the GPU {some(addresses)} with {tag}, which {effect}.",
+            f"Take {tag} out of that entry, or put an entry for the GPU before it, then {restart(host.service)}.",
+            ERROR if is_hidden and any(is_asked_for(host, offer) for offer in offers) else WARNING,
+            cards=tuple(dict.fromkeys(map(host.facts.pf_of, addresses))),
+            devices=tuple(addresses),
+        )
 
 
 def _spec_faults(host: ComputeHost, spec: DeviceSpec) -> Iterator[tuple[str, str]]:

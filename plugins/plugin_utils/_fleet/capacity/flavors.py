@@ -1,18 +1,21 @@
-"""How many servers of a flavor a host takes. Aggregates, NUMA cells and quotas are not counted."""
+"""How many servers of a flavor a host takes. It counts GPUs, CPUs and RAM, and `scheduling` adds the rest."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 from ....module_utils._model.cloud import Flavor, Provider
 from ..._nova.extra_specs import request_groups
+from ..._nova.guest_topology import Properties, isolates_emulator, pinned_vcpus
 from ..._nova.names import AttachmentType
 from ..cloud import Cloud
 from ..compute_host import ComputeHost
 from ..gpu_request import GpuRequest
 from .cards import Supply
+
+CPU_CLASSES = frozenset({"VCPU", "PCPU"})
 
 
 @dataclass(frozen=True)
@@ -61,12 +64,14 @@ def by_gpus(host: ComputeHost, flavor: Flavor, *, when_empty: bool = False, with
     return min(counts, default=0)
 
 
-def size_of(root: Provider, flavor: Flavor) -> dict[str, int]:
+def size_of(root: Provider, flavor: Flavor, image: Properties | None = None) -> dict[str, int]:
     """The CPUs and the RAM that a server takes on this compute node, by class."""
-    pinned = flavor.extra_specs.get("hw:cpu_policy") == "dedicated" or "resources:PCPU" in flavor.extra_specs
+    pinned = len(pinned_vcpus(flavor, image or {}))
     # Nova falls back to VCPU for a pinned flavor, and never to PCPU for an unpinned one.
-    cpus = "PCPU" if pinned and "PCPU" in root.inventories else "VCPU"
-    return {cpus: flavor.vcpus, "MEMORY_MB": flavor.ram}
+    if not pinned or ("PCPU" not in root.inventories and "resources:PCPU" not in flavor.extra_specs):
+        return {"VCPU": flavor.vcpus, "MEMORY_MB": flavor.ram}
+    shared = {"VCPU": flavor.vcpus - pinned} if pinned < flavor.vcpus else {}
+    return {**shared, "PCPU": pinned + isolates_emulator(flavor), "MEMORY_MB": flavor.ram}
 
 
 def capacity_of(root: Provider, name: str) -> int:
@@ -76,12 +81,17 @@ def capacity_of(root: Provider, name: str) -> int:
 
 def by_size(host: ComputeHost, flavor: Flavor, *, when_empty: bool = False) -> dict[str, int]:
     """By the class of CPUs and of RAM."""
-    root, counts = host.root, {}
-    for name, amount in size_of(root, flavor).items():
+    return counts_on(host.root, size_of(host.root, flavor), when_empty=when_empty)
+
+
+def counts_on(root: Provider, size: Mapping[str, int], *, when_empty: bool) -> dict[str, int]:
+    """How often each amount fits. A class that the node lacks, such as shared disk, is left out, except for CPUs."""
+    counts = {}
+    for name, amount in size.items():
         if amount and (stock := root.inventories.get(name)):
             free = max(capacity_of(root, name) - (0 if when_empty else stock.used), 0)
             counts[name] = 0 if amount > stock.total else free // amount
-        elif name == "VCPU" and name not in root.inventories and "PCPU" in root.inventories:
+        elif name in CPU_CLASSES and name not in root.inventories and root.inventories.keys() & CPU_CLASSES:
             counts[name] = 0
     return counts
 
@@ -98,13 +108,3 @@ def traits_unmet_by(cloud: Cloud, root: Provider, flavor: Flavor) -> list[str]:
     sharers = [root, *(each for each in cloud.children[root.uuid] if each.inventories.keys() & group.resources.keys())]
     lacking = group.required.difference(*(each.traits for each in sharers))
     return sorted(lacking | (group.forbidden & set(root.traits)))
-
-
-def bootable(host: ComputeHost, flavor: Flavor, without: Collection[str] = ()) -> int:
-    count = by_gpus(host, flavor, without=without)
-    if not count or not host.is_in_placement:
-        return count
-    hypervisor = host.cloud.hypervisors.get(host.root.uuid)
-    if (hypervisor and not (hypervisor.up and hypervisor.enabled)) or unmet_traits(host, flavor):
-        return 0
-    return min([count, *by_size(host, flavor).values()])

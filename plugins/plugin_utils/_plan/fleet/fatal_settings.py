@@ -61,7 +61,7 @@ class _Planned:
 
     def _faults(self, settings: Settings, facts: HostFacts | None) -> Iterator[Fault]:
         release = self.survey.release
-        yield from fatal.faults_in_settings(self.config.service, settings, release)
+        yield from fatal.faults_in_settings(self.config.service, settings, release, self.config.scheduling)
         if self.host and facts:
             yield from fatal.faults_with_host(settings, facts, release)
             yield from fatal.faults_with_providers(settings, self.host.now.providers, release)

@@ -8,7 +8,8 @@ from gpulab.kernel.machine import Machine
 
 _RUNNING, _PAUSED, _SHUT_OFF = 1, 3, 5
 # The test driver has no x86 machine types or emulators, so the rest of a definition would not load.
-_KEPT = ("name", "uuid", "metadata", "memory", "vcpu")
+_KEPT = ("name", "uuid", "metadata", "memory", "vcpu", "numatune")
+_PARTS = {"cpu": ("numa",), "cputune": ("vcpupin", "emulatorpin"), "memoryBacking": ("hugepages",)}
 
 ElementTree.register_namespace("nova", "http://openstack.org/xmlns/libvirt/nova/1.1")
 
@@ -20,7 +21,12 @@ def render(machine: Machine, hypervisor: Hypervisor) -> str:
 
 
 def _domain(domain: Domain) -> str:
-    kept = [element for element in ElementTree.fromstring(domain.xml) if element.tag in _KEPT]
+    definition = ElementTree.fromstring(domain.xml)
+    kept = [element for element in definition if element.tag in _KEPT]
+    for tag, names in _PARTS.items():
+        if parts := [part for part in definition.iterfind(f"{tag}/*") if part.tag in names]:
+            kept.append(ElementTree.Element(tag))
+            kept[-1].extend(parts)
     hostdevs = [hostdev.element for hostdev in domain.hostdevs]
     state = _PAUSED if domain.paused else _RUNNING if domain.running else _SHUT_OFF
     saved = "<test:hasmanagedsave>yes</test:hasmanagedsave>" if domain.saved else ""

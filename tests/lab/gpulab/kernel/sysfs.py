@@ -3,6 +3,7 @@
 from collections import defaultdict
 from functools import partial
 
+from gpulab import numa
 from gpulab.kernel.drivers import DRIVERS, VGPU_MODULES
 from gpulab.kernel.machine import Machine
 from gpulab.kernel.sysfs_device import function_folder
@@ -66,8 +67,18 @@ def _devices(machine: Machine) -> Entries:
             complexes[f"pci{function.address.domain:04x}:00"][name] = partial(function_folder, machine, function)
     return {
         **complexes,
-        "system": {"node": {"online": line("0-1"), "node0": {}, "node1": {}}},
+        "system": {"node": {"online": line("0-1"), **{f"node{n}": _node(machine, n) for n in range(numa.NODES)}}},
         "virtual": {"iommu": {"dmar0": {"intel-iommu": {"version": line("1:0")}}} if machine.spec.iommu else {}},
+    }
+
+
+def _node(machine: Machine, number: int) -> Entries:
+    cpus, pages = numa.cpu_list(number), machine.spec.huge_pages[number]
+    return {
+        "cpulist": line(cpus),
+        f"cpu{cpus.partition('-')[0]}": {"topology": {"physical_package_id": line(0)}},
+        "hugepages": {f"hugepages-{size}kB": {"nr_hugepages": line(count)} for size, count in pages.items()},
+        "meminfo": line(f"Node {number} MemTotal:       {numa.NODE_KB} kB"),
     }
 
 

@@ -8,12 +8,12 @@ from typing import Any
 from urllib.parse import urlsplit
 from xml.etree import ElementTree
 
-from gpulab import control, stalls
+from gpulab import control, numa, stalls
 from gpulab.errors import LabError
 from gpulab.folder import CLOUD_INSIDE
 from gpulab.services.nova_fakes import libvirt as fake
 
-_HARDWARE = {"cpu_nodes": 2, "cpu_sockets": 1, "cpu_cores": 16, "cpu_threads": 2, "kB_mem": 1024**3}
+_NODES = Path("/sys/devices/system/node")
 # From this version, libvirt ends an mdev's name with its parent's address. The oldest Novas cannot read such a name.
 _LONG_MDEV_NAMES = 7_007_000
 _LONG_MDEV_NAME = re.compile(r"(mdev_\w{36})_\w+")
@@ -50,6 +50,20 @@ def _peer(uri: str) -> Path:
 
 def _error(message: str, code: int) -> Any:
     return fake.make_libvirtError(fake.libvirtError, message, error_code=code, error_message=message)
+
+
+def _host_info() -> Any:
+    info = fake.HostInfo(
+        cpu_nodes=numa.NODES, cpu_cores=numa.CORES, cpu_threads=numa.THREADS, kB_mem=numa.NODES * numa.NODE_KB
+    )
+    for cell in info.numa_topology.cells:
+        folder = _NODES / f"node{cell.id}/hugepages"
+        huge = [
+            (kb, int((folder / f"hugepages-{kb}kB/nr_hugepages").read_text())) for kb in numa.PAGE_SIZES_KB.values()
+        ]
+        small = (numa.NODE_KB - sum(kb * count for kb, count in huge)) // 4
+        cell.mempages = fake.create_mempages([(4, small), *huge])
+    return info
 
 
 class NodeDevice(fake.NodeDevice):
@@ -167,7 +181,7 @@ class Connection(fake.Connection):
             version=versions.get("libvirt", fake.FAKE_LIBVIRT_VERSION),
             hv_version=versions.get("qemu", fake.FAKE_QEMU_VERSION),
             hostname=_ask("hostname"),
-            host_info=fake.HostInfo(**_HARDWARE),
+            host_info=_host_info(),
         )
         # The live migrations under way, by domain. They are kept here because each look-up makes a new handle.
         self.jobs: dict[str, int] = {}

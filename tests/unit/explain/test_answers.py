@@ -1,0 +1,175 @@
+"""The causes that tests/integration does not meet under real Nova, and the words of an answer."""
+
+from dataclasses import replace
+
+import pytest
+from unit.audit.builders import ALIAS, A, B, flavor, mdev, passthrough, uuid_of, v100, vfs
+from unit.audit.cases import out_of_placement, with_flavor
+
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.cloud import Aggregate, Hypervisor
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.inquiry import Failure, Image, Project, Quota
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.report.audit import audit_of
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._explain import report
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._explain.cases import Case
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._explain.inquiry import Inquiry
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.fleet import Fleet
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.scheduling.request import BootRequest
+
+UNLIMITED = dict.fromkeys(("instances", "cores", "ram"), Quota(-1, 0))
+
+
+def snapshot_of(site):
+    node = Hypervisor(uuid_of("gpu1"), "gpu1", "gpu1", zone="east")
+    site.cloud = {"hypervisors": (node,), "aggregates": (), **site.cloud}
+    return site.snapshot()
+
+
+def answer(site, request=None, *, has_hosts=True, **case):
+    snapshot = snapshot_of(site)
+    inquiry = Inquiry(
+        cases=[Case(request=BootRequest(flavor=site.flavors[0], **request or {}), **case)], cloud=snapshot.cloud
+    )
+    return next(inquiry.diagnoses(snapshot.hosts if has_hosts else [])).answer()
+
+
+def with_filter(site, name, **metadata):
+    site.configure_control(enabled_filters=("PciPassthroughFilter", name))
+    site.cloud["aggregates"] = (Aggregate("fast", ("gpu1",), metadata),)
+    return site
+
+
+def counted(site):
+    (room,) = audit_of(Fleet(snapshot_of(site)), [], None).flavors
+    return room.in_words
+
+
+@pytest.mark.parametrize(
+    ("site", "asked", "cause", "says"),
+    [
+        (passthrough(), {}, "fits-now", "room for 2 such servers now, on gpu1"),
+        (passthrough(), {"image": Image("big", min_ram=8192)}, "request", "needs 8192 MB"),
+        (passthrough(), {"image": Image("i", properties={"trait:CUSTOM_X": "required"})}, "trait", "image's trait"),
+        (with_flavor(passthrough(), {ALIAS: "v100:1", "hw:numa_nodes": 3}), {}, "request", "divide evenly"),
+        (with_flavor(passthrough(), {ALIAS: "v100:1", "resources:CUSTOM_SEAT": 1}), {}, "finding", "CUSTOM_SEAT"),
+        (with_flavor(passthrough(), {ALIAS: "typo:1"}), {}, "finding", "alias-undefined"),
+        (with_flavor(mdev(), {"resources:CUSTOM_10C": 1, "trait:CUSTOM_X": "required"}), {}, "trait", "CUSTOM_X"),
+        (with_filter(passthrough(), "AggregateTypeAffinityFilter", instance_type="a,b"), {}, "aggregate", "Add g1"),
+        (
+            with_filter(passthrough(), "AggregateNumInstancesFilter", max_instances_per_host="0"),
+            {},
+            "filter",
+            "allows 0",
+        ),
+        (with_filter(passthrough(), "MetricsFilter"), {}, "unknown", "without MetricsFilter"),
+        (with_filter(passthrough(), "AvailabilityZoneFilter"), {}, "finding", "config-invalid"),
+        (
+            with_filter(passthrough(), "AggregateImagePropertiesIsolation", os_distro="rocky"),
+            {"image": Image("i", properties={"os_distro": "debian"})},
+            "aggregate",
+            "whose os_distro is rocky",
+        ),
+        (
+            passthrough(
+                scheduling={"limit_tenants_to_placement_aggregate": "True"},
+                cloud={"aggregates": (Aggregate("theirs", ("cpu1",), {"filter_tenant_id": "p"}),)},
+            ),
+            {"project_id": "p"},
+            "aggregate",
+            "aggregate add host -- theirs gpu1",
+        ),
+        (passthrough(scheduling={"default_schedule_zone": "west"}), {}, "aggregate", "must be in 'west'"),
+    ],
+)
+def test_the_first_link_that_fails_is_named(site, asked, cause, says):
+    found = answer(site, asked)
+
+    assert found.cause.value == cause
+    assert says in f"{found.text} {found.fix}"
+
+
+def test_a_zone_that_no_host_is_in_is_an_error():
+    with pytest.raises(GpuError, match="Did you mean east"):
+        answer(passthrough(), {"zone": "East"})
+
+
+@pytest.mark.parametrize(
+    ("build", "version", "limits", "cause"),
+    [
+        (mdev, "31.1.0", {"CUSTOM_10C": Quota(2, 2)}, "quota"),
+        (mdev, "31.1.0", {}, "fits-now"),
+        (mdev, "30.2.0", {}, "quota"),
+        (passthrough, "33.0.0", {"CUSTOM_PCI_10DE_1DB4": Quota(0, 0)}, "fits-now"),
+        (passthrough, "34.0.0", {"CUSTOM_PCI_10DE_1DB4": Quota(0, 0)}, "quota"),
+    ],
+)
+def test_unified_limits_count_as_each_release_counts_them(build, version, limits, cause):
+    site = build(version=version, scheduling={"driver": "nova.quota.UnifiedLimitsDriver"})
+
+    assert answer(site, project=Project("p", "p", UNLIMITED, limits)).cause.value == cause
+
+
+def test_a_private_flavor_needs_access():
+    assert answer(mdev(), project=Project("p", "p", UNLIMITED), has_access=False).cause.value == "access"
+
+
+def test_without_hosts_only_what_placement_counts_is_certain():
+    full = mdev()
+    for address in vfs(A, 4):
+        full.allocate(uuid_of(address), address)
+    pinned = with_flavor(mdev(), {"resources:CUSTOM_10C": 1, "hw:mem_page_size": "large"})
+
+    sites = (mdev(), full, pinned, out_of_placement(passthrough()))
+
+    assert [answer(each, has_hosts=False).cause.value for each in sites] == [
+        "fits-now",
+        "pool-full",
+        "unknown",
+        "unknown",
+    ]
+
+
+def test_room_does_not_explain_a_build_that_failed_on_its_host():
+    site = passthrough()
+    server = site.offload("a", site.flavors[0], status="ERROR")
+    failure = Failure("create", "Build of instance aborted: no space left", "req-1", ("gpu1",))
+
+    found = answer(site, server=server, failure=failure)
+
+    assert (found.cause.value, found.fix) == (
+        "unknown",
+        "Read the log of nova-compute on gpu1, as with `grep -r -- req-1 /var/log/nova`.",
+    )
+
+
+def test_a_running_server_with_the_wrong_gpus_has_its_finding():
+    site = passthrough()
+    server = site.boot("a", site.flavors[0], [A, B], allocated={A: 1})
+
+    assert "guest-count-mismatch" in [each.id for each in answer(site, server=server).findings]
+
+
+def test_a_dead_card_of_another_pool_is_no_cause():
+    site = mdev()
+    site.cards.append(v100(B, dead=True))
+
+    assert answer(site).cause.value == "fits-now"
+
+
+def test_many_answers_and_many_hosts_fit_on_one_screen():
+    site = with_flavor(passthrough(), {ALIAS: "v100:1"})
+    one = answer(site, server=site.offload("a", flavor("f", {}), status="ERROR"), failure=Failure("create", "x " * 200))
+    hosts = {f"gpu{number}": cause for number, cause in enumerate(list(type(one.cause)) * 10)}
+    wide = replace(one, hosts=hosts, host_texts=dict.fromkeys(hosts, "word " * 100), text="word " * 200)
+
+    assert len(report.lines([wide])) <= 22
+    assert len(report.lines([replace(wide, flavor=str(number)) for number in range(100)])) <= 22
+
+
+def test_a_count_names_what_it_leaves_out():
+    assert counted(passthrough()) == "2"
+    assert counted(with_filter(passthrough(), "MetricsFilter")) == "at most 2, not counting MetricsFilter"
+    assert counted(with_filter(passthrough(), "AvailabilityZoneFilter")) == "0"
+    large = passthrough()
+    large.flavors = [replace(large.flavors[0], disk=1500, ephemeral=1000)]
+    assert counted(large) == "1"
