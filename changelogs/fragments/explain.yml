@@ -17,5 +17,8 @@ bugfixes:
   - >-
     An enabled mdev type that nothing asks for, and a vGPU card that is also in ``device_spec`` with no alias for it,
     are warnings and no longer errors.
+  - Canaries boot in their host's zone, and are skipped on a host that is reserved for another project.
+  - A migration that has stood still for a day no longer keeps its server from being audited.
+  - The fix for ``max_instances`` over several cards no longer leaves vGPUs out.
   - The fix for an unknown key in ``device_spec`` no longer proposes ``devname``.
   - The fix for a PCI device that left ``device_spec`` under a server now puts it back first.

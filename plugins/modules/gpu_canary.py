@@ -38,6 +38,10 @@ options:
         description: The C(hypervisor_hostname) of the host. The scheduler's filters still apply.
         type: str
         required: true
+      zone:
+        description: The availability zone of that host. It is needed where Nova has another C(default_schedule_zone).
+        type: str
+        version_added: 0.3.0
   image:
     description: The id of a Linux image that runs user data. It needs no GPU driver. Required with O(state=booted).
     type: str
@@ -116,7 +120,11 @@ ARGUMENTS = {
     "canaries": {
         "type": "list",
         "elements": "dict",
-        "options": {"flavor": {"type": "str", "required": True}, "hypervisor": {"type": "str", "required": True}},
+        "options": {
+            "flavor": {"type": "str", "required": True},
+            "hypervisor": {"type": "str", "required": True},
+            "zone": {"type": "str"},
+        },
     },
     "image": {"type": "str"},
     "timeout": {"type": "float", "default": 600},

@@ -7,6 +7,7 @@ import pytest
 
 from gpulab import Site
 from gpulab.errors import LabError
+from gpulab.services.images import IMAGE_ID
 
 CARD, V100 = "0000:04:00.0", "0000:3b:00.0"
 SIZE = {"vcpus": 2, "ram": 512, "disk": 1}
@@ -107,3 +108,24 @@ def test_a_flavor_is_held_against_a_projects_quota_and_the_fix_works(site):
     site.cloud.compute.put(f"/os-quota-sets/{project}", json={"quota_set": {"cores": 2}}, raise_exc=True)
     assert site.boot("mdev", cloud="lab-research").status == "ACTIVE"
     assert "No flavor has the name or id 'mdef'. Did you mean mdev?" in run_explain(site, flavor="mdef").output
+
+
+def test_a_canary_boots_in_its_hosts_zone_and_is_skipped_where_another_project_has_the_host(site):
+    compute, control = site.cloud.compute, site.host("ctl1")
+    for host, metadata in (("gpu1", {"availability_zone": "east"}), ("gpu2", {"filter_tenant_id": "another"})):
+        aggregate = compute.create_aggregate(name=host)
+        compute.set_aggregate_metadata(aggregate, metadata)
+        compute.add_host_to_aggregate(aggregate, host)
+    text = control.read("/etc/nova/nova.conf").replace("[DEFAULT]", "[DEFAULT]\ndefault_schedule_zone = nova")
+    control.write("/etc/nova/nova.conf", text.replace("ComputeFilter", "ComputeFilter,AggregateMultiTenancyIsolation"))
+    control.run("systemctl restart nova-api nova-scheduler")
+    canaries = {"gpu_verify_canaries": True, "gpu_verify_canary_image": IMAGE_ID, "gpu_verify_canary_flavors": "whole"}
+
+    run = site.playbook("gpufleet.compute.verify", variables=canaries)
+
+    assert run.rc == 0, run.output
+    outcomes = {each["host"]: each for each in json.loads((site.folder.report / "verify.json").read_text())["guests"]}
+    assert outcomes["gpu1"]["id"]
+    assert outcomes["gpu1"]["verdict"] != outcomes["gpu2"]["verdict"] == "skipped"
+    assert "reserves it for other projects" in outcomes["gpu2"]["notes"][0]
+    assert "must be in 'nova'" in explain(site, flavor="mdev")[0]["text"]

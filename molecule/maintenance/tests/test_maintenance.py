@@ -20,6 +20,7 @@ COMPUTES = ("gpu1", "gpu2", "gpu3")
 OLD, NEW = "535.161.05", "550.90.05"
 V100 = "0000:3b:00.0"
 PROGRESS = "/var/lib/gpufleet/maintenance.json"
+PATIENCE = "/etc/systemd/system/gpufleet-restore.service.d/patience.conf"
 
 
 def section(title):
@@ -157,6 +158,7 @@ def test_a_busy_host_is_skipped_and_an_unhealthy_one_stops_the_roll(site, play, 
     (tmp_path / "patch.yml").write_text(re.search(r"(?s)```yaml\n(.*?)```", section("Patch the kernel"))[1])
     preview, roll = runbook("Patch the kernel")
     assert "gpu1 cannot be emptied" in play(*preview)
+    site.host("gpu2").write(PATIENCE, "[Service]\nEnvironment=GPUFLEET_RESTORE_SECONDS=1\n")
     site.host("gpu2").fail_writes(f"*/{V100}/mdev_supported_types/*/create", "EIO")
 
     output = play(*roll, rc=2)

@@ -68,7 +68,7 @@ _NOT_REPEATED: dict[str, _Errors] = {"GET": (), "POST": (SilenceError, LostAnswe
 _REFUSALS: dict[int, tuple[type[GpuError], str]] = {
     HTTPStatus.BAD_REQUEST: (BadRequestError, ""),
     HTTPStatus.UNAUTHORIZED: (UnavailableError, "It refuses new tokens too. Check its clock and its link to Keystone."),
-    HTTPStatus.FORBIDDEN: (GpuError, "Use credentials with the admin role."),
+    HTTPStatus.FORBIDDEN: (GpuError, "Use credentials with the admin role in a project, and not for the system."),
     HTTPStatus.NOT_FOUND: (NotFoundError, ""),
     HTTPStatus.CONFLICT: (ConflictError, ""),
     HTTPStatus.BAD_GATEWAY: (LostAnswerError, "Try again later."),

@@ -115,6 +115,7 @@ def _launch(nova: Api, order: Canary, image: str, seconds: float) -> Canary:
         "user_data": base64.b64encode(USER_DATA.encode()).decode(),
         "metadata": _METADATA,
         "tags": [CANARY_MARK],
+        **({"availability_zone": order.zone} if order.zone else {}),
     }
     canary = order
     try:

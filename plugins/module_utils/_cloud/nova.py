@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Collection, Iterator, Mapping
+from datetime import datetime, timedelta, timezone
 from functools import cache
 from urllib.parse import parse_qsl, quote, urlsplit
 
@@ -108,6 +109,7 @@ def list_migrations(nova: Api, **filters: str) -> Iterator[Json]:
 
 def open_migrations(nova: Api, **filters: str) -> Iterator[Migration]:
     """Those of the cells that answer."""
+    yesterday = f"{datetime.now(timezone.utc) - timedelta(days=1):%Y-%m-%dT%H:%M:%S}"
     for row in list_migrations(nova, **filters):
         if row["status"] not in ENDED_MIGRATIONS:
             yield Migration(
@@ -117,6 +119,7 @@ def open_migrations(nova: Api, **filters: str) -> Iterator[Migration]:
                 source_node=row["source_node"],
                 dest_node=row["dest_node"],
                 kind=row.get("migration_type"),
+                is_stuck=row["status"] != "finished" and (row.get("updated_at") or yesterday) < yesterday,
             )
 
 

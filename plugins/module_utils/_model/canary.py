@@ -19,3 +19,9 @@ class Canary:
     server: Optional[Server] = None  # None if Nova refused the request
     fault: Optional[str] = None  # why it did not become ACTIVE
     view: Optional[GuestView] = None  # from its console log, once it is ACTIVE
+    zone: Optional[str] = None  # of its hypervisor, without which Nova would look in its default zone
+
+    @property
+    def as_argument(self) -> dict[str, str | None]:
+        """For the module gpu_canary."""
+        return {"flavor": self.flavor, "hypervisor": self.hypervisor, "zone": self.zone}

@@ -123,6 +123,12 @@ class Migration:
     dest_node: Optional[str] = None
     # One of migration, resize, live-migration and evacuation. The API does not tell a resize's other flavor.
     kind: Optional[str] = None
+    is_stuck: bool = False  # it has stood still for a day, and does not await a confirmation
+
+    @property
+    def consumers_in_flux(self) -> tuple[str, ...]:
+        """A stuck record would otherwise leave its server unchecked for good."""
+        return (self.uuid,) if self.is_stuck else (self.uuid, self.server_id)
 
 
 @dataclass(frozen=True)

@@ -92,7 +92,7 @@ class AnsibleMaintenance:
     def boot_canaries(self, canaries: Sequence[Canary]) -> Sequence[Canary]:
         booted: list[Canary] = self._modules.on_cloud(
             gpu_canary,
-            canaries=[{"flavor": each.flavor, "hypervisor": each.hypervisor} for each in canaries],
+            canaries=[each.as_argument for each in canaries],
             image=self._run.settings["gpu_verify_canary_image"],
             timeout=self._run.settings["gpu_verify_canary_timeout"],
         )["canaries"]

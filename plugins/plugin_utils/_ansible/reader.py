@@ -90,7 +90,7 @@ class FleetReader:
 
     def snapshot_for_moves(self) -> Snapshot:
         """The hosts of a batch take this side by side, so nothing is stored."""
-        cloud = self._gather([part for part in PARTS if part != "standard_traits"], strict=True)
+        cloud = self._gather([part for part in (*PARTS, "aggregates") if part != "standard_traits"], strict=True)
         return self.with_other_computes(Snapshot(taken=now(), cloud=cloud))
 
     def _slot(self, name: str) -> HostSlot:

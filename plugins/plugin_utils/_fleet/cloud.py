@@ -28,8 +28,7 @@ class Cloud:
     def __init__(self, facts: CloudFacts | None, in_flux: Collection[str]) -> None:
         self._given = facts is not None
         self._facts = facts or CloudFacts()
-        migrations = self._facts.migrations
-        self._in_flux = {*in_flux, *(move.uuid for move in migrations), *(move.server_id for move in migrations)}
+        self._in_flux = {*in_flux, *(each for move in self._facts.migrations for each in move.consumers_in_flux)}
         self._in_flux |= {each.id for each in self._facts.servers if each.task_state or each.status in _UNDER_WAY}
 
     def knows(self, part: str) -> bool:

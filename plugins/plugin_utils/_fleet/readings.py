@@ -76,7 +76,7 @@ def _changed(one: CloudFacts, other: CloudFacts) -> set[str]:
         return set()
     states = [_states(one), _states(other)]
     changed = {key for key in {*states[0], *states[1]} if states[0].get(key) != states[1].get(key)}
-    return changed | {each for move in one.migrations for each in (move.uuid, move.server_id)}
+    return changed | {each for move in one.migrations for each in move.consumers_in_flux}
 
 
 def _states(cloud: CloudFacts) -> dict[str, list[object]]:

@@ -39,7 +39,9 @@ def plan_canaries(fleet: Fleet, only: Collection[str]) -> CanaryPlan:
                 skipped.append(_skipped(flavor, host.name, reason))
             else:
                 bootable.append(flavor)
-        turns.append([[Canary(str(each.id), host.root.name) for each in group] for group in _pack(host, bootable)])
+        zone = node.zone if (node := host.cloud.hypervisors.get(host.root.uuid)) else None
+        groups = _pack(host, bootable)
+        turns.append([[Canary(str(each.id), host.root.name, zone=zone) for each in group] for group in groups])
     unserved = (flavor for flavor in flavors if flavor.name not in served)
     skipped += [_skipped(flavor, None, "No host of this run offers its GPUs.") for flavor in unserved]
     batches = [[canary for group in groups for canary in group or ()] for groups in zip_longest(*turns)]

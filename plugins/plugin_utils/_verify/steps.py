@@ -32,7 +32,7 @@ def plan(snapshot: Snapshot, settings: Data, variables: Data) -> Data:
     names = {host.root.name: host.name for host in readable_hosts(fleet)[0]}
     batches = [
         {
-            "canaries": [{"flavor": canary.flavor, "hypervisor": canary.hypervisor} for canary in batch],
+            "canaries": [canary.as_argument for canary in batch],
             "hosts": sorted({names[canary.hypervisor] for canary in batch}),
         }
         for batch in canaries.batches

@@ -622,6 +622,14 @@ def withdrawn_under_a_server(bad):
     return site
 
 
+@case("mdev-missing", "error", "a", f"Bring back its card {A}")
+def mdev_of_a_missing_card(bad):
+    site = mdev()
+    site.boot("a", site.flavors[0], mdevs=VF[:1])
+    site.cards = [] if bad else site.cards
+    return site
+
+
 @case("nova-known-bug", "warning", "2074219", "29.2.2")
 def detaching_beside_an_mdev(bad):
     site = mdev(version="29.2.1" if bad else "29.2.2")

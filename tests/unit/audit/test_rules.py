@@ -4,7 +4,21 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from unit.audit.builders import ALIAS, A, B, found, mdev, passthrough, skipped, uuid_of, v100, vendor_vfio, verdict, vfs
+from unit.audit.builders import (
+    ALIAS,
+    A,
+    B,
+    a100,
+    found,
+    mdev,
+    passthrough,
+    skipped,
+    uuid_of,
+    v100,
+    vendor_vfio,
+    verdict,
+    vfs,
+)
 from unit.audit.cases import CASES, V100_SPEC, empty_card, typed, with_flavor, with_section, with_specs
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._cloud.orphans import ended_consumers
@@ -20,6 +34,7 @@ from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.fleet impo
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.readings import merge, with_cloud
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.scheduling.scheduler import bootable
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.snapshot import HostRecord
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova.names import AttachmentType
 
 ROOT = Path(__file__).parents[3]
 each_case = pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.id}-{case.build.__name__}")
@@ -233,3 +248,24 @@ def test_a_domain_that_is_moving_away_is_no_stray():
     site = passthrough()
     site.boot("a", site.flavors[0], [A], hypervisor_hostname="gpu2", task_state="migrating")
     assert verdict(site).findings == []
+
+
+def test_the_fix_for_max_instances_gives_each_card_all_that_fit():
+    site = with_section(mdev(), (*vfs(A), *vfs(B)), max_instances=18)
+    site.cards, site.providers = [a100(A), a100(B)], {}
+    for address in (*vfs(A), *vfs(B, 2)):
+        site.provide(AttachmentType.MDEV, address, "CUSTOM_10C")
+
+    (finding,) = found(site, "capacity-overstated")
+
+    assert f"= {','.join((*vfs(A, 4), *vfs(B, 4)))}`, and remove max_instances" in finding.fix
+
+
+@pytest.mark.parametrize("is_stuck", [True, False])
+def test_a_stuck_migration_does_not_hide_its_server(is_stuck):
+    site = passthrough()
+    server = site.boot("a", site.flavors[0], [A, B], allocated={A: 1})
+    site.cloud["migrations"] = (Migration(uuid_of("move"), server.id, "accepted", is_stuck=is_stuck),)
+    snapshot = site.snapshot()
+
+    assert bool(found(with_cloud(snapshot, snapshot.cloud, snapshot.cloud), "guest-count-mismatch")) == is_stuck

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from ....module_utils._model.cloud import NOVA_PCI_TRAIT, Provider
 from ....module_utils._model.hardware import Card
@@ -80,14 +81,25 @@ def _narrowing(host: ComputeHost, card: Card, supply: Supply) -> str:
     if not card.vfs or not supply.deliverable:
         return f"Remove the idle mdevs of other types from {card.address}, or enable a type that it can create"
     mdev_type = str(supply.offers[0].mdev_type)
+    whole = _without_max_instances(host)
     kept = [
         address
-        for other in host.supplies
+        for other in whole.supplies
         if other.attachment is AttachmentType.MDEV and other.offers
         for address in _best_parents(host, other)
         if host.offers.get((AttachmentType.MDEV, address), other.offers[0]).mdev_type == mdev_type
     ]
-    return parents_setting(host, mdev_type, kept)
+    removal = "" if whole is host else ", and remove max_instances"
+    return parents_setting(host, mdev_type, kept) + removal
+
+
+def _without_max_instances(host: ComputeHost) -> ComputeHost:
+    """That option fills one card before the next, so the parents that it leaves are not all that should be offered."""
+    if not any(section.max_instances for section in host.settings.mdev_types):
+        return host
+    sections = tuple(replace(section, max_instances=None) for section in host.settings.mdev_types)
+    compute = replace(host.service, settings=replace(host.settings, mdev_types=sections))
+    return ComputeHost(replace(host.record, nova=replace(host.nova, services=(compute,))), host.fleet)
 
 
 def _best_parents(host: ComputeHost, supply: Supply) -> list[str]:

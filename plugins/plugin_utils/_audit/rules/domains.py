@@ -35,10 +35,19 @@ def mdev_missing_in(host: ComputeHost, domain: Domain) -> Iterator[Problem]:
             host.name_of(domain),
             f"Its domain {domain.name} names the mdev {listing(lost)}, which does not exist, so it cannot start"
             f"{', and neither can nova-compute' if stops_nova else ''}.",
-            f"Create it again on the parent that the server has in Placement, with its VFs on: `{creates}`.",
+            _without_its_card(host, domain)
+            or f"Create it again on the parent that the server has in Placement, with its VFs on: `{creates}`.",
             cards=tuple({card.address: None for mdev in parents if (card := host.card_at(mdev.parent))}),
             devices=tuple(lost),
         )
+
+
+def _without_its_card(host: ComputeHost, domain: Domain) -> str | None:
+    allocation = host.allocations.get(domain.uuid, {}) if host.is_in_placement and host.has_settings else {}
+    cards = (host.facts.pf_of(address) for _, address in allocation if not host.card_at(address))
+    if missing := sorted(set(cards)):
+        return f"Bring back its card {listing(missing)}, or put one of the same model in that slot. Then audit again."
+    return None
 
 
 def lost_mdevs(host: ComputeHost, domain: Domain) -> list[Mdev]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from ....module_utils._model.errors import GpuError
 from ....module_utils._model.nova import Service
 from ....module_utils._model.wording import listing
+from ..._deployers.change import INPUT_DEPLOYERS
 from ..._fleet.compute_host import ComputeHost
 from ..._fleet.fleet import Fleet
 from ..._fleet.host import Host
@@ -94,11 +95,13 @@ def deployer_pending(fleet: Fleet) -> Iterator[Problem]:
         roles = ((plan.compute_changes, [Service.COMPUTE]), (plan.controller_changes, CONTROLLER_SERVICES))
         for host in waiting:
             if any(host.name in changes and needs(host.survey, changes[host.name], each) for changes, each in roles):
-                yield Problem(
-                    host.name,
-                    "Nova does not yet have the settings that gpu_pools gives it.",
-                    f"Run {PROVISION}, apply nova/{host.name}.conf from its report, and restart Nova's services.",
-                    host=host.name,
-                )
+                cause = "Nova does not yet have the settings that gpu_pools gives it."
+                yield Problem(host.name, cause, _applying(host), host=host.name)
     except GpuError as error:
         raise Unknown(f"gpu_pools gives no plan. {error}") from error
+
+
+def _applying(host: Host) -> str:
+    if (deployer := host.survey.named_deployer) in INPUT_DEPLOYERS:
+        return f"Run {PROVISION} with gpu_nova_deployer_dir set, and then the command for {deployer} that it prints."
+    return f"Run {PROVISION}, apply nova/{host.name}.conf from its report, and restart Nova's services."

@@ -126,6 +126,6 @@ def _alias(scope: PlanScope, entry: FleetPool, scheduling: Scheduling) -> Alias:
         scheduling.require(f"one_time_use in pool {pool.name}")
     if existing and any(other != alias for other in existing):
         raise GpuError(
-            f"The alias {pool.alias} must change, and hosts outside this run have it too. Run without --limit."
+            f"The alias {pool.alias} must change, and hosts outside this run may have it too. Run without --limit."
         )
     return alias

@@ -21,7 +21,8 @@ from .scope import FleetPool, PlanScope, about
 
 _TOO_NARROW = (
     "The RAM and GPUs of flavor {} may not fit in a guest's 40 address bits. "
-    "Widening them needs Nova 29 (2024.1) and libvirt 8.7 on every host of its pool."
+    f"Widening them needs the trait {address_space.PASSTHROUGH_TRAIT} on every host of its pool. "
+    "Nova sets it from release 29 (2024.1), with libvirt 8.7."
 )
 
 
