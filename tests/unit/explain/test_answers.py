@@ -9,6 +9,7 @@ from unit.audit.cases import out_of_placement, with_flavor
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.cloud import Aggregate, Hypervisor
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.inquiry import Failure, Image, Project, Quota
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.numa import NumaNode
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.report.audit import audit_of
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._explain import report
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._explain.cases import Case
@@ -173,3 +174,14 @@ def test_a_count_names_what_it_leaves_out():
     large = passthrough()
     large.flavors = [replace(large.flavors[0], disk=1500, ephemeral=1000)]
     assert counted(large) == "1"
+
+
+@pytest.mark.parametrize(("page_size", "count"), [("large", "0"), ("2MB", "1")])
+def test_large_pages_get_the_size_of_the_first_node_that_nova_tries(page_size, count):
+    """Node 1 has the GPUs and so comes first, but has too few CPUs."""
+    nodes = (NumaNode(0, "0-7", 0, 2**16, {"2048": 2048}), NumaNode(1, "8-9", 0, 2**16, {"1048576": 4}))
+    specs = {ALIAS: "v100:1", "hw:mem_page_size": page_size, "hw:pci_numa_affinity_policy": "preferred"}
+    site = with_filter(with_flavor(passthrough(facts={"numa_nodes": nodes}), specs), "NUMATopologyFilter")
+    site.cards = [v100(A, numa_node=1), v100(B, numa_node=1)]
+
+    assert counted(site) == count

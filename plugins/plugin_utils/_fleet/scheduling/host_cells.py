@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from ....module_utils._model.numa import NumaNode, cpu_set
-from ..._nova.guest_topology import GuestCell, GuestTopology, kibibytes
+from ..._nova.guest_topology import GuestCell, kibibytes
 from ..compute_host import ComputeHost
 
 SMALL_PAGE_KB = 4
@@ -33,12 +33,10 @@ class HostCell:
     def free_in_pages(self, size: int) -> float:
         return self.page_mb.get(size, 0) - self.used_page_mb[size]
 
-    def page_size_for(self, guest: GuestCell, topology: GuestTopology, *, pinned_use_free_pages: bool) -> int | None:
+    def page_size_for(self, guest: GuestCell, wanted: int | str | None, *, may_overcommit: bool) -> int | None:
         """None where its memory does not fit. A guest that names no size may overcommit the small pages."""
-        wanted = topology.page_size
         if wanted is None:
-            uses_free = topology.is_pinned and pinned_use_free_pages
-            room = self.free_in_pages(SMALL_PAGE_KB) if uses_free else self.page_mb[SMALL_PAGE_KB]
+            room = self.page_mb[SMALL_PAGE_KB] if may_overcommit else self.free_in_pages(SMALL_PAGE_KB)
             return SMALL_PAGE_KB if guest.memory_mb <= room else None
         *huge, small = sorted(self.page_mb, reverse=True)
         sizes = (

@@ -49,7 +49,7 @@ class NumaHost:
         self._topology = topology
         self._cells = cells_of(host, has_filter=has_filter, when_empty=when_empty)
         self._needs = list(_needs(host, request, when_empty=when_empty, without=without))
-        self._pinned_use_free_pages = features.PINNED_GUESTS_KEEP_THEIR_MEMORY.is_in(host.release)
+        self._may_overcommit = not (topology.is_pinned and features.PINNED_GUESTS_KEEP_THEIR_MEMORY.is_in(host.release))
 
     def limit(self, most: int) -> Limit:
         count = 0
@@ -68,16 +68,21 @@ class NumaHost:
         return False
 
     def _arrangements(self, *, counts_cpus: bool = True) -> Iterator[_Arrangement]:
-        guests = self._topology.cells
-        choose = combinations if len(set(guests)) == 1 else permutations
+        """For `large` and `any`, Nova keeps the size that it has found on the first node that it tried."""
+        guests, wish = self._topology.cells, self._topology.page_size
+        wanted = [wish] * len(guests)
+        choose = combinations if len(set(guests)) == 1 and not isinstance(wish, str) else permutations
         for cells in islice(choose(sorted(self._cells, key=self._preference), len(guests)), _MOST_ARRANGEMENTS):
-            pairs = list(zip(cells, guests, strict=True))
-            sizes = [
-                cell.page_size_for(guest, self._topology, pinned_use_free_pages=self._pinned_use_free_pages)
-                for cell, guest in pairs
-            ]
-            if all(sizes) and not (counts_cpus and not all(cell.has_cpus_for(guest) for cell, guest in pairs)):
-                yield list(zip(cells, filter(None, sizes), strict=True))
+            arrangement = []
+            for number, (cell, guest) in enumerate(zip(cells, guests, strict=True)):
+                size = cell.page_size_for(guest, wanted[number], may_overcommit=self._may_overcommit)
+                if size and wish:
+                    wanted[number] = size
+                if not size or (counts_cpus and not cell.has_cpus_for(guest)):
+                    break
+                arrangement.append((cell, size))
+            else:
+                yield arrangement
 
     def _preference(self, cell: HostCell) -> tuple[int, ...]:
         devices = sum(stock.free for need in self._needs for stock in need.stocks if stock.node == cell.id)
