@@ -7,7 +7,7 @@ SCENARIOS := $(filter-out molecule/vm,$(patsubst %/molecule.yml,%,$(wildcard mol
 INTEGRATION := $(wildcard tests/integration/test_*.py)
 # These go first, so that no core idles at the end.
 LONGEST := $(addprefix molecule/,maintenance split_host default fleet passthrough pci_vfs) \
-	$(patsubst %,tests/integration/test_%.py,cloud_faults host_fault_sweeps verify lab_moves takeover \
+	$(patsubst %,tests/integration/test_%.py,cloud_faults host_fault_sweeps explain verify lab_moves takeover \
 		changes_under_servers nova_starts reboot nova_gpu_config)
 JOBS ?= $(shell echo $$(( $$(nproc) < 5 ? $$(nproc) + 2 : 6 )))
 SIDE_BY_SIDE = --no-print-directory --jobs=$(JOBS) --output-sync --keep-going

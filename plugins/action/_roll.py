@@ -34,7 +34,7 @@ class ActionModule(RoleAction):
         if summary is None or (only_a_failure and not summary.failures):
             return {"failures": {}}
         if self.modules.check_mode:
-            self.terminal.show(["Next: to carry this out, run the same command without --check."])
+            self.terminal.show([f"Next: {summary.next_after_preview}"])
             return {"failures": {}}
         self.terminal.show(summary.lines())
         if only_a_failure:

@@ -15,6 +15,7 @@ from ..plugin_utils._ansible.action import RoleAction
 from ..plugin_utils._ansible.awx import refuse_slice
 from ..plugin_utils._ansible.reader import FleetReader
 from ..plugin_utils._ansible.run import JOBS, Job, Run
+from ..plugin_utils._ansible.task_file import require_known_modules
 from ..plugin_utils._report_dir import require_writable
 from ..plugin_utils._variables.agreement import Choice, is_auto, is_blank, is_explicit
 from ..plugin_utils._variables.ansible_source import AnsibleSource, plain
@@ -71,6 +72,8 @@ class ActionModule(RoleAction):
             raise GpuError(f"{job.name} needs the cloud's servers. Set gpu_cloud.")
         if job.is_maintenance and run.settings["gpu_verify_canaries"]:
             require_image_id(run.settings["gpu_verify_canary_image"])
+        if tasks := run.settings["gpu_maintain_tasks"]:
+            require_known_modules(tasks, self._loader, [*(self._task.collections or ()), "ansible.legacy"])
 
     def _begin(self, run: Run) -> None:
         """What an earlier batch or role has read of other hosts still counts, if it was read for the same purpose."""

@@ -52,5 +52,5 @@ def _plan(snapshot, driver):
     works = {host.name: Work(moves=(Move.LIVE, Move.COLD), driver=driver) for host in whole.computes}
     planned, turns = schedule(whole, Purpose.MAINTAIN, works, sizes=[1], now=snapshot.taken)
     forecasts = forecast_roll(whole, planned, turns, _POLICY)
-    list(plan_lines(whole, planned, turns, forecasts, None))
+    list(plan_lines(whole, planned, turns, forecasts))
     return forecasts

@@ -157,6 +157,8 @@ def test_a_busy_host_is_skipped_and_an_unhealthy_one_stops_the_roll(site, play, 
     before, rebooted = states(site), reboots(site)
     (tmp_path / "patch.yml").write_text(re.search(r"(?s)```yaml\n(.*?)```", section("Patch the kernel"))[1])
     preview, roll = runbook("Patch the kernel")
+    (tmp_path / "typo.yml").write_text("[{block: [{ping: }, {ansible.builtin.aptt: {upgrade: dist}}]}]")
+    assert "ansible.builtin.aptt" in play(roll[0], rc=2, gpu_maintain_tasks="typo.yml")
     assert "gpu1 cannot be emptied" in play(*preview)
     site.host("gpu2").write(PATIENCE, "[Service]\nEnvironment=GPUFLEET_RESTORE_SECONDS=1\n")
     site.host("gpu2").fail_writes(f"*/{V100}/mdev_supported_types/*/create", "EIO")

@@ -68,6 +68,7 @@ class Progress:
     phase: Phase = Phase.WAITING
     is_drained: bool = False  # by the playbook `drain`, which outlasts a roll
     driver: Optional[str] = None  # the version that the roll is to load
+    tasks: Optional[str] = None  # the name of the file that the roll is to run
     boot_id: Optional[str] = None  # from before the roll's reboot
     skipped_because: Optional[str] = None
     moving: tuple[MovingServer, ...] = ()

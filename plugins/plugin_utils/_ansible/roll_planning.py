@@ -52,6 +52,7 @@ class RollPlanner:
             name: replace(
                 work_of(self._reader.record(name), configs.get(name, HostConfig())),
                 obstacle=self._store.driver_objection(name).load(),
+                tasks=self._run.settings["gpu_maintain_tasks"] or None,
             )
             for name in names
             if name in self._run.compute_names
@@ -67,7 +68,8 @@ class RollPlanner:
         if run.settings["gpu_verify_canaries"]:
             chosen_flavors(fleet, run.settings["gpu_verify_canary_flavors"])
         forecasts = {} if purpose is Purpose.RESUME else forecast_roll(fleet, planned, turns, health_policy(run))
-        self._terminal.show(plan_lines(fleet, planned, turns, forecasts, run.settings["gpu_maintain_tasks"]))
+        planned.is_carried = all(each.is_emptied for each in forecasts.values())
+        self._terminal.show(plan_lines(fleet, planned, turns, forecasts))
         for name, turn in turns.items():
             self._store.host_turn(name).save(turn)
         self._store.schedule.save(planned)

@@ -58,7 +58,9 @@ def parse_acceptances(entries: Iterable[object]) -> list[Acceptance]:
 
 def _parse_entry(entry: object, where: str) -> Acceptance:
     if not isinstance(entry, Mapping):
-        raise GpuError(f"{where} must be a mapping with id, subject and reason.")
+        raise GpuError(
+            f"{where} must be a mapping, such as {{id: card-dead, subject: '0000:41:00.0', reason: Ordered}}."
+        )
     for key, value in entry.items():
         if key not in _KEYS:
             advice = likely_slip(entry, key, _KEYS) if value is None else None

@@ -47,7 +47,13 @@ class Diagnosis:
         if not self._case.is_scheduled:
             return []
         judge = HostJudge(self._fleet, self._scheduler, self._evidence, self._case, self._home)
-        return sorted(judge.verdicts(self.nodes, self._request), key=lambda each: -each.reason.cause.rank)
+        return sorted(judge.verdicts(self.nodes, self._request), key=self._closeness, reverse=True)
+
+    def _closeness(self, verdict: HostVerdict) -> tuple[bool, int]:
+        """Whoever names a zone wants to know why the hosts in that zone do not serve."""
+        service, zone, cause = verdict.at.node.hypervisor, self._request.zone, verdict.reason.cause
+        is_elsewhere = bool(zone and service and service.zone and service.zone != zone)
+        return not is_elsewhere and cause is not Cause.NO_GPU, cause.rank
 
     @cached_property
     def regardless_of_room(self) -> Reason | None:

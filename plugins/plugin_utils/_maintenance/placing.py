@@ -106,7 +106,7 @@ class _Choices:
         if reasons := list(filter(None, (full, self.obstacle))):
             return ", and ".join(reasons)
         if self.closed:
-            return f"each host that could take it is disabled, down or in another zone: {_names(self.closed)}"
+            return f"no host that could take it is open: {some_hosts(sorted(map(_why_closed, self.closed)))}"
         return f"no other host offers {'its kind of GPU' if resident.demand.wants else 'what its flavor asks for'}"
 
 
@@ -231,6 +231,14 @@ def _obstacle(source: Node, node: Node, move: Move, demand: Demand) -> str | Non
     if node.fault and demand.wants:
         return f"has the error {node.fault}"
     return obstacle_at_destination(move, demand, source.versions, node.versions)
+
+
+def _why_closed(node: Node) -> str:
+    if node.is_open:
+        return f"{node.name} is in another zone"
+    if not node.hypervisor.up:
+        return f"{node.name} is down"
+    return f"{node.name} is {'drained too' if node.hypervisor.enabled else 'disabled'}"
 
 
 def _last_failure(failed: Sequence[FailedMove]) -> str:

@@ -20,23 +20,24 @@ def plan_lines(
     schedule: Schedule,
     turns: Mapping[str, Turn],
     forecasts: Mapping[str, HostForecast],
-    tasks: str | None,
 ) -> Iterator[str]:
     if roll := schedule.carries_on:
-        done = [name for name, turn in turns.items() if turn.progress.phase is Phase.DONE]
-        yield f"This run carries on the roll that began at {roll.began}. Done already: {some_hosts(done)}."
+        done = some_hosts(schedule.done_earlier)
+        yield f"This run carries on the roll that began at {roll.began}. Done already: {done}."
+        if joining := [name for name in schedule.order if name not in roll.hosts]:
+            yield f"That roll did not have {some_hosts(joining)}, which this run adds."
     if schedule.purpose.reboots and schedule.batches:
         yield f"Order: {', then '.join(map(listing, schedule.batches))}."
     for name in schedule.order:
         yield name
-        yield from (f"  {line}" for line in _host_lines(fleet, turns[name], forecasts.get(name), tasks))
+        yield from (f"  {line}" for line in _host_lines(fleet, turns[name], forecasts.get(name)))
     yield from (f"{name} is skipped. {turn.skipped_because}" for name, turn in turns.items() if turn.skipped_because)
     yield from (f"{name} is left out. {reason}" for name, reason in schedule.left_out.items())
     if forecasts:
         yield _verdict(schedule.purpose, forecasts)
 
 
-def _host_lines(fleet: Fleet, turn: Turn, forecast: HostForecast | None, tasks: str | None) -> Iterator[str]:
+def _host_lines(fleet: Fleet, turn: Turn, forecast: HostForecast | None) -> Iterator[str]:
     if forecast is None:
         yield _return_to_service(fleet, turn)
         return
@@ -52,7 +53,7 @@ def _host_lines(fleet: Fleet, turn: Turn, forecast: HostForecast | None, tasks: 
     if is_given_up:
         yield "The host would be skipped, and none of its guests moved."
     elif turn.purpose.reboots:
-        yield f"Then: {listing(_work(fleet, turn, tasks))}."
+        yield f"Then: {listing(_work(fleet, turn))}."
     elif not forecast.departures:
         yield "No guest has to move."
 
@@ -66,15 +67,18 @@ def _fate(departure: Departure, forecast: HostForecast) -> str:
     return "cannot leave." if departure.blocks else "does not run, and stays."
 
 
-def _work(fleet: Fleet, turn: Turn, tasks: str | None) -> Iterator[str]:
-    if tasks and turn.progress.phase in (Phase.WAITING, Phase.DRAINING, Phase.EMPTY):
-        yield f"run {tasks}"
+def _work(fleet: Fleet, turn: Turn) -> Iterator[str]:
+    if turn.work.tasks and turn.progress.phase in (Phase.WAITING, Phase.DRAINING, Phase.EMPTY):
+        yield f"run {turn.work.tasks}"
     if turn.work.sets_kernel_arguments:
         yield "turn the IOMMU on"
     if turn.work.driver and must_install(fleet.computes_by_name[turn.name].facts, turn.work.driver):
         yield f"install NVIDIA's driver {turn.work.driver.version}"
     yield from ("reboot", "audit the host")
-    yield "leave it drained" if turn.progress.is_drained else "return it to service"
+    if turn.disabled_by_others:
+        yield f"leave it disabled ({turn.disabled_by_others})"
+    else:
+        yield "leave it drained" if turn.progress.is_drained else "return it to service"
 
 
 def _return_to_service(fleet: Fleet, turn: Turn) -> str:
@@ -82,7 +86,8 @@ def _return_to_service(fleet: Fleet, turn: Turn) -> str:
         return "It is not drained."
     servers = [fleet.cloud.servers[each] for each in turn.progress.stopped if each in fleet.cloud.servers]
     starts = f", start {listing(servers)}" if servers else ""
-    return f"Audit the host{starts}, and enable its compute service."
+    end = f"leave it disabled ({turn.disabled_by_others})" if turn.disabled_by_others else "enable its compute service"
+    return f"Audit the host{starts}, and {end}."
 
 
 def _verdict(purpose: Purpose, forecasts: Mapping[str, HostForecast]) -> str:
@@ -96,4 +101,6 @@ def _verdict(purpose: Purpose, forecasts: Mapping[str, HostForecast]) -> str:
     whole = "the whole roll" if purpose.reboots else "the whole drain"
     if busy:
         return f"The spare capacity and the allowed moves do not carry {whole}: {some_hosts(busy)} cannot be emptied."
+    if Move.STOP in moves:
+        return f"Every host can be emptied, but only by stopping guests. It takes {counts}."
     return f"The spare capacity carries {whole}, with {counts}."

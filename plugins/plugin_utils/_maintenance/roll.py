@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, repeat
+from pathlib import Path
 
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.maintenance import DRAIN_REASON, ROLL_REASON, Phase, Roll
@@ -14,7 +15,7 @@ from .._fleet.fleet import Fleet
 from .._fleet.unknown import Unknown
 from .._steps.target import ComputeService
 from .readiness import must_install, obstacles_to_reboot
-from .turn import Purpose, Turn, Work, has_rebooted
+from .turn import Purpose, Turn, Work, has_rebooted, reason_of_others
 
 Sizes = Sequence[int | str]  # as in a play's `serial`
 
@@ -26,6 +27,8 @@ class Schedule:
     batches: list[list[str]] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)  # why each of the others cannot have one
     carries_on: Roll | None = None
+    is_carried: bool = True  # whether the forecast empties every host
+    done_earlier: list[str] = field(default_factory=list)  # by the runs that this one carries on
 
     @property
     def order(self) -> list[str]:
@@ -51,6 +54,7 @@ def schedule(
     if purpose.reboots and turns:
         _refuse_other_roll(fleet, turns)
         result.carries_on = _join_roll(fleet, list(turns.values()), Roll(now, purpose.value, tuple(turns)))
+        result.done_earlier = [name for name, turn in turns.items() if turn.progress.phase is Phase.DONE]
     elif purpose is Purpose.RESUME:
         for turn in turns.values():
             members = fleet.computes_by_name.keys() & set(turn.progress.roll.hosts if turn.progress.roll else ())
@@ -84,6 +88,7 @@ def _turn(host: ComputeHost, purpose: Purpose, work: Work) -> Turn:
         progress=host.facts.maintenance,
         is_controller=host.record.is_controller,
         is_disabled_by_us=hypervisor.disabled_reason in (DRAIN_REASON, ROLL_REASON),
+        disabled_by_others=reason_of_others(hypervisor),
     )
 
 
@@ -109,12 +114,16 @@ def _join_roll(fleet: Fleet, turns: Sequence[Turn], new: Roll) -> Roll | None:
     for turn in turns:
         facts, progress = fleet.computes_by_name[turn.name].facts, turn.progress
         driver = turn.work.driver.version if turn.work.driver else None
+        tasks = Path(turn.work.tasks).name if turn.work.tasks else None
+        is_other_work = driver not in (None, progress.driver) or tasks not in (None, progress.tasks)
         if was_ending and earlier and progress.roll is None and turn.name in earlier.hosts:
             progress = replace(progress, phase=Phase.DONE)
-        elif progress.roll is None or progress.roll.playbook != new.playbook or driver not in (None, progress.driver):
+        elif progress.roll is None or progress.roll.playbook != new.playbook or is_other_work:
             phase = Phase.DRAINING if progress.phase.is_under_way else Phase.WAITING
             progress = replace(progress, phase=phase, boot_id=None, skipped_because=None)
-        turn.progress = replace(progress, roll=earlier or new, driver=driver or progress.driver)
+        turn.progress = replace(
+            progress, roll=earlier or new, driver=driver or progress.driver, tasks=tasks or progress.tasks
+        )
         turn.has_rebooted = has_rebooted(turn.progress, facts)
         if turn.progress.phase is Phase.WAITING:
             obstacles = obstacles_to_reboot(facts, driver_comes=must_install(facts, turn.work.driver))

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import Enum
-from typing import Protocol
+from typing import Any, Protocol
 
 from ...module_utils._model.errors import BusyError, GpuError, MoveFailedError
 from ...module_utils._model.hardware import HostFacts
@@ -25,7 +25,7 @@ from .canary import TryCanaries
 from .health import as_earlier, complaints, errors_of, fleet_around
 from .placing import FailedMove
 from .readiness import must_install, obstacles_to_reboot
-from .turn import Purpose, Turn, has_rebooted
+from .turn import Purpose, Turn, has_rebooted, reason_of_others
 
 _COMPLAINTS_SHOWN = 5
 
@@ -197,6 +197,8 @@ class Stages:
         turn = self._turn
         if self._start_guests():
             self._require_health()
+        if turn.disabled_by_others:
+            return
         self._take(EnableService(service=turn.service, reason=self._reason))
         flavors = self._checks.canary_flavors
         if flavors is None:
@@ -227,7 +229,10 @@ class Stages:
         self._site.probe()
         # An old installer needs two reboots, and provision goes on with the second by itself.
         driver = turn.work.driver.version if turn.work.driver and turn.purpose is Purpose.MAINTAIN else None
-        found = list(complaints(self._host(), turn.progress.earlier_errors, self._checks.policy, driver))
+        host = self._host()
+        if host.is_in_placement:
+            turn.disabled_by_others = reason_of_others(host.cloud.hypervisors.get(host.root.uuid))
+        found = list(complaints(host, turn.progress.earlier_errors, self._checks.policy, driver))
         if found:
             more = [f"The audit has {len(found) - _COMPLAINTS_SHOWN} more."] if len(found) > _COMPLAINTS_SHOWN else []
             raise GpuError(" ".join(["It is not healthy.", *found[:_COMPLAINTS_SHOWN], *more]))
@@ -237,19 +242,18 @@ class Stages:
 
     def _progress_after(self, phase: Phase) -> Progress:
         turn, progress = self._turn, self._turn.progress
+        work: dict[str, Any] = {"roll": progress.roll, "driver": progress.driver, "tasks": progress.tasks}
         if turn.purpose is Purpose.PROVISION:
             return self._without_roll()
         if turn.purpose is Purpose.MAINTAIN:
-            because = " ".join(turn.blockers) or None
-            kept = self._without_roll()
-            return replace(kept, roll=progress.roll, driver=progress.driver, phase=phase, skipped_because=because)
+            return replace(self._without_roll(), **work, phase=phase, skipped_because=" ".join(turn.blockers) or None)
         if progress.roll is None or turn.ends_roll:
             return Progress()
         # The roll goes on when it is run again, and must not reboot this host a second time.
         if progress.phase.has_ended:
             return replace(progress, is_drained=False, moving=(), earlier_errors=())
         phase = Phase.DONE if has_rebooted(progress, self._site.probe()) else Phase.WAITING
-        return Progress(roll=progress.roll, driver=progress.driver, phase=phase)
+        return Progress(**work, phase=phase)
 
     def _without_roll(self) -> Progress:
         progress = self._turn.progress

@@ -39,6 +39,12 @@ class RollSummary:
     def rebooted(self) -> list[str]:
         return self._that_took(Reboot)
 
+    @property
+    def next_after_preview(self) -> str:
+        if self.schedule.is_carried:
+            return "to carry this out, run the same command without --check."
+        return "allow more in gpu_drain_moves, or make room. Without --check, the run does as much as it can."
+
     def lines(self) -> list[str]:
         return [*self.what_happened(), f"Next: {self._next()}"]
 
@@ -56,14 +62,24 @@ class RollSummary:
         if self.schedule.purpose is Purpose.DRAIN:
             yield from self._drained()
         else:
-            returned = [name for name in self._that_took(EnableService) if name not in self.failures]
+            others = {name: [turn.disabled_by_others] for name, turn in self.turns.items() if turn.disabled_by_others}
+            kept_out = {*self.failures, *others}
+            returned = [name for name in self._that_took(EnableService) if name not in kept_out]
             yield f"Returned to service: {some_hosts(returned)}."
+            yield from _section("Disabled by someone else, and left so:", others)
+        if roll := self.schedule.carries_on:
+            yield f"Done earlier, in the roll that began at {roll.began}: {some_hosts(self.schedule.done_earlier)}."
         yield from _section("Not drained:" if self.schedule.purpose is Purpose.DRAIN else "Skipped:", self.unfinished)
         yield from _section("Failed, and still disabled:", {name: [text] for name, text in self.failures.items()})
         for name, turn in self.turns.items():
             if turn.progress.stopped:
-                yield f"Stopped on {name} until it is resumed: {listing(turn.progress.stopped)}."
-        if self.failures and (waiting := [name for name in self.schedule.order if not self.turns[name].has_begun]):
+                known = {
+                    each.id: each.name for step in turn.done if isinstance(step, StopServers) for each in step.servers
+                }
+                servers = (f"{known[each]!r} ({each})" if each in known else each for each in turn.progress.stopped)
+                yield f"Stopped by the drain of {name}, until that is resumed: {listing(servers)}."
+        waiting = [name for name in self.schedule.order if not self.turns[name].has_begun]
+        if self.failures and waiting and self.schedule.purpose.reboots:
             yield f"Not begun: {some_hosts(waiting)}."
 
     def _drained(self) -> Iterator[str]:
@@ -83,7 +99,7 @@ class RollSummary:
             return f"remove the cause, or accept the finding in gpu_audit_ignore, and {again}."
         if self.failures:
             back = f"gpufleet.compute.resume --limit {','.join(self.failures)}"
-            return f"remove the cause, and {again}, which carries on. Or return the host as it is with {back}."
+            return f"remove the cause, and run the same command again. Or return the host as it is with {back}."
         if self.unfinished and purpose is Purpose.MAINTAIN:
             limit = ",".join(self.unfinished)
             return f"remove the causes or allow more in gpu_drain_moves, and {again} with --limit {limit}."
@@ -93,6 +109,12 @@ class RollSummary:
             return f"once those hosts can be read, {again}."
         if drained := [name for name, turn in self.turns.items() if turn.progress.is_drained]:
             return f"when your work is done, run gpufleet.compute.resume --limit {','.join(drained)}."
+        rolls = (turn.progress.roll for turn in self.turns.values() if purpose is Purpose.RESUME)
+        if roll := next(filter(None, rolls), None):
+            return (
+                f"the roll that began at {roll.began} is still open. Finish it with gpufleet.compute.{roll.playbook} "
+                "as before, or give it up with gpufleet.compute.resume on all its hosts."
+            )
         return "there is nothing to do."
 
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from enum import Enum
 
+from ...module_utils._model.cloud import Hypervisor
 from ...module_utils._model.hardware import HostFacts
-from ...module_utils._model.maintenance import Phase, Progress
+from ...module_utils._model.maintenance import DRAIN_REASON, ROLL_REASON, Phase, Progress
 from .._config.host_options import Driver
 from .._config.moves import Move
 from .._steps.servers import EndMove
@@ -34,6 +35,7 @@ class Work:
 
     moves: tuple[Move, ...] = ()
     driver: Driver | None = None
+    tasks: str | None = None  # the operator's file
     sets_kernel_arguments: bool = False
     aim: str = "finish the maintenance"  # of the reboot
     obstacle: str | None = None  # what the check of the driver has found
@@ -59,6 +61,7 @@ class Turn:
     progress: Progress  # as the host has it, or gets it when the roll begins
     is_controller: bool = False
     is_disabled_by_us: bool = False
+    disabled_by_others: str | None = None  # their reason, which keeps the host out of service
     ends_roll: bool = False  # for a resumption, whether it covers all hosts of the roll that it finds
     has_rebooted: bool = False  # in this roll, which may have begun in an earlier run
     has_begun: bool = False
@@ -92,3 +95,10 @@ class Turn:
 
 def has_rebooted(progress: Progress, facts: HostFacts) -> bool:
     return progress.phase is Phase.REBOOTING and bool(facts.kernel and facts.kernel.boot_id != progress.boot_id)
+
+
+def reason_of_others(service: Hypervisor | None) -> str | None:
+    """None unless someone else has disabled the service."""
+    if service is None or service.enabled or service.paused or service.disabled_reason in (DRAIN_REASON, ROLL_REASON):
+        return None
+    return repr(service.disabled_reason) if service.disabled_reason else "no reason was given"

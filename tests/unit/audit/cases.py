@@ -23,7 +23,12 @@ from unit.audit.builders import (
 )
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.boot import BootUnit, RestoreFailure
-from ansible_collections.gpufleet.compute.plugins.module_utils._model.cloud import Inventory, Migration, fence_consumer
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.cloud import (
+    Hypervisor,
+    Inventory,
+    Migration,
+    fence_consumer,
+)
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware import (
     Domain,
     Function,
@@ -34,7 +39,12 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._model.hardware i
     VgpuType,
 )
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.layout import CardLayout, Layout, Use
-from ansible_collections.gpufleet.compute.plugins.module_utils._model.maintenance import Phase, Progress, Roll
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.maintenance import (
+    DRAIN_REASON,
+    Phase,
+    Progress,
+    Roll,
+)
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.mechanism import Mechanism
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.mig import Mig, MigInstance, MigProfile
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import (
@@ -147,6 +157,14 @@ def neither_settings_nor_domains(bad):
 @case("host-drained", "warning", "gpu1", "These servers are stopped until then: 1234.")
 def drained(bad):
     return passthrough(facts={"maintenance": Progress(is_drained=True, stopped=("1234",)) if bad else Progress()})
+
+
+@case("host-drained", "warning", "gpu1", "gpufleet.compute.resume -l gpu1")
+def drained_without_a_record(bad):
+    service = Hypervisor(
+        uuid_of("gpu1"), "gpu1", "gpu1", enabled=False, disabled_reason=DRAIN_REASON if bad else "A fan"
+    )
+    return passthrough(cloud={"hypervisors": (service,)})
 
 
 @case("host-drained", "warning", "gpu1", "run gpufleet.compute.maintain again")

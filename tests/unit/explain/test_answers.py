@@ -185,3 +185,15 @@ def test_large_pages_get_the_size_of_the_first_node_that_nova_tries(page_size, c
     site.cards = [v100(A, numa_node=1), v100(B, numa_node=1)]
 
     assert counted(site) == count
+
+
+def test_a_full_zone_is_the_cause_although_another_zone_has_room():
+    site, other = mdev(), mdev(name="gpu2").snapshot().cloud
+    for address in vfs(A, 4):
+        site.allocate(uuid_of(address), address)
+    zones = (Hypervisor(uuid_of(name), name, name, zone=zone) for name, zone in (("gpu1", "east"), ("gpu2", "west")))
+    site.cloud = {"providers": site.snapshot().cloud.providers + other.providers, "hypervisors": tuple(zones)}
+
+    found = answer(site, {"zone": "east"})
+
+    assert (found.cause.value, found.hosts["gpu2"].value) == ("pool-full", "aggregate")

@@ -67,13 +67,13 @@ class Run:
         targets = {name: MaintainedHost(tenants, name, self._troubles) for name in self._world.hosts}
         self._targets = {name: Watched(target, self._count, self._after) for name, target in targets.items()}
         tenants.publish()
-        work = Work(moves=tuple(map(Move, moves.split())), driver=driver and Driver(driver))
+        work = Work(moves=tuple(map(Move, moves.split())), driver=driver and Driver(driver), tasks=more.get("tasks"))
         fleet, sizes = fleet_around(self.snapshot()), [serial] if self.purpose.reboots else None
         works = dict.fromkeys(hosts or self._world.hosts, work)
         self.schedule, self.turns = schedule(fleet, self.purpose, works, sizes=sizes, now="2026-01-01T00:00:00Z")
         is_planned = self.purpose is not Purpose.RESUME
         self.forecasts = forecast_roll(fleet, self.schedule, self.turns, POLICY) if is_planned else {}
-        self.preview = "\n".join(plan_lines(fleet, self.schedule, self.turns, self.forecasts, None))
+        self.preview = "\n".join(plan_lines(fleet, self.schedule, self.turns, self.forecasts))
         self.summary = RollSummary(self.schedule, self.turns)
 
     def carry_out(self):

@@ -71,7 +71,7 @@ def dead_card(host):
         ("gpu2", old_nova, "gpu2 has Nova 28.1.0"),
         ("gpu2", old_libvirt, "gpu2 has libvirt 8.0.0, and it takes 8.6"),
         ("gpu2", newer_driver, "gpu2 has NVIDIA's driver 580.2, and this host has 570.1"),
-        ("gpu2", disabled, "each host that could take it is disabled, down or in another zone: gpu2"),
+        ("gpu2", disabled, "no host that could take it is open: gpu2 is disabled"),
         ("gpu2", dead_card, "gpu2 has the error card-dead"),
     ],
 )

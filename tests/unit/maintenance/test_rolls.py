@@ -106,6 +106,21 @@ def test_resume_on_all_hosts_gives_the_roll_up():
     assert (reasons(tenants), has_records(tenants)) == ([None, None], False)
 
 
+@pytest.mark.parametrize(("tasks", "hosts"), [("/there/first.yml", ["gpu2"]), ("/here/second.yml", ["gpu1", "gpu2"])])
+def test_an_open_roll_is_named_and_spares_no_host_other_tasks(tasks, hosts):
+    tenants = site("mdev")
+
+    def kill_in_the_second_turn(method):
+        if tenants.world.gpu2.disabled_reason:
+            raise Killed
+
+    with pytest.raises(Killed):
+        Run(tenants, "maintain", tasks="/here/first.yml", before=kill_in_the_second_turn).carry_out()
+
+    assert "is still open" in Run(tenants, "resume", hosts=["gpu2"]).carry_out().summary.lines()[-1]
+    assert Run(tenants, "maintain", tasks=tasks).carry_out().tasks_ran == hosts
+
+
 def test_a_host_whose_new_driver_is_not_loaded_is_not_resumed():
     def kill_at_reboot(method):
         if method == "reboot":
@@ -128,8 +143,10 @@ def test_a_roll_lifts_neither_a_drain_nor_an_operators_reason():
     tenants.world.gpu2.disabled_reason = "A fan is broken"
     Run(tenants, "drain", hosts=["gpu1"], moves="stop").carry_out()
 
-    Run(tenants, "maintain", moves="stop").carry_out()
+    run = Run(tenants, "maintain", moves="stop").carry_out()
 
+    assert "leave it disabled ('A fan is broken')" in run.preview
+    assert {"Returned to service: none.", "  gpu2: 'A fan is broken'"} <= set(run.summary.lines())
     assert (reboots(tenants), reasons(tenants)) == ([1, 1], [DRAIN_REASON, "A fan is broken"])
     assert [guest.state for guest in guests] == ["stopped", "running"]
     Run(tenants, "resume").carry_out()

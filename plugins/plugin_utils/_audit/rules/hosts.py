@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ....module_utils._model.hardware import LibvirtState
+from ....module_utils._model.maintenance import DRAIN_REASON
 from ....module_utils._model.nova import Service
 from ..._fleet.compute_host import ComputeHost
 from ..._fleet.fleet import Fleet
@@ -45,7 +46,9 @@ def unseen(host: ComputeHost) -> Iterator[Problem]:
 @on_compute("host-drained")
 def drained(host: ComputeHost) -> Iterator[Problem]:
     progress = host.facts.maintenance
-    if not progress.is_out_of_service:
+    service = host.cloud.hypervisors.get(host.root.uuid) if host.is_in_placement else None
+    # After a decommissioning, only the service still shows a drain.
+    if not (progress.is_out_of_service or (service and service.disabled_reason == DRAIN_REASON)):
         return
     fix = (
         f"When its maintenance is over, run {command('ansible-playbook', 'gpufleet.compute.resume', '-l', host.name)}."
