@@ -57,10 +57,11 @@ def files(adoption: Adoption) -> dict[str, str | None]:
 
 def _tree(adoption: Adoption) -> dict[str, str | None]:
     """The commonest pools are the group's. Any others have a name there, by which their hosts take them."""
-    usual, *others = shared_pools(adoption.pools) or [None]
+    shared = shared_pools(adoption.pools)
     tree: dict[str, str | None] = {f"{TREE}/host_vars/{host}.yml": None for host in adoption.pools}
-    if usual is None:
+    if not shared:
         return tree | {_HOSTS_FILE: None, _GROUP_FILE: None}
+    usual, *others = shared
     for each in others:
         text = f'---\ngpu_pools: "{{{{ {_SETS}.{each.name} }}}}"\n'
         tree.update((f"{TREE}/host_vars/{host}.yml", text) for host in each.hosts)

@@ -131,6 +131,11 @@ class ComputeHost(Host):
     def offers_on(self, card: Card, attachment: AttachmentType | None = None) -> list[Offer]:
         return [offer for offer in self._offers_by_card.get(card.address, ()) if attachment in (None, offer.attachment)]
 
+    def is_divided_and_whole(self, card: Card) -> bool:
+        """Whether Nova offers the whole card, although it has made mdevs on it."""
+        is_whole = (AttachmentType.PCI, card.address) in self.offers
+        return is_whole and bool(card.mdevs and self.offers_on(card, AttachmentType.MDEV))
+
     @property
     def offered_cards(self) -> list[Card]:
         return [card for card in self.facts.cards if card.address in self._offers_by_card]

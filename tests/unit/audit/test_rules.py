@@ -269,3 +269,10 @@ def test_a_stuck_migration_does_not_hide_its_server(is_stuck):
     snapshot = site.snapshot()
 
     assert bool(found(with_cloud(snapshot, snapshot.cloud, snapshot.cloud), "guest-count-mismatch")) == is_stuck
+
+
+def test_a_card_with_mdevs_is_not_also_counted_whole():
+    site = with_specs(mdev(), {"address": "*:41:00.0"})
+
+    assert sum(each.deliverable for each in Fleet(site.snapshot()).computes[0].supplies) == 4
+    assert [each.id for each in verdict(site).findings] == ["device-offered-twice"]

@@ -27,6 +27,8 @@ def overstated(host: ComputeHost) -> Iterator[Problem]:
         # A card that is dead, gone or not offered at all has a finding of its own.
         if not (card := supply.card) or card.dead or not supply.offers:
             continue
+        if supply.attachment is AttachmentType.PCI and host.is_divided_and_whole(card):
+            continue  # device-offered-twice has it
         untracked = supply.attachment is AttachmentType.PCI and not host.settings.report_in_placement
         offered = len(supply.offers) if untracked else supply.advertised or 0
         if offered > supply.deliverable:

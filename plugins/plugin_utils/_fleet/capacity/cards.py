@@ -65,7 +65,9 @@ def supplies_of(host: ComputeHost) -> list[Supply]:
     for card in host.facts.cards:
         if not card.dead:
             _count_functions(
-                card, [each for each in supplies if each.card is card and each.attachment is AttachmentType.PCI]
+                card,
+                [each for each in supplies if each.card is card and each.attachment is AttachmentType.PCI],
+                has_mdevs=host.is_divided_and_whole(card),
             )
             _count_mdevs(
                 card, [each for each in supplies if each.card is card and each.attachment is AttachmentType.MDEV]
@@ -76,13 +78,13 @@ def supplies_of(host: ComputeHost) -> list[Supply]:
     return supplies
 
 
-def _count_functions(card: Card, supplies: list[Supply]) -> None:
+def _count_functions(card: Card, supplies: list[Supply], *, has_mdevs: bool) -> None:
     """A VF of a vGPU card is a GPU only while a type is set on it."""
     typed = {vgpu.address for vgpu in card.vendor_vgpus}
     working = typed if card.mechanism.is_on_vfs else set(card.vfs)
     offered = {offer.address for supply in supplies for offer in supply.offers}
-    # The whole card and its VFs exclude each other.
-    usable = offered & working or {card.address}
+    # The whole card excludes its VFs and its mdevs.
+    usable = offered & working or (set() if has_mdevs else {card.address})
     for supply in supplies:
         supply.usable = {offer.address: 1 for offer in supply.offers if offer.address in usable}
         supply.deliverable = len(supply.usable)
