@@ -67,7 +67,8 @@ def play(site, playbook, profile="T4-4Q", **variables):
     assert not [path for path in site.folder.report.rglob("*.*") if "-secret" in path.read_text()]
     for host in site.hosts.values():
         places = "/etc /etc/nova /etc/systemd/system /tmp /run/gpufleet* /usr/local/lib/gpufleet /var/lib/gpufleet"
-        search = f"find {places} -xdev -type f -newer /run/started -exec grep -l -e -secret {{}} +"
+        # The boot unit's code has the installer's option --module-signing-secret-key.
+        search = f"find {places} -xdev -type f -newer /run/started -exec grep -lP -e '-secret(?!-key)' {{}} +"
         assert host.run(search, check=False).stdout.split() == [NOVA_CONF]
     return run
 
