@@ -13,7 +13,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from integration import full_disk
-from integration.cloud_jobs import GUEST, HOST, JOBS, MDEV, OTHER_JOBS, PCI, ROOT, Fence
+from integration.cloud_jobs import GUEST, HOST, JOBS, MDEV, OTHER_JOBS, PCI, ROOT, Fence, ReleaseOrphan
 from integration.faulty_proxy import TITLES, Fault, Proxy
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._cloud import api, provider_record
@@ -229,8 +229,8 @@ def test_a_lasting_fault_is_named_and_the_next_run_converges(site, proxy, cloud,
         if not is_fresh:
             job.reset()
         proxy.inject(lasting(fault, start))
-        # A run does without the names of projects, and so meets the fault at its next request.
-        title = "Nova" if "/projects" in request.path else TITLES[request.service]
+        # That job does without the names of projects, and so meets the fault at its next request.
+        title = "Nova" if kind is ReleaseOrphan and "/projects" in request.path else TITLES[request.service]
         cause = f"Could not reach {title}" if fault.answer == "dropped" else f"{title} answered .* HTTP {fault.answer}"
         with pytest.raises(GpuError, match=cause):
             job.run(cloud)
