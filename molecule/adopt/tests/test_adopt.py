@@ -70,7 +70,7 @@ def test_adopt_only_reads_and_says_what_it_leaves(site, guests, footprint, repor
 
     assert footprint() == before
     assert not any(run.changed.values())
-    assert "The flavor p40 is in no pool, and stays as it is" in run.output
+    assert "any_pool: true" in report("pools/old1.yml")
     assert "retire the units of stackhpc.linux.vgpu" in run.output
     assert "mig1: provision would start offering 0000:81:00.4 and 0000:81:00.5" in run.output
     assert re.findall(r"^  - name: (.*)", report("pools/old1.yml"), re.MULTILINE) == ["gpu", "p40-8q"]
@@ -78,7 +78,8 @@ def test_adopt_only_reads_and_says_what_it_leaves(site, guests, footprint, repor
 
 
 def test_provision_then_leaves_every_domain_allocation_and_flavor_as_it_was(site, guests, offered):
-    shutil.copytree(site.folder.report / "pools", site.folder.path / "host_vars")
+    for name in ("group_vars", "host_vars"):
+        shutil.copytree(site.folder.report / "inventory" / name, site.folder.path / name)
     before, providers = what_guests_have(site), offered()
 
     play(site, "provision")
