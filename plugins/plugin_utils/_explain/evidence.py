@@ -16,18 +16,21 @@ from .._fleet.fleet import Fleet
 from .._fleet.unknown import Unknown
 from .._nova.names import AttachmentType
 
+# With these, a server that is on the host already can fail to start.
+_AGAINST_STARTS = (
+    *("card-dead", "iommu-off", "iommu-group-not-viable", "card-holds-console", "card-driver-wrong", "restore-failed"),
+    *("mechanism-mismatch", "device-missing", "config-invalid", "device-double-booked"),
+)
 # With these, a boot on the host can fail or go wrong although Nova sees room.
 _AGAINST_BOOTS = (
-    *("card-dead", "iommu-off", "iommu-group-not-viable", "card-holds-console", "card-driver-wrong", "restore-failed"),
-    *("mechanism-mismatch", "device-missing", "device-offered-twice", "capacity-overstated", "provider-stale"),
-    *("config-invalid", "device-double-booked", "allocation-mismatch"),
+    *_AGAINST_STARTS,
+    *("device-offered-twice", "capacity-overstated", "provider-stale", "allocation-mismatch"),
 )
 # With these, the host may offer less than it could, whatever their severity.
 _AGAINST_OFFERS = (
     *("card-quarantined", "capacity-understated", "config-ignored", "config-unknown-option", "config-pending"),
     *("mdev-stranded", "allocation-orphaned"),
 )
-_AGAINST_STARTS = (*_AGAINST_BOOTS[:8], "config-invalid", "device-double-booked")
 _OF_SERVERS = (Topic.SERVER, Topic.DOMAIN, Topic.ALLOCATION)
 
 
