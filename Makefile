@@ -61,7 +61,7 @@ test-package: install ## Install the built collection under ansible-core 2.18 an
 	@tests/package/environments.sh
 	$(AS_ROOT) pytest -p no:cacheprovider tests/package
 
-bench: install ## Measure speed against the targets in docs/speed.md; BENCH=NAME picks some
+bench: install ## Measure speed against the targets in docs/reference/speed.md; BENCH=NAME picks some
 	@tools/install-browser.sh
 	@cd tests && $(AS_ROOT) python -m benchmarks $(BENCH)
 

@@ -1,4 +1,4 @@
-"""Writes the entries of docs/findings.md from the audit's catalogue. The text around them is edited in the page."""
+"""Writes the entries of the findings' page from the audit's catalogue. The text around them is edited in the page."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.catalogue import SECTIONS
 
-PAGE = Path(__file__).parents[1] / "docs/findings.md"
+PAGE = Path(__file__).parents[1] / "docs/reference/findings.md"
 _BEGIN = "<!-- tools/findings_page.py writes what follows from plugins/plugin_utils/_audit/entries. -->"
 _END = "<!-- The end of what tools/findings_page.py writes. -->"
 

@@ -1,5 +1,5 @@
 ---
-# A real kernel in QEMU, from an IOMMU that is off. `make test-vm` runs it, and docs/vm.md describes it.
+# A real kernel in QEMU, from an IOMMU that is off. `make test-vm` runs it, and docs/reference/vm.md describes it.
 scenario:
   name: vm
 ansible:

@@ -1,4 +1,4 @@
-"""`make bench`: measure each figure of docs/speed.md, print it beside its target, and fail on a miss."""
+"""`make bench`: measure each figure of docs/reference/speed.md, print it beside its target, and fail on a miss."""
 
 import os
 import signal

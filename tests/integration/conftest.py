@@ -1,4 +1,4 @@
-"""Sites that the integration tests share. docs/lab.md describes their format and their API."""
+"""Sites that the integration tests share. docs/reference/lab.md describes their format and their API."""
 
 import contextlib
 

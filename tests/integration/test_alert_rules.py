@@ -101,5 +101,6 @@ def test_each_fault_fires_its_alert_and_no_other(tmp_path):
 @pytest.mark.parametrize("rule", rules(), ids=lambda rule: rule["alert"])
 def test_the_manual_lists_the_alert_with_its_severity(rule):
     assert (
-        f"| `{rule['alert']}` | {rule['labels']['severity']} |" in (ALERTS.parents[1] / "docs/metrics.md").read_text()
+        f"| `{rule['alert']}` | {rule['labels']['severity']} |"
+        in (ALERTS.parents[1] / "docs/guides/metrics.md").read_text()
     )

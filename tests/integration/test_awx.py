@@ -72,7 +72,7 @@ def importing(name):
 
 
 def from_the_manual(name):
-    return re.search(rf"```yaml\n# {name}\n(.*?)```", (CHECKOUT / "docs/awx.md").read_text(), re.DOTALL)[1]
+    return re.search(rf"```yaml\n# {name}\n(.*?)```", (CHECKOUT / "docs/guides/awx.md").read_text(), re.DOTALL)[1]
 
 
 def report(folder, name="audit.json"):

@@ -30,7 +30,7 @@ def specified():
 
 
 def test_each_variable_in_the_manual_s_tables_is_in_a_spec():
-    tables = re.findall(r"^\| Variable \|.*?\n\n", text_of("docs/*.md"), re.MULTILINE | re.DOTALL)
+    tables = re.findall(r"^\| Variable \|.*?\n\n", text_of("docs/**/*.md"), re.MULTILINE | re.DOTALL)
     documented = set(re.findall(r"^\| `(gpu_\w+)`", "".join(tables), re.MULTILINE))
 
     assert "gpu_cloud" in documented

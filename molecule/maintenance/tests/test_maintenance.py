@@ -24,7 +24,7 @@ PATIENCE = "/etc/systemd/system/gpufleet-restore.service.d/patience.conf"
 
 
 def section(title):
-    return (ROOT / "docs/runbooks.md").read_text().partition(f"## {title}\n")[2].partition("\n## ")[0]
+    return (ROOT / "docs/guides/runbooks.md").read_text().partition(f"## {title}\n")[2].partition("\n## ")[0]
 
 
 def runbook(title):

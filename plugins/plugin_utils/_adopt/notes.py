@@ -42,7 +42,7 @@ def host_notes(
         if lost := [uuid for uuid in domain.mdevs if uuid not in host.mdevs]:
             yield f"The {domain} has lost the mdev {listing(lost)}. Run repair first, or a new mdev may take its place."
     if units := role_units(host.facts):
-        yield f"After provision, retire the units of stackhpc.linux.vgpu as docs/adopt.md says: {some(units)}."
+        yield f"After provision, retire the units of stackhpc.linux.vgpu as docs/guides/adopt.md says: {some(units)}."
     if not pools:
         yield "It has no pool, so take it out of gpu_compute before provision."
 

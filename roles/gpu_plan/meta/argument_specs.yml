@@ -9,7 +9,7 @@ argument_specs:
     options:
       gpu_pools:
         description:
-          - The kinds of GPU that guests can ask for. Every compute host needs some. C(docs/pools.md) explains each key.
+          - The kinds of GPU that guests can ask for. Every compute host needs some. C(docs/reference/pools.md) explains each key.
           - A pool has a C(name) and a C(profile), which is a vGPU type, V(passthrough) or V(sriov).
           - C(cards), C(where), C(max_cards) and C(per_card) choose its cards, and how much of each it takes.
           - It may also set C(traits), C(alias), C(resource_class), C(numa_policy), C(live_migratable), C(one_time_use),
@@ -73,7 +73,7 @@ argument_specs:
       gpu_isolate_hosts:
         description: >-
           V(true) keeps servers without a GPU off the GPU hosts, and V(false) opens those again. While it is unset,
-          each host stays as it is. C(docs/sharing.md) has the details.
+          each host stays as it is. C(docs/guides/sharing.md) has the details.
         type: raw
       gpu_plan_computes:
         description: >-

@@ -1,4 +1,4 @@
-"""Simulated GPU hosts under a real OpenStack control plane. docs/lab.md is the manual."""
+"""Simulated GPU hosts under a real OpenStack control plane. docs/reference/lab.md is the manual."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The limits in docs/limits.md, and input within them on which a careless pattern would backtrack."""
+"""The limits in docs/reference/limits.md, and input within them on which a careless pattern would backtrack."""
 
 import contextlib
 import functools

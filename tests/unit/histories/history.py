@@ -136,7 +136,7 @@ class History:
             assert can_go_on, "Neither the new pools nor the old ones can be applied."
 
     def _has_met_a_known_limit(self):
-        """The run is refused until the operator acts, in two cases that docs/servers.md has."""
+        """The run is refused until the operator acts, in two cases that docs/reference/servers.md has."""
         guests = self.tenants.guests
         has_absent_pool = any(pool.get("state") == "absent" for pool in self.pools)
         is_shelved_from_held_card = has_absent_pool and any(guest.state == "offloaded" for guest in guests)

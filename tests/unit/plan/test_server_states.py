@@ -12,7 +12,7 @@ from unit.plan.world import Host, World, flavor, uuid_of
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
 
 A, B = "0000:41:00.0", "0000:c1:00.0"
-MANUAL = Path(__file__).parents[3] / "docs/servers.md"
+MANUAL = Path(__file__).parents[3] / "docs/reference/servers.md"
 COLUMNS = {
     "Running": ["running"],
     "Stopped": ["stopped", "suspended", "error", "shelved"],

@@ -57,7 +57,7 @@ def _results(module, results, parent=""):
 
 def _findings(root):
     """A test of the audit holds this page against the rules."""
-    names = re.findall(r"(?m)^### `?([a-z-]+)`?$", (root / "docs/findings.md").read_text())
+    names = re.findall(r"(?m)^### `?([a-z-]+)`?$", (root / "docs/reference/findings.md").read_text())
     return (f"finding {name}" for name in names)
 
 

@@ -13,7 +13,7 @@ ENTRIES = {
         cause="It takes a part of a board whose NVSwitches no Fabric Manager partitions, the whole board without "
         "its switches, or GPUs that need not be one partition.",
         effect="Its guests list their GPUs, but CUDA fails there with error 802.",
-        fix="Give the pool [`nvlink`](hgx.md), or give the flavor the whole board and its switches.",
+        fix="Give the pool [`nvlink`](../guides/hgx.md), or give the flavor the whole board and its switches.",
     ),
     "fabric-not-ready": Entry(
         severity=ERROR,

@@ -28,7 +28,7 @@ class Entry:
     # Provisioning leaves a dead card out with a warning, and never touches a guest.
     fails_provision: bool = True
 
-    # These are its text in docs/findings.md, in Markdown.
+    # These are its text in docs/reference/findings.md, in Markdown.
     subject: str
     note: str = ""  # such as when it has the other severity
     cause: str

@@ -17,7 +17,7 @@ ENTRIES = {
         severity=WARNING,
         topic=Topic.HOST,
         subject="the host",
-        cause="A [drain or a roll](maintenance.md) has taken it out of service, and nothing has returned it.",
+        cause="A [drain or a roll](../guides/maintenance.md) has taken it out of service, and nothing has returned it.",
         effect="It takes no servers, and the guests that were stopped for it stay off.",
         fix="Run `resume` for it, or run the roll again.",
         fails_provision=False,
@@ -29,7 +29,7 @@ ENTRIES = {
         note="A warning once it is neither offered nor held.",
         cause="Its config space reads all `ff`.",
         effect="Nova keeps choosing it, and each such boot fails.",
-        fix="[Quarantine](quarantine.md) it with `repair`, then rescan the bus or power-cycle the host.",
+        fix="[Quarantine](../guides/quarantine.md) it with `repair`, then rescan the bus or power-cycle the host.",
         fails_provision=False,
     ),
     "card-quarantined": Entry(
@@ -37,10 +37,11 @@ ENTRIES = {
         topic=Topic.HOST,
         subject="the card",
         cause="It was found dead, `gpu_quarantine` names it, or `repair` took it out "
-        "[on a signal](health.md#quarantine-on-a-signal).",
+        "[on a signal](../guides/health.md#quarantine-on-a-signal).",
         effect="It takes no new guests, however healthy it looks.",
-        fix="Replace it, then [bring it back](quarantine.md#bring-it-back). If its "
-        "[address has changed](quarantine.md#when-its-address-changes), run `repair` first, since Nova may offer it "
+        fix="Replace it, then [bring it back](../guides/quarantine.md#bring-it-back). If its "
+        "[address has changed](../guides/quarantine.md#when-its-address-changes), run `repair` first, "
+        "since Nova may offer it "
         "there.",
         fails_provision=False,
     ),

@@ -16,7 +16,8 @@ ENTRIES = {
         severity=ERROR,
         topic=Topic.HOST,
         subject="the option, or the line of a file that cannot be parsed",
-        cause="Nova rejects a file, a value, or [a combination](deployers.md#settings-that-would-stop-nova) such as a "
+        cause="Nova rejects a file, a value, or "
+        "[a combination](../deployers/README.md#settings-that-would-stop-nova) such as a "
         "PF with its VFs under `report_in_placement`.",
         effect="The service does not start, or every alias breaks.",
         fix="Correct the line.",

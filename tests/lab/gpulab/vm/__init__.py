@@ -1,1 +1,1 @@
-"""A GPU host with a real kernel, in QEMU. docs/vm.md is the manual."""
+"""A GPU host with a real kernel, in QEMU. docs/reference/vm.md is the manual."""
