@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -31,7 +32,18 @@ class Deployer(Protocol):
         """The part of a file that may be shown."""
 
 
-DEPLOYERS: dict[str, Deployer] = {KOLLA: kolla, KAYOBE: kolla, OPENSTACK_ANSIBLE: openstack_ansible, EDPM: edpm}
+class CallableDeployer(Deployer, Protocol):
+    """A deployer that a run can call itself, with gpu_nova_deployer_apply."""
+
+    def argument_lists(self, changes: Sequence[DeployerChange]) -> list[list[str]]:
+        """The commands that apply these hosts' inputs, in order, each without gpu_nova_deployer_args.
+
+        The changes have the same deployer and folder. A command must not end before the services have restarted.
+        """
+
+
+CALLABLE_DEPLOYERS: dict[str, CallableDeployer] = {KOLLA: kolla, KAYOBE: kolla, OPENSTACK_ANSIBLE: openstack_ansible}
+DEPLOYERS: dict[str, Deployer] = {**CALLABLE_DEPLOYERS, EDPM: edpm}
 
 
 @dataclass(frozen=True)

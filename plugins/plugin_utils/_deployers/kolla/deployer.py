@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ....module_utils._model.errors import GpuError
@@ -11,6 +10,7 @@ from ....module_utils._model.nova import Service
 from ....module_utils._nova_conf.lines import is_gpu_option
 from ..block import Shared
 from ..change import KAYOBE, DeployerChange, Files, Inputs, Running, Warn
+from ..command_line import concerns_placement, for_a_shell, hosts_of
 from ..record import NOTHING, advance
 from .block_lines import KollaBlock
 from .jinja_ini import Line, scan, scan_all
@@ -33,17 +33,19 @@ def render(wanted: DeployerChange, inputs: Inputs, warn: Warn) -> Files:
     return files
 
 
-def command(wanted: DeployerChange) -> str:
-    destination, services = wanted.destination, {running.service for running in wanted.services}
-    placement = Service.PLACEMENT in services and wanted.change.placement_limits
-    tags = "nova,placement" if placement else "nova"
+def argument_lists(changes: Sequence[DeployerChange]) -> list[list[str]]:
+    destination, limit = changes[0].destination, ",".join(hosts_of(changes))
+    tags = "nova,placement" if concerns_placement(changes) else "nova"
     if destination.deployer == KAYOBE:
-        words = ["kayobe", "overcloud", "service", "deploy", "-kt", tags, "-kl", destination.name]
-    else:
-        words = ["kolla-ansible", "reconfigure", "-t", tags, "--limit", destination.name]
-        if (folder := Path(destination.folder)).name == "config" and folder.parent != Path("/etc/kolla"):
-            words += ["--configdir", str(folder.parent)]
-    return f"{shlex.join(words)} {destination.arguments}".strip()
+        return [["kayobe", "overcloud", "service", "deploy", "-kt", tags, "-kl", limit]]
+    words = ["kolla-ansible", "reconfigure", "-t", tags, "--limit", limit]
+    if (folder := Path(destination.folder)).name == "config" and folder.parent != Path("/etc/kolla"):
+        words += ["--configdir", str(folder.parent)]
+    return [words]
+
+
+def command(wanted: DeployerChange) -> str:
+    return for_a_shell(argument_lists([wanted]), wanted.destination)
 
 
 def first_step(wanted: DeployerChange) -> str | None:

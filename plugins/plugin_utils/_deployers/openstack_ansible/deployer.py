@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,6 +11,7 @@ from ....module_utils._model.nova import NovaChange, Service
 from ....module_utils._nova_conf.ini import Entry
 from ....module_utils._nova_conf.lines import is_gpu_option
 from ..change import DeployerChange, Files, Inputs, Running, Warn
+from ..command_line import concerns_nova, concerns_placement, for_a_shell, hosts_of
 from ..record import NOTHING, advance
 from ..yaml_text import dump, load
 from .ansible_vars import INVENTORY, HostVariables, Source
@@ -35,16 +35,16 @@ def render(wanted: DeployerChange, inputs: Inputs, warn: Warn) -> Files:
     return files
 
 
-def command(wanted: DeployerChange) -> str:
-    services = {running.service for running in wanted.services}
-    projects = ["placement"] if Service.PLACEMENT in services and wanted.change.placement_limits else []
-    if services - {Service.PLACEMENT}:
+def argument_lists(changes: Sequence[DeployerChange]) -> list[list[str]]:
+    projects = ["placement"] if concerns_placement(changes) else []
+    if concerns_nova(changes):
         projects.append("nova")
-    commands = (
-        shlex.join(["openstack-ansible", f"openstack.osa.{project}", "--limit", f"localhost,{wanted.destination.name}"])
-        for project in projects
-    )
-    return " && ".join(f"{each} {wanted.destination.arguments}".strip() for each in commands)
+    limit = ",".join(["localhost", *hosts_of(changes)])
+    return [["openstack-ansible", f"openstack.osa.{project}", "--limit", limit] for project in projects]
+
+
+def command(wanted: DeployerChange) -> str:
+    return for_a_shell(argument_lists([wanted]), wanted.destination)
 
 
 def first_step(wanted: DeployerChange) -> str | None:
