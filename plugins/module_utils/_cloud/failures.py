@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from .._model.errors import GpuError
 from .._model.inquiry import Failure, ServerRecord
+from .action_log import list_actions, list_events
 from .api import Api, Json
 from .nova import to_server
 
@@ -26,12 +27,12 @@ def read_record(nova: Api, row: Json, project_names: dict[str, str]) -> ServerRe
 
 
 def _failure(nova: Api, row: Json) -> Failure | None:
-    path, fault = f"/servers/{row['id']}/os-instance-actions", _one_line((row.get("fault") or {}).get("message"))
-    actions = [each for each in (nova.find(path) or {}).get("instanceActions", ()) if each["action"] not in _BYSTANDERS]
+    fault = _one_line((row.get("fault") or {}).get("message"))
+    actions = [each for each in list_actions(nova, row["id"]) if each["action"] not in _BYSTANDERS]
     if not actions:
         return Failure("create", fault) if row["status"] == "ERROR" else None
     latest = actions[0]
-    events = (nova.find(f"{path}/{latest['request_id']}") or {}).get("instanceAction", {}).get("events", ())
+    events = list_events(nova, row["id"], latest)
     failed = [event for event in events if event["result"] == "Error"]
     # A build that failed on one host may have succeeded on the next.
     has_failed = bool(failed or latest["message"]) and latest["action"] != "create"

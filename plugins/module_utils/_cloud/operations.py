@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta, timezone
 
 from .._model.cloud import Migration, Server
+from .action_log import list_actions, list_events
 from .api import Api, in_parallel, is_stub
 from .connection import Cloud
 from .nova import list_servers, open_migrations, to_server
@@ -52,13 +53,11 @@ def _task(server: Server, move: Migration | None) -> str | None:
 
 
 def _device_action(nova: Api, server: Server) -> str | None:
-    path = f"/servers/{server.id}/os-instance-actions"
-    recent = nova.find(f"{path}?changes-since={_ago(_LONG_WORK)}") or {}
-    for action in recent.get("instanceActions", ()):
+    for action in list_actions(nova, server.id, since=_ago(_LONG_WORK)):
         name = action["action"]
         if name in _DEVICE_ACTIONS and _is_within(action["start_time"], _DEVICE_ACTIONS[name]):
-            details = nova.find(f"{path}/{action['request_id']}") or {}
-            if not all(event["finish_time"] for event in details.get("instanceAction", {}).get("events", ())):
+            events = list_events(nova, server.id, action)
+            if not all(event["finish_time"] for event in events):
                 return f"the action {name}"
     return None
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from .._model.cloud import OPERATOR_PAUSE_REASON, PAUSE_REASON, Provider
+from .._model.cloud import DISABLED_TRAIT, OPERATOR_PAUSE_REASON, PAUSE_REASON, Provider
 from .._model.errors import BusyError, GpuError
 from .._model.maintenance import DRAIN_REASON, ROLL_REASON
 from .._model.wording import listing
@@ -18,7 +18,6 @@ from .services import find_service
 
 _POLL_SECONDS = 1
 _NOVAS_TURN_SECONDS = 2
-_DISABLED_TRAIT = "COMPUTE_STATUS_DISABLED"
 _SERVICES_BY_HOST = (2, 52)
 # A reason replaces those that would be lifted before it, and whoever lifts it lifts those too.
 _SHORTER_REASONS = {
@@ -86,10 +85,10 @@ def _reopen(cloud: Cloud, root: str) -> None:
     """nova-compute takes the trait off itself, but with an empty cache only at its next periodic update."""
 
     def is_open() -> bool:
-        return _DISABLED_TRAIT not in cloud.placement.get(f"/resource_providers/{root}/traits")["traits"]
+        return DISABLED_TRAIT not in cloud.placement.get(f"/resource_providers/{root}/traits")["traits"]
 
     def remove_trait(record: ProviderRecord) -> None:
-        record.put("traits", [trait for trait in record.provider.traits if trait != _DISABLED_TRAIT])
+        record.put("traits", [trait for trait in record.provider.traits if trait != DISABLED_TRAIT])
 
     if not poll(is_open, _NOVAS_TURN_SECONDS, 0.2):
         edit(cloud.placement, Provider(root, root, root), remove_trait)

@@ -9,6 +9,7 @@ from .._model.cloud import Server
 from .._model.errors import BusyError, GpuError, MoveFailedError
 from .._model.guest import plain
 from .._model.wording import listing
+from .action_log import list_actions, list_events
 from .api import Api, BadRequestError, ConflictError, Json, LostAnswerError, NotFoundError, in_parallel, is_stub, poll
 from .nova import ENDED_MIGRATIONS, list_migrations, to_server
 
@@ -127,9 +128,8 @@ def _abort(nova: Api, server_id: str, earlier: set[str]) -> bool:
 
 def _reason_of_failure(nova: Api, server_id: str) -> str:
     """Nova tells the details of an event from microversion 2.84 on."""
-    path = f"/servers/{server_id}/os-instance-actions"
-    for action in (nova.find(path) or {}).get("instanceActions", [])[:1]:
-        events = (nova.find(f"{path}/{action['request_id']}") or {}).get("instanceAction", {}).get("events", ())
+    for action in list_actions(nova, server_id)[:1]:
+        events = list_events(nova, server_id, action)
         details = [event["details"] for event in events if event.get("result") == "Error" and event.get("details")]
         if details:
             return f"Nova says: {plain(details[-1]).rstrip('.')}."

@@ -19,6 +19,8 @@ ONE_TIME_USE_TRAIT = "HW_PCI_ONE_TIME_USE"
 PAUSE_REASON = "Paused by gpufleet.compute for a restart"
 # Fixed for good: no run ends a pause with this reason, and the module ends no pause of anyone else's.
 OPERATOR_PAUSE_REASON = "Paused with gpufleet.compute.nova_service_pause until it is resumed"
+# Nova puts this on the root provider of a disabled compute service.
+DISABLED_TRAIT = "COMPUTE_STATUS_DISABLED"
 
 # The largest limit that Keystone takes. An older Nova treats -1 as a limit that every request exceeds.
 UNLIMITED = 2**31 - 1

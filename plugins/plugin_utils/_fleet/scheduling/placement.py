@@ -6,6 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 
+from ....module_utils._model.cloud import DISABLED_TRAIT
 from ....module_utils._model.maintenance import DRAIN_REASON, ROLL_REASON
 from ....module_utils._model.release import Release
 from ....module_utils._model.wording import listing
@@ -17,7 +18,6 @@ from ..commands import list_servers_on
 from ..fleet import Fleet
 from .request import BootRequest, Cause, ComputeNode, Limit
 
-_DISABLED_TRAIT = "COMPUTE_STATUS_DISABLED"
 _SHARING_TRAIT = "MISC_SHARES_VIA_AGGREGATE"
 _CAUSES = {"VCPU": Cause.CPU, "PCPU": Cause.CPU, "MEMORY_MB": Cause.RAM, "DISK_GB": Cause.DISK}
 
@@ -37,8 +37,8 @@ def service_limits(fleet: Fleet, node: ComputeNode) -> Iterator[Limit]:
         fix = "run gpufleet.compute.resume for it" if is_drained else f"run {enable}"
         text = f"Its compute service is disabled{f': {service.disabled_reason!r}' if service.disabled_reason else ''}."
         yield Limit(Cause.HOST_DISABLED, 0, text, f"If that is no longer meant, {fix}.")
-    elif _DISABLED_TRAIT in node.root.traits:
-        text = f"Its service is enabled, but its provider still has the trait {_DISABLED_TRAIT}."
+    elif DISABLED_TRAIT in node.root.traits:
+        text = f"Its service is enabled, but its provider still has the trait {DISABLED_TRAIT}."
         yield Limit(Cause.HOST_DISABLED, 0, text, f"Run {enable} once more.")
 
 
