@@ -39,12 +39,16 @@ def _parser() -> argparse.ArgumentParser:
         ("down", _down, "stop a site and delete its folder", None),
         ("status", _status, "list each host's units and domains", None),
         ("exec", _exec, "run `-- COMMAND` in a host, or else a shell", "host"),
+        ("kill-card", _kill_card, "let a card fall off the PCI bus", "host"),
+        ("revive-card", _revive_card, "make a dead card answer again", "host"),
     ):
         command = commands.add_parser(name, help=summary, description=summary)
         if positional:
             command.add_argument(positional)
         command.add_argument("--dir", type=Path, default=Path(".lab"), help="the site's folder (default: .lab)")
         command.set_defaults(run=run)
+    for name in ("kill-card", "revive-card"):
+        commands.choices[name].add_argument("address", help="the card's PCI address, such as 0000:04:00.0")
     replica = commands.choices["replica"]
     replica.add_argument("--hosts", default="", help="the hosts to copy, with commas between them (default: all)")
     replica.add_argument("--nova-python", type=Path, help="the interpreter of an environment with another Nova")
@@ -89,6 +93,14 @@ def _status(options: argparse.Namespace) -> None:
         for domain in host.domains():
             gpus = ", ".join(f"{gpu.name} on {gpu.address}" for gpu in domain.gpus) or "no GPU"
             print(f"  {domain.name} {'running' if domain.running else 'shut off'}: {gpus}")
+
+
+def _kill_card(options: argparse.Namespace) -> None:
+    Site(options.dir).host(options.host).kill_card(options.address)
+
+
+def _revive_card(options: argparse.Namespace) -> None:
+    Site(options.dir).host(options.host).revive_card(options.address)
 
 
 def _exec(options: argparse.Namespace) -> None:
