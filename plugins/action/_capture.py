@@ -11,7 +11,9 @@ from ..plugin_utils._ansible.action import RoleAction
 from ..plugin_utils._report_dir import require_writable, write_report
 from ..plugin_utils._variables.agreement import is_blank
 from ..plugin_utils._variables.ansible_source import AnsibleSource
-from ..plugin_utils._variables.catalogue import LIBVIRT_URI, REPORT_DIR, Variable
+from ..plugin_utils._variables.fleet_variables import REPORT_DIR
+from ..plugin_utils._variables.host_variables import LIBVIRT_URI
+from ..plugin_utils._variables.variable import Variable
 
 
 class ActionModule(RoleAction):

@@ -11,8 +11,8 @@ from ..plugin_utils import _boot_archive
 from ..plugin_utils._ansible.action import RoleAction
 from ..plugin_utils._variables.agreement import is_blank
 from ..plugin_utils._variables.ansible_source import AnsibleSource
-from ..plugin_utils._variables.catalogue import OF_THE_MONITOR
 from ..plugin_utils._variables.check import Check
+from ..plugin_utils._variables.host_variables import OF_THE_MONITOR
 
 
 class ActionModule(RoleAction):

@@ -20,16 +20,10 @@ from ..plugin_utils._repair.plan import QUARANTINING
 from ..plugin_utils._report_dir import require_writable
 from ..plugin_utils._variables.agreement import Choice, is_auto, is_blank, is_explicit
 from ..plugin_utils._variables.ansible_source import AnsibleSource, plain
-from ..plugin_utils._variables.catalogue import (
-    CLOUD,
-    DEFAULTS,
-    GUEST_TIMEOUT,
-    OF_EACH_HOST,
-    OF_NOVA,
-    REPORT_DIR,
-)
 from ..plugin_utils._variables.check import Check
+from ..plugin_utils._variables.fleet_variables import CLOUD, DEFAULTS, REPORT_DIR
 from ..plugin_utils._variables.host_lists import host_list
+from ..plugin_utils._variables.host_variables import GUEST_TIMEOUT, OF_EACH_HOST, OF_NOVA
 
 _NOTHING_TO_DO = {
     "provision": "There is nothing to provision. Put the hosts that have GPUs in the group gpu_compute.",

@@ -13,9 +13,9 @@ from ..plugin_utils._ansible.reader import FleetReader
 from ..plugin_utils._config.host_config import HostConfig
 from ..plugin_utils._maintenance.turn import Purpose
 from ..plugin_utils._variables.ansible_source import AnsibleSource
-from ..plugin_utils._variables.catalogue import OF_NOVA
 from ..plugin_utils._variables.check import UnreadableError
 from ..plugin_utils._variables.host_config import read_host_config
+from ..plugin_utils._variables.host_variables import OF_NOVA
 
 _OF_NOVA = {variable.name for variable in OF_NOVA}
 

@@ -31,7 +31,7 @@ from ansible.plugins.lookup import LookupBase
 
 from ..plugin_utils._ansible.run import cloud_of
 from ..plugin_utils._ansible.store import RunStore
-from ..plugin_utils._variables.catalogue import CLOUD, DEFAULTS
+from ..plugin_utils._variables.fleet_variables import CLOUD, DEFAULTS
 
 
 class LookupModule(LookupBase):

@@ -7,14 +7,10 @@ from pathlib import Path
 import yaml
 
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._explain.cases import Question
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._variables.catalogue import (
-    JOBS,
-    OF_THE_FLEET,
-    OF_THE_MONITOR,
-    PUBLIC,
-    probably_meant,
-)
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._variables.catalogue import PUBLIC, probably_meant
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._variables.fleet_variables import OF_THE_FLEET
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._variables.host_config import read_host_config
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._variables.variable import JOBS
 
 ROOT = Path(__file__).parents[2]
 OF_PLAYBOOKS = {"gpu_serial", "gpu_reinstate"}
@@ -38,18 +34,8 @@ def test_each_variable_in_the_manual_s_tables_is_in_a_spec():
 
 
 def test_each_variable_in_a_spec_is_checked_before_a_run():
-    """A new variable needs its line in _variables/catalogue.py."""
-    assert {name for name in specified() | OF_PLAYBOOKS if name.startswith("gpu_")} == set(PUBLIC)
-
-
-def test_a_spec_shows_the_default_that_the_fleet_gets():
-    specs = [yaml.safe_load(path.read_text()) for path in ROOT.glob("roles/*/meta/argument_specs.yml")]
-    options = {name: each for spec in specs for name, each in spec["argument_specs"]["main"]["options"].items()}
-    shown = {name: option["default"] for name, option in options.items() if "default" in option}
-    used = {each.name: each.default for each in (*OF_THE_FLEET, *OF_THE_MONITOR) if each.name in shown}
-
-    assert used
-    assert used == {name: shown[name] for name in used}
+    """A new variable needs its entry in _variables, and its name in a role's spec."""
+    assert specified() | OF_PLAYBOOKS == set(PUBLIC)
 
 
 def test_no_task_reads_a_fleet_s_variable_from_its_own_host():

@@ -1,4 +1,4 @@
-"""Every finding that the audit knows. tools/findings_page.py writes docs/reference/findings.md from it."""
+"""Every finding that the audit knows. `make docs` writes docs/reference/findings.md from it."""
 
 from .entries import boards, flavors, guests, health, hosts, locality, placement, settings, sharing
 from .entries.entry import Topic

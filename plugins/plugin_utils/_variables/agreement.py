@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.wording import some_hosts
-from .catalogue import CLOUD, Variable
+from .fleet_variables import CLOUD
+from .variable import Variable
 
 _VALUES_SHOWN = 5
 _LONGEST_VALUE = 80

@@ -7,8 +7,8 @@ from typing import Any
 
 from ansible.errors import AnsibleError
 
-from .catalogue import CLOUD
 from .check import UnreadableError
+from .fleet_variables import CLOUD
 
 
 class AnsibleSource:

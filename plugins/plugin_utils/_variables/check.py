@@ -9,7 +9,9 @@ from typing import Protocol
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.wording import some_hosts
 from .agreement import Choice, agreed, is_blank, is_explicit
-from .catalogue import OF_THE_FLEET, Variable, probably_meant
+from .catalogue import probably_meant
+from .fleet_variables import OF_THE_FLEET
+from .variable import Variable
 
 _MESSAGES_SHOWN = 20
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from .._config.host_config import HostConfig
 from .agreement import is_blank
-from .catalogue import OF_EACH_HOST
+from .host_variables import OF_EACH_HOST
 
 Reader = Callable[[str], Any]
 

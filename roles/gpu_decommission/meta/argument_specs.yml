@@ -8,15 +8,18 @@ argument_specs:
       host at once, unless C(--limit) is given, and refuses while a server needs a card. It also takes the variables
       of C(gpufleet.compute.gpu_plan) that say how hosts and the cloud are read.
     author: The gpufleet.compute contributors
-    options:
+    options:  # `make docs` writes what stands under each name
       gpu_cloud:
         description: >-
-          A name from C(clouds.yaml), or a mapping of the same form, with an administrator's credentials. It must be
-          set.
+          The cloud, with an administrator's credentials: a name from C(clouds.yaml), or a mapping like an entry of that
+          file. C(drain), C(resume), C(maintain), C(decommission), C(explain) and C(verify) need it. Without it, the
+          other playbooks skip Placement, the flavors and the servers. Provisioning then withdraws nothing that
+          Placement offers, and C(repair) removes no mdev.
         type: raw
       gpu_decommission_service:
         description: >-
-          Whether nova-compute is also stopped, and its service deleted from Nova. That cannot be undone.
+          Whether nova-compute is also stopped and disabled, and its service deleted from Nova. The host must have no
+          servers at all. This cannot be undone, and Nova forgets the host's aggregates and its zone.
         type: raw
         default: false
     examples: |

@@ -8,19 +8,22 @@ argument_specs:
       once, unless C(--limit) is given. It also takes the variables of C(gpufleet.compute.gpu_plan) that say how hosts
       and the cloud are read.
     author: The gpufleet.compute contributors
-    options:
+    options:  # `make docs` writes what stands under each name
       gpu_cloud:
         description: >-
-          A name from C(clouds.yaml), or a mapping of the same form, with an administrator's credentials. It must be
-          set.
+          The cloud, with an administrator's credentials: a name from C(clouds.yaml), or a mapping like an entry of that
+          file. C(drain), C(resume), C(maintain), C(decommission), C(explain) and C(verify) need it. Without it, the
+          other playbooks skip Placement, the flavors and the servers. Provisioning then withdraws nothing that
+          Placement offers, and C(repair) removes no mdev.
         type: raw
       gpu_drain_moves:
         description: >-
-          What may be done to a running guest, tried in order. V(live), V(cold) and V(stop). By default only V(live).
+          What a drain may do to a running guest, tried in the order given: C(live) migration, C(cold) migration or
+          C(stop). C(provision) drains a host for its reboot only if this variable is set. Default: C([live]).
         type: raw
       gpu_drain_timeout:
         description: >-
-          Seconds for one move. A live migration that takes longer is aborted. By default 3600.
+          The seconds for one move of a guest. A live migration that takes longer is aborted. Default: 3600.
         type: raw
     examples: |
       - name: Drain each host in turn, and return it

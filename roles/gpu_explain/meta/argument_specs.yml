@@ -7,34 +7,51 @@ argument_specs:
       - With neither a server nor a flavor, it explains every GPU server in C(ERROR).
       - It also takes C(gpu_libvirt_uri), C(gpu_nova_config_files) and C(gpu_nova_version), as the audit does.
     author: The gpufleet.compute contributors
-    options:
+    options:  # `make docs` writes what stands under each name
       gpu_cloud:
-        description: A name in C(clouds.yaml), or a mapping. It is required.
+        description: >-
+          The cloud, with an administrator's credentials: a name from C(clouds.yaml), or a mapping like an entry of that
+          file. C(drain), C(resume), C(maintain), C(decommission), C(explain) and C(verify) need it. Without it, the
+          other playbooks skip Placement, the flavors and the servers. Provisioning then withdraws nothing that
+          Placement offers, and C(repair) removes no mdev.
         type: raw
       gpu_explain_server:
-        description: The id or the name of a server.
+        description: >-
+          The id or the name of the server to explain. With neither a server nor a flavor, every GPU server in C(ERROR)
+          is explained.
         type: raw
       gpu_explain_flavor:
-        description: The id or the name of a flavor. With a server, the flavor that it is to be resized to.
+        description: >-
+          The id or the name of the flavor to explain. Together with a server, it is the flavor that the server is to be
+          resized to.
         type: raw
       gpu_explain_project:
-        description: The id or the name of the project that is to boot the flavor.
+        description: >-
+          The id or the name of the project that is to boot the flavor. Without it, no quota is checked.
         type: raw
       gpu_explain_image:
-        description: The id or the name of the image that the flavor is to boot.
+        description: >-
+          The id or the name of the image that the flavor is to boot.
         type: raw
       gpu_explain_zone:
-        description: The availability zone that the flavor is to boot in.
+        description: >-
+          The availability zone that the flavor is to boot in. Without it, Nova's C(default_schedule_zone) counts, or
+          else any zone.
         type: raw
       gpu_report_dir:
-        description: Where C(explain.json) goes. By default C(gpu-report).
+        description: >-
+          The folder for reports and for the rendered Nova settings, on the machine that runs Ansible. A relative path
+          starts from the folder in which you run Ansible.
         type: raw
+        default: gpu-report
       gpu_explain_computes:
-        description: All compute hosts with GPUs. By default the group C(gpu_compute).
+        description: >-
+          All compute hosts with GPUs, also those outside this run. Default: the group C(gpu_compute).
         type: list
         elements: str
       gpu_explain_controllers:
-        description: The hosts of Nova's API, scheduler and conductor. By default the group C(gpu_controllers).
+        description: >-
+          All hosts of Nova's API, scheduler and conductor. Default: the group C(gpu_controllers).
         type: list
         elements: str
     examples: |

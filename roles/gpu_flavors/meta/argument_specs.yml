@@ -8,11 +8,13 @@ argument_specs:
       of new flavors, and opens the hosts that are no longer to be isolated. It takes the variables of
       C(gpufleet.compute.gpu_plan).
     author: The gpufleet.compute contributors
-    options:
+    options:  # `make docs` writes what stands under each name
       gpu_flavors_recreate:
         description: >-
-          Whether a flavor whose size or visibility differs is deleted and made anew. By default that is refused.
+          Nova cannot change the size or the visibility of a flavor. With C(true), a flavor that differs in those is
+          deleted and made again under the same id. With C(false), the run is refused.
         type: raw
+        default: false
     examples: |
       - name: Make the flavor of the vGPUs
         hosts: gpu_compute

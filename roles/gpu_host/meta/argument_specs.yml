@@ -8,48 +8,52 @@ argument_specs:
       away from a card, it fences that in Placement and withdraws it from Nova. It also takes the variables of
       C(gpufleet.compute.gpu_plan).
     author: The gpufleet.compute contributors
-    options:
+    options:  # `make docs` writes what stands under each name
       gpu_host_reboot:
         description: >-
-          Whether a host that needs a reboot gets one. By default it is reported as pending, and waits.
+          Whether a host that needs a reboot gets one. Otherwise it is reported as pending, and waits for you. Default:
+          C(false).
         type: raw
       gpu_host_reboot_with_guests:
         description: >-
-          Whether that also holds while guests run there, or libvirt does not answer. By default it does not.
+          Whether C(gpu_host_reboot) also holds while any guest runs on the host, or libvirt does not answer. Default:
+          C(false).
         type: raw
       gpu_host_reboot_timeout:
         description: >-
-          Seconds to wait for a host to come back. By default 1800.
+          The seconds to wait for a host to come back from a reboot. Default: 1800.
         type: raw
       gpu_host_driver:
         description: >-
-          NVIDIA's zip archive, or the vGPU host driver from it. A path on the controller, or a URL that the host
-          fetches. Without it, no driver is installed.
+          NVIDIA's zip archive, or the vGPU host driver from it. Give a path on the machine that runs Ansible, or an
+          C(http), C(https) or C(file) URL that the host fetches. Default: no driver is installed.
         type: raw
       gpu_host_driver_checksum:
         description: >-
-          What C(sha256sum) prints for that file. A URL needs it.
+          The SHA-256, SHA-384 or SHA-512 checksum of C(gpu_host_driver). A URL needs one.
         type: raw
       gpu_host_driver_version:
         description: >-
-          The host driver's version, such as V(550.90.05). By default it is read from the file's name.
+          The version of the host driver, such as C(550.90.05). Set it if the file has been renamed. Default: read from
+          the file's name.
         type: raw
       gpu_host_driver_signing_key:
         description: >-
-          The path, on the host, of a private key that signs the driver's modules for Secure Boot.
+          The private key that signs the driver's kernel modules for Secure Boot.
         type: raw
       gpu_host_driver_signing_cert:
         description: >-
-          The path, on the host, of that key's certificate in DER format.
+          The certificate of C(gpu_host_driver_signing_key), in DER format.
         type: raw
       gpu_host_allow_unsafe_interrupts:
         description: >-
-          Whether guests get devices on a host without interrupt remapping, which lets them attack it. By default
-          such a host is refused.
+          Whether guests get devices on a host without interrupt remapping. A guest can then attack the host. With
+          C(false), such a host is refused. Default: C(false).
         type: raw
       gpu_timeout:
         description: >-
-          Seconds for each wait, on builds, a restart or Placement. By default from 120 to 600, by step.
+          The seconds for each wait: for servers to finish building, for a service to restart, or for Placement to show
+          a change. Default: from 120 to 600, depending on the step.
         type: raw
     examples: |
       - name: Split a T4 into vGPUs

@@ -8,16 +8,19 @@ argument_specs:
       C(gpufleet.compute.gpu_host) about the driver. It also takes the variables of C(gpufleet.compute.gpu_plan) that
       say how hosts and the cloud are read.
     author: The gpufleet.compute contributors
-    options:
+    options:  # `make docs` writes what stands under each name
       gpu_cloud:
         description: >-
-          A name from C(clouds.yaml), or a mapping of the same form, with an administrator's credentials. It must be
-          set.
+          The cloud, with an administrator's credentials: a name from C(clouds.yaml), or a mapping like an entry of that
+          file. C(drain), C(resume), C(maintain), C(decommission), C(explain) and C(verify) need it. Without it, the
+          other playbooks skip Placement, the flavors and the servers. Provisioning then withdraws nothing that
+          Placement offers, and C(repair) removes no mdev.
         type: raw
       gpu_maintain_tasks:
         description: >-
-          A task file that runs on each emptied host, before the driver and the reboot. It runs again if the run is
-          killed meanwhile.
+          A file of your own tasks, such as a kernel or firmware upgrade. They run as root on an emptied host before the
+          driver is installed and the host reboots. If the run is killed meanwhile, the next run repeats them. A
+          relative path starts from the folder in which you run Ansible.
         type: raw
     examples: |
       - name: Reboot each host in turn

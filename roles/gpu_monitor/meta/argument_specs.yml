@@ -6,25 +6,31 @@ argument_specs:
       - Installs C(gpufleet-health.timer), which writes C(gpufleet-health.prom) with no Ansible, network or credentials.
       - It does not install node_exporter.
     author: The gpufleet.compute contributors
-    options:
+    options:  # `make docs` writes what stands under each name
       gpu_monitor_textfile_dir:
-        description: The folder that node_exporter has in C(--collector.textfile.directory). It is made if it is missing.
+        description: >-
+          The folder in node_exporter's C(--collector.textfile.directory), as the host sees it. It is made if it is
+          missing. The default is that of Debian and Ubuntu.
         type: raw
         default: /var/lib/prometheus/node-exporter
       gpu_monitor_interval:
-        description: The seconds from the end of one run to the start of the next.
+        description: >-
+          The seconds from the end of one reading of the cards to the start of the next.
         type: raw
         default: 60
       gpu_monitor_smi_timeout:
-        description: The seconds that C(nvidia-smi) may take in one run, up to 120.
+        description: >-
+          The seconds that C(nvidia-smi) may take in one reading, up to 120.
         type: raw
         default: 30
       gpu_monitor_forget_missing:
-        description: Whether to stop reporting the cards that are missing now, because you have taken them out.
+        description: >-
+          Whether to stop reporting the cards that are missing now, because you have taken them out.
         type: raw
         default: false
       gpu_monitor_state:
-        description: V(absent) removes the timer and its files.
+        description: >-
+          C(present) installs the timer that writes the metrics, and C(absent) removes it with its files.
         type: raw
         default: present
     examples: |

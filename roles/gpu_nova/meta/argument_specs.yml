@@ -7,10 +7,11 @@ argument_specs:
       restarted, and one that does not come back gets its previous settings again. With C(gpu_isolate_hosts), each
       host is isolated beforehand. Run C(gpu_host) first. It also takes the variables of C(gpufleet.compute.gpu_plan).
     author: The gpufleet.compute contributors
-    options:
+    options:  # `make docs` writes what stands under each name
       gpu_timeout:
         description: >-
-          Seconds for each wait, on builds, a restart or Placement. By default from 120 to 600, by step.
+          The seconds for each wait: for servers to finish building, for a service to restart, or for Placement to show
+          a change. Default: from 120 to 600, depending on the step.
         type: raw
     examples: |
       - name: Have Nova offer the vGPUs

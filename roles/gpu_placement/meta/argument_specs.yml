@@ -6,10 +6,11 @@ argument_specs:
       Waits until Nova reports exactly the planned providers, and gives them the pools' traits. Run C(gpu_nova)
       first. It also takes the variables of C(gpufleet.compute.gpu_plan).
     author: The gpufleet.compute contributors
-    options:
+    options:  # `make docs` writes what stands under each name
       gpu_timeout:
         description: >-
-          Seconds for each wait, on builds, a restart or Placement. By default from 120 to 600, by step.
+          The seconds for each wait: for servers to finish building, for a service to restart, or for Placement to show
+          a change. Default: from 120 to 600, depending on the step.
         type: raw
     examples: |
       - name: See the vGPUs arrive in Placement

@@ -6,84 +6,89 @@ argument_specs:
       Probes each compute host, reads Nova's GPU settings and the cloud, and refuses what cannot work. It changes no
       host and nothing in the cloud. It prints each host's plan, and renders Nova's settings into the report folder.
     author: The gpufleet.compute contributors
-    options:
+    options:  # `make docs` writes what stands under each name
       gpu_pools:
-        description:
-          - The kinds of GPU that guests can ask for. Every compute host needs some. C(docs/reference/pools.md) explains each key.
-          - A pool has a C(name) and a C(profile), which is a vGPU type, V(passthrough) or V(sriov).
-          - C(cards), C(where), C(max_cards) and C(per_card) choose its cards, and how much of each it takes.
-          - It may also set C(traits), C(alias), C(resource_class), C(numa_policy), C(live_migratable), C(one_time_use),
-            C(quota) and C(state).
-          - Each of its C(flavors) has a C(name), C(vcpus), C(ram) and C(disk), and may set C(gpus), C(extra_specs) and
-            C(projects).
+        description: >-
+          The kinds of GPU that guests can ask for. Each pool has a C(name) and a C(profile), which is a vGPU type,
+          C(passthrough) or C(sriov). Its other keys choose its cards and declare its C(flavors), and
+          C(docs/reference/pools.md) explains them all. Provisioning needs pools on every compute host. The audit needs
+          none, but compares the hosts with them where they are set.
         type: raw
       gpu_cloud:
         description: >-
-          A name from C(clouds.yaml), or a mapping of the same form, with an administrator's credentials. Without
-          it, Placement and the flavors are skipped.
+          The cloud, with an administrator's credentials: a name from C(clouds.yaml), or a mapping like an entry of that
+          file. C(drain), C(resume), C(maintain), C(decommission), C(explain) and C(verify) need it. Without it, the
+          other playbooks skip Placement, the flavors and the servers. Provisioning then withdraws nothing that
+          Placement offers, and C(repair) removes no mdev.
         type: raw
       gpu_quarantine:
         description: >-
-          Addresses of this host's cards to take out of scheduling. They stay out until
-          C(gpufleet.compute.reinstate) returns them.
+          The cards of this host to take out of scheduling. They stay out until the playbook C(reinstate) returns them,
+          and the audit gives a warning for each.
         type: raw
       gpu_report_dir:
         description: >-
-          The folder on the controller for rendered settings and reports. By default C(gpu-report).
+          The folder for reports and for the rendered Nova settings, on the machine that runs Ansible. A relative path
+          starts from the folder in which you run Ansible.
         type: raw
+        default: gpu-report
       gpu_libvirt_uri:
         description: >-
-          Where to ask for the host's guests. By default C(qemu:///system).
+          The address at which libvirt is asked for the host's guests. Default: C(qemu:///system).
         type: raw
       gpu_nova_version:
         description: >-
-          Such as V(31.1.0), V(2025.1) or V(epoxy). By default it is detected on each host.
+          The release of Nova on the host, such as C(31.1.0), C(2025.1) or C(epoxy). Default: detected on each host.
         type: raw
       gpu_nova_deployer:
         description: >-
-          Who writes Nova's files. V(packages), V(files), V(kolla), V(kayobe), V(openstack_ansible) or V(edpm). By
-          default V(packages) where that is detected, and otherwise V(files), which only renders the settings.
+          The tool that writes Nova's files on the host. With C(packages) the run edits the files itself, and with
+          C(files) it only renders the settings into the report folder. C(docs/deployers/README.md) lists the other
+          values. Default: C(packages) where that is detected, and otherwise C(files).
         type: raw
       gpu_nova_deployer_dir:
         description: >-
-          The folder on the controller that holds the deployer's inputs.
+          The folder that holds the deployer's inputs, on the machine that runs Ansible. The inputs are written only if
+          C(gpu_nova_deployer) is set too.
         type: raw
       gpu_nova_deployer_host:
         description: >-
-          The deployer's name for the host. By default its name in the inventory.
+          The name by which the deployer knows the host. Default: the host's name in the inventory.
         type: raw
       gpu_nova_deployer_args:
         description: >-
-          Text to add to the deployer's command that the run prints, such as V(-i /etc/kolla/multinode).
+          Arguments to add to the deployer's command, such as C(-i /etc/kolla/multinode).
         type: raw
       gpu_nova_node_set:
         description: >-
-          For V(edpm), the C(OpenStackDataPlaneNodeSet) of a compute host.
+          For the deployer C(edpm), the name of the compute host's C(OpenStackDataPlaneNodeSet).
         type: raw
       gpu_nova_config_files:
         description: >-
-          The files that Nova reads, in order, as a list or as a mapping from service to list. By default they are
-          found from how each service starts.
+          The configuration files that Nova reads, in the order in which it reads them. Default: found from how each
+          service starts.
         type: raw
       gpu_nova_pci_in_placement:
         description: >-
-          Whether PCI devices are scheduled through Placement. V(auto), the default, turns that on only where it
-          affects nothing but the pools. V(true) turns it on anyway, and V(false) never does.
+          Whether Nova schedules PCI devices through Placement. C(auto) turns that on only where it affects nothing but
+          the pools. C(true) turns it on in spite of other aliases and devices, and C(false) never turns it on. Nova
+          cannot stop reporting PCI devices to Placement once it has started.
         type: raw
+        default: auto
       gpu_isolate_hosts:
         description: >-
-          V(true) keeps servers without a GPU off the GPU hosts, and V(false) opens those again. While it is unset,
-          each host stays as it is. C(docs/guides/sharing.md) has the details.
+          C(true) keeps servers without a GPU off the GPU hosts, and C(false) opens those hosts to them again. Default:
+          each host stays as it is.
         type: raw
       gpu_plan_computes:
         description: >-
-          All compute hosts, also those outside this run. By default the group C(gpu_compute), or else the play's
-          hosts.
+          All compute hosts with GPUs, also those outside this run. Default: the group C(gpu_compute), or else the
+          play's hosts that are not controllers.
         type: list
         elements: str
       gpu_plan_controllers:
         description: >-
-          All hosts of Nova's API, scheduler and conductor. By default the group C(gpu_controllers).
+          All hosts of Nova's API, scheduler and conductor. Default: the group C(gpu_controllers).
         type: list
         elements: str
     examples: |

@@ -8,11 +8,13 @@ argument_specs:
       C(gpufleet.compute.gpu_verify) and C(gpu_audit_ignore) apply too. It also takes the variables of
       C(gpufleet.compute.gpu_plan) that say how hosts and the cloud are read.
     author: The gpufleet.compute contributors
-    options:
+    options:  # `make docs` writes what stands under each name
       gpu_cloud:
         description: >-
-          A name from C(clouds.yaml), or a mapping of the same form, with an administrator's credentials. It must be
-          set.
+          The cloud, with an administrator's credentials: a name from C(clouds.yaml), or a mapping like an entry of that
+          file. C(drain), C(resume), C(maintain), C(decommission), C(explain) and C(verify) need it. Without it, the
+          other playbooks skip Placement, the flavors and the servers. Provisioning then withdraws nothing that
+          Placement offers, and C(repair) removes no mdev.
         type: raw
     examples: |
       - name: Return every drained host to service

@@ -1,5 +1,4 @@
 import re
-import runpy
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -67,12 +66,6 @@ def test_every_id_has_a_rule_and_a_case():
     scopes = (register.on_fleet, register.on_host, register.on_compute, register.on_guest)
     assert {finding_id for scope in scopes for finding_id, _ in scope.rules} == set(CATALOGUE)
     assert {case.id for case in CASES} == set(CATALOGUE)
-
-
-def test_the_page_of_findings_is_that_of_the_catalogue():
-    tool = runpy.run_path(ROOT / "tools/findings_page.py")
-    page = tool["PAGE"].read_text()
-    assert page == tool["renewed"](page), "Run `python tools/findings_page.py`."
 
 
 def busy(build):

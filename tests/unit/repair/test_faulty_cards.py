@@ -22,7 +22,7 @@ from ansible_collections.gpufleet.compute.plugins.plugin_utils._repair.plan impo
     parse_selection,
     plan_repairs,
 )
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._variables.catalogue import DEFAULTS
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._variables.fleet_variables import DEFAULTS
 
 CARDS = [f"0000:{0x41 + number:02x}:00.0" for number in range(4)]
 

@@ -5,12 +5,12 @@ from pathlib import Path
 import pytest
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._variables.catalogue import (
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._variables.check import Check, UnreadableError
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._variables.fleet_variables import OF_THE_FLEET
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._variables.host_variables import (
     OF_EACH_HOST,
-    OF_THE_FLEET,
     OF_THE_MONITOR,
 )
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._variables.check import Check, UnreadableError
 
 ACCEPTED = {"id": "card-dead", "subject": "0000:41:00.0", "reason": "ordered"}
 TASKS = Path(__file__).parents[3] / "roles/gpu_drain/tasks"
