@@ -128,6 +128,15 @@ def test_placement_has_its_own_variable_and_playbook(inputs):
 
 
 @pytest.mark.parametrize(
+    ("majors", "playbook"),
+    [([29], "/opt/openstack-ansible/playbooks/os-nova-install.yml"), ([29, 30], "openstack.osa.nova")],
+)
+def test_the_playbook_has_the_name_of_its_release(inputs, majors, playbook):
+    (words,) = openstack_ansible.argument_lists([inputs.order(OFFER, major=major) for major in majors])
+    assert words == ["openstack-ansible", playbook, "--limit", "localhost,gpu1"]
+
+
+@pytest.mark.parametrize(
     ("file", "text", "message"),
     [
         ("user_variables.yml", "nova_nova_conf_overrides: {}", "user_variables.yml sets it for every host"),

@@ -28,7 +28,8 @@ class Source:
     path: str
     owner: str  # group_vars/NAME, host_vars/NAME, or nothing for a file that is never written
     shared: Shared
-    variables: Mapping[str, Any]
+    variables: Mapping[str, Any]  # the operator's
+    text: str = ""  # with the block
 
     def spans(self, names: Mapping[str, object]) -> list[Span]:
         """Where the operator's text defines these variables."""
@@ -86,8 +87,9 @@ class HostVariables:
         return [self._source(each, owner) for each in (*(each for each in found if each != own), own)]
 
     def _source(self, path: str, owner: str) -> Source:
-        shared = Shared.parse(path, self._inputs.read(path) or "", _LABEL)
-        return Source(path, owner, shared, load(path, shared.text))
+        text = self._inputs.read(path) or ""
+        shared = Shared.parse(path, text, _LABEL)
+        return Source(path, owner, shared, load(path, shared.text), text)
 
 
 @lru_cache(maxsize=1)  # every host reads the same one

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ....module_utils._model.errors import GpuError
@@ -12,9 +13,10 @@ from ....module_utils._nova_conf.ini import Entry
 from ....module_utils._nova_conf.lines import is_gpu_option
 from ..change import DeployerChange, Files, Inputs, Running, Warn
 from ..command_line import concerns_nova, concerns_placement, for_a_shell, hosts_of
-from ..record import NOTHING, advance
+from ..record import NOTHING, advance, governed_types
 from ..yaml_text import dump, load
 from .ansible_vars import INVENTORY, HostVariables, Source
+from .mdev_discovery import SWITCH, failure_warning, is_turned_off, types_in_use
 from .nova_vars import NOVA_VARIABLES, OVERRIDES, PLACEMENT_OVERRIDES, NovaVariables
 
 # A carried copy of the overrides may hold passwords.
@@ -22,6 +24,9 @@ NEW_FILE_MODE = 0o600
 
 # The three share a container and a nova.conf. Of their groups, the last has the highest precedence.
 _CONTROL_GROUPS = ("nova_api_os_compute", "nova_conductor", "nova_scheduler")
+_COMPUTE = Service.COMPUTE.value
+_PLAYBOOK_COLLECTION_SINCE = 30  # 2024.2
+_PLAYBOOK_FOLDER = "/opt/openstack-ansible/playbooks"
 
 
 def render(wanted: DeployerChange, inputs: Inputs, warn: Warn) -> Files:
@@ -36,11 +41,13 @@ def render(wanted: DeployerChange, inputs: Inputs, warn: Warn) -> Files:
 
 
 def argument_lists(changes: Sequence[DeployerChange]) -> list[list[str]]:
+    """No tags: with nova-config, the playbook would skip the defaults that the role needs on a compute."""
     projects = ["placement"] if concerns_placement(changes) else []
     if concerns_nova(changes):
         projects.append("nova")
     limit = ",".join(["localhost", *hosts_of(changes)])
-    return [["openstack-ansible", f"openstack.osa.{project}", "--limit", limit] for project in projects]
+    major = max(each.major for each in changes)  # the deployer is upgraded before any host
+    return [["openstack-ansible", _playbook(project, major), "--limit", limit] for project in projects]
 
 
 def command(wanted: DeployerChange) -> str:
@@ -61,6 +68,12 @@ def gpu_options(path: str, text: str) -> str:
                 if is_gpu_option(Entry(path, 0, 0, str(section), str(option), "")):
                     shown.setdefault(name, {}).setdefault(section, {})[option] = value
     return dump(shown)
+
+
+def _playbook(project: str, major: int) -> str:
+    if major >= _PLAYBOOK_COLLECTION_SINCE:
+        return f"openstack.osa.{project}"
+    return f"{_PLAYBOOK_FOLDER}/os-{project}-install.yml"
 
 
 def _owner(host: HostVariables, name: str, service: Service) -> str:
@@ -88,6 +101,12 @@ def _render_home(
     typed = {name: value for source in sources for name, value in source.variables.items()}
     origins = {name: source.path for source in sources for name in source.variables}
     records: dict[str, NovaChange] = dict(home.shared.records)
+    if wanted.drops_block and governed_types(records.get(_COMPUTE, NOTHING)) and not is_turned_off(typed, wanted.major):
+        warn(
+            f"The collection's block stays in {home.path}, because the os_nova role would enable every mdev type that "
+            "it finds without it. Delete the block when the cards or their vGPU driver have left the host."
+        )
+        wanted = replace(wanted, drops_block=False)
 
     def with_records() -> NovaVariables:
         variables = NovaVariables(typed, origins, wanted.major)
@@ -100,12 +119,24 @@ def _render_home(
         record = advance(previous, wanted, running)
         with_records().check(previous, record, running, warn)
         records[running.service.value] = record
+        if running.service is Service.COMPUTE and (warning := failure_warning(record, running, typed, wanted.major)):
+            warn(warning)
     variables = with_records()
+    if records.get(_COMPUTE, NOTHING) != NOTHING and _needs_no_discovery(services, home, wanted.major):
+        variables.values.setdefault(SWITCH, False)
     changed = {name: value for name, value in variables.values.items() if name not in typed or typed[name] != value}
     _refuse_rivals(wanted, host, set(changed))
     text = home.shared.compose(records, dump(changed), home.spans(changed))
     _prove(home, text, changed)
     return text
+
+
+def _needs_no_discovery(services: Sequence[Running], home: Source, major: int) -> bool:
+    """The change of a compute's control services keeps to what its own change decided."""
+    for running in services:
+        if running.service is Service.COMPUTE:
+            return not types_in_use(running, major)
+    return load(home.path, home.text).get(SWITCH) is False
 
 
 def _refuse_rivals(wanted: DeployerChange, host: HostVariables, changed: set[str]) -> None:

@@ -25,13 +25,14 @@ from ..record import (
     supersedes,
 )
 from ..yaml_text import value_at
+from .mdev_discovery import SWITCH, entries_for_no_type, types_in_use
 
 OVERRIDES = "nova_nova_conf_overrides"
 PLACEMENT_OVERRIDES = "placement_placement_conf_overrides"
 _SPECS, _ALIASES, _TYPES = "nova_device_spec", "nova_pci_alias", "nova_enabled_mdev_types"
-_DISCOVER, _FILTERS = "nova_discover_mdev_types", "nova_scheduler_extra_filters"
+_FILTERS = "nova_scheduler_extra_filters"
 _OLD_NAMES = {_SPECS: "nova_pci_passthrough_whitelist", _TYPES: "nova_enabled_vgpu_types"}
-NOVA_VARIABLES = (_SPECS, _ALIASES, _TYPES, _DISCOVER, _FILTERS, *_OLD_NAMES.values(), OVERRIDES)
+NOVA_VARIABLES = (_SPECS, _ALIASES, _TYPES, SWITCH, _FILTERS, *_OLD_NAMES.values(), OVERRIDES)
 _SPEC_LIST_SINCE = 29
 
 
@@ -87,17 +88,19 @@ class NovaVariables:
 
     def _check_mdev_types(self, record: NovaChange, running: Running) -> None:
         """Types that the role discovered are in no variable, and discovery is about to be turned off."""
-        overriding = self._overriding(options.ENABLED_MDEV_TYPES)
-        typed = [name for at, key in overriding for name in self._names(at[key])] or self._mdev_entries()
-        if lost := {section.type for section in running.settings.mdev_types}.difference(typed, governed_types(record)):
+        if lost := types_in_use(running, self._major).difference(self._named_mdev_types(), governed_types(record)):
             raise _would_be_lost(f"the mdev type {min(lost)}", _TYPES)
+
+    def _named_mdev_types(self) -> list[str]:
+        overriding = self._overriding(options.ENABLED_MDEV_TYPES)
+        return [name for at, key in overriding for name in self._names(at[key])] or list(self._mdev_entries())
 
     def _mdev_entries(self) -> dict[str, Any]:
         entries = self._list(_TYPES)
         types = [value_at(entry, ["type"]) for entry in entries]
         if not all(isinstance(name, str) and not _is_jinja(name) for name in types):
             raise self._unreadable(_TYPES)
-        return dict(zip(types, entries, strict=True))
+        return {name: entry for name, entry in zip(types, entries, strict=True) if name}
 
     def _apply_repeated(self, record: NovaChange, option: Option) -> None:
         def kept(lines: list[Any]) -> list[Any]:
@@ -121,8 +124,9 @@ class NovaVariables:
         for section in record.mdev_types:
             addresses = {"address": list(section.device_addresses)} if section.device_addresses else {}
             by_type[section.type] = {"type": section.type, **addresses}
-        self.values[_TYPES] = [by_type[name] for name in enabled_types(record, by_type)]
-        self.values[_DISCOVER] = False  # with an empty list, it would enable every type that it finds
+        entries = [by_type[name] for name in enabled_types(record, by_type)]
+        self.values[_TYPES] = entries or entries_for_no_type(self._major)
+        self.values[SWITCH] = False
         for at, key in self._overriding(options.ENABLED_MDEV_TYPES):
             at[key] = enabled_types(record, self._names(at[key]))
         for option in (each.of_type(name) for name in governed for each in options.MDEV_OPTIONS):
