@@ -24,20 +24,20 @@ class Tagged:
     text: str
 
 
-class _Loader(yaml.SafeLoader):
+class Loader(yaml.SafeLoader):
     pass
 
 
-class _Dumper(yaml.SafeDumper):
+class Dumper(yaml.SafeDumper):
     def ignore_aliases(self, data: object) -> bool:
         return True  # an anchor could clash with one of the operator's
 
 
-def _construct_vault(loader: _Loader, node: Any) -> Tagged:
+def _construct_vault(loader: Loader, node: Any) -> Tagged:
     return Tagged(node.tag, loader.construct_scalar(node))
 
 
-def _construct_unsafe(loader: _Loader, node: yaml.Node) -> object:
+def _construct_unsafe(loader: Loader, node: yaml.Node) -> object:
     if isinstance(node, yaml.MappingNode):
         return _tag_jinja(loader.construct_mapping(node, deep=True))
     if isinstance(node, yaml.SequenceNode):
@@ -54,10 +54,10 @@ def _tag_jinja(value: object) -> object:
     return Tagged("!unsafe", value) if isinstance(value, str) and re.search(r"\{[{%#]", value) else value
 
 
-_Loader.add_constructor("!unsafe", _construct_unsafe)
-_Loader.add_constructor("!vault", _construct_vault)
-_Dumper.add_representer(str, lambda dumper, text: dumper.represent_scalar(_TEXT, text, "|" if "\n" in text else None))
-_Dumper.add_representer(Tagged, lambda dumper, value: dumper.represent_scalar(value.tag, value.text, "|"))
+Loader.add_constructor("!unsafe", _construct_unsafe)
+Loader.add_constructor("!vault", _construct_vault)
+Dumper.add_representer(str, lambda dumper, text: dumper.represent_scalar(_TEXT, text, "|" if "\n" in text else None))
+Dumper.add_representer(Tagged, lambda dumper, value: dumper.represent_scalar(value.tag, value.text, "|"))
 
 
 def _inner_nodes(node: yaml.Node) -> Iterable[yaml.Node]:
@@ -66,16 +66,16 @@ def _inner_nodes(node: yaml.Node) -> Iterable[yaml.Node]:
     return node.value if isinstance(node, yaml.SequenceNode) else ()
 
 
-def load(path: str, text: str) -> dict[str, Any]:
+def load(path: str, text: str, loader: type[Loader] = Loader) -> dict[str, Any]:
     """An encrypted file is a string to YAML, and so counts as empty."""
     require_few_lines(path, text.count("\n"))
     try:
-        node = yaml.compose(text, _Loader)
+        node = yaml.compose(text, loader)
         try:
             check_bounds(node, _inner_nodes)  # before anchors and merges multiply what they repeat
         except ValueError as error:
             raise GpuError(f"{path} {error}, which is the limit.") from None
-        variables = node and _Loader("").construct_document(node)
+        variables = node and loader("").construct_document(node)
     except GpuError:
         raise
     except Exception as error:  # PyYAML lets many kinds through, and their text quotes the file, which holds passwords
@@ -96,5 +96,5 @@ def text_at(path: str, value: object, keys: Sequence[str]) -> str:
     return text
 
 
-def dump(variables: Mapping[str, object]) -> str:
-    return yaml.dump(dict(variables), Dumper=_Dumper, sort_keys=False, width=1000) if variables else ""
+def dump(variables: Mapping[str, object], dumper: type[Dumper] = Dumper) -> str:
+    return yaml.dump(dict(variables), Dumper=dumper, sort_keys=False, width=1000) if variables else ""
