@@ -46,9 +46,9 @@ nova:
       sample: 31.1.0
     deployer:
       description:
-        - V(packages), V(kolla), V(edpm), V(openstack_ansible), V(juju), V(puppet), V(chef) or V(salt); null if no
-          service was detected.
-        - V(other) where nova-compute runs under no known unit or container, as in a pod or a snap.
+        - V(packages), V(kolla), V(edpm), V(openstack_ansible), V(juju), V(puppet), V(sunbeam), V(chef) or V(salt);
+          null if no service was detected.
+        - V(other) where nova-compute runs under no known unit or container, as in a pod.
       type: str
     compute_id:
       description: The UUID of the host's root provider, from Nova 27.

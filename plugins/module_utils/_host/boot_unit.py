@@ -29,6 +29,9 @@ Before=nova-compute.service openstack-nova-compute.service devstack@n-cpu.servic
 Before=docker.service podman-restart.service kolla-nova_libvirt-container.service kolla-nova_compute-container.service
 Before=edpm_nova_compute.service tripleo_nova_compute.service tripleo_nova_libvirt.service
 Before=tripleo_nova_virtqemud.service tripleo_nova_virtnodedevd.service
+Before=snap.openstack-hypervisor.libvirtd.service snap.openstack-hypervisor.nova-compute.service
+# Juju's vGPU charm turns on VFs and creates mdevs in this one.
+Before=systemd-mdev-workaround.service
 # These keep the cards open, which stops sriov-manage and changes of MIG mode.
 Before=nvidia-persistenced.service nvidia-dcgm.service dcgm.service nvsm.service nvsm-core.service
 Before=dcgm-exporter.service dcgm_exporter.service nvidia-dcgm-exporter.service

@@ -21,12 +21,14 @@ from .domain_xml import MOST_XML, parse_domains
 DEFAULT_URI = "qemu:///system"
 
 _KOLLA = Path("/etc/kolla/nova-libvirt")
-_TRACES = (_KOLLA, Path("/etc/libvirt/qemu"), Path("/run/libvirt"))
+_SNAP_VIRSH = Path("/snap/bin/openstack-hypervisor.virsh")
+_SNAP_DOMAINS = Path("/var/snap/openstack-hypervisor/common/etc/libvirt/qemu")
+_TRACES = (_KOLLA, Path("/etc/libvirt/qemu"), Path("/run/libvirt"), _SNAP_DOMAINS)
 _STORES = (
     Path("/etc/libvirt/qemu"),
     Path("/var/lib/docker/volumes/nova_libvirt_qemu/_data"),
     Path("/var/lib/containers/storage/volumes/nova_libvirt_qemu/_data"),
-    Path("/var/snap/openstack-hypervisor/common/etc/libvirt/qemu"),
+    _SNAP_DOMAINS,
 )
 _DOCKER_SETTINGS = Path("/etc/docker/daemon.json")
 _ANSWER_SECONDS = 60
@@ -92,8 +94,10 @@ def virsh_command(run: Runner = run_command) -> list[str]:
 
 
 def _virsh_in_container(run: Runner) -> list[str] | None:
-    container = libvirt_container(run)
-    return container.command("virsh") if container else None
+    """Sunbeam's libvirt has its socket in the snap's folder, where only the snap's own virsh looks for it."""
+    if container := libvirt_container(run):
+        return container.command("virsh")
+    return [str(_SNAP_VIRSH)] if _SNAP_VIRSH.exists() else None
 
 
 def libvirt_container(run: Runner) -> Container | None:

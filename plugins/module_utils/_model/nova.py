@@ -7,7 +7,8 @@ from enum import Enum
 from typing import Any, Optional
 
 PACKAGES = "packages"
-OTHER_DEPLOYER = "other"  # nova-compute runs under no known unit or container, as in a pod or a snap
+JUJU, PUPPET, SUNBEAM = "juju", "puppet", "sunbeam"
+OTHER_DEPLOYER = "other"  # nova-compute runs under no known unit or container, as in a pod
 
 
 class Service(Enum):

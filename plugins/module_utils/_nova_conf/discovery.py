@@ -9,16 +9,23 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .._model.errors import GpuError
-from .._model.nova import OTHER_DEPLOYER, PACKAGES, Service
+from .._model.nova import OTHER_DEPLOYER, PACKAGES, SUNBEAM, Service
 from .._model.wording import suggest
 from .._system import Container, Runner, find_container, find_tool
+from . import snap
 from .launch import Launch, files_in, launch_of, launch_of_process, text_or_nothing
 from .owners import owner_of
 from .processes import nova_computes
 from .systemd import Unit, show_units
 
 _UNITS = {
-    Service.COMPUTE: ("nova-compute", "openstack-nova-compute", "devstack@n-cpu", "edpm_nova_compute"),
+    Service.COMPUTE: (
+        "nova-compute",
+        "openstack-nova-compute",
+        "devstack@n-cpu",
+        "edpm_nova_compute",
+        snap.COMPUTE_UNIT,
+    ),
     Service.API: (
         "nova-api",
         "nova-api-os-compute",
@@ -124,7 +131,7 @@ def _detect(run: Runner, service: Service, units: Mapping[str, Unit], fallen: Co
 
 def _with_files(installed: Installed, files: tuple[str, ...]) -> Installed:
     """Files that the operator names may be edited, whatever has started the process."""
-    deployer = None if installed.deployer == OTHER_DEPLOYER else installed.deployer
+    deployer = None if installed.deployer in (OTHER_DEPLOYER, SUNBEAM) else installed.deployer
     return replace(installed, files=files, folders=(), deployer=deployer)
 
 
@@ -144,7 +151,7 @@ def _in_use(candidates: Sequence[Installed], fallen: Collection[str]) -> list[In
 
 
 def _real_compute(found: Installed | None) -> list[Installed]:
-    """A process in a pod or a snap counts for more than a stopped unit that a package has left."""
+    """A process in a pod counts for more than a stopped unit that a package has left."""
     has_own_process = found and found.unit and (found.unit.running or found.unit.pid or found.unit.crashing)
     if found and has_own_process and found.deployer not in _IN_CONTAINERS:
         return [found]
@@ -199,6 +206,9 @@ def _from_unit(service: Service, unit: Unit, site: str | None = None) -> Install
         return Installed(
             Launch(service), tuple(files), unit, "edpm", tuple(str(Path(file).parent) for file in files[:1])
         )
+    if unit.name == snap.COMPUTE_UNIT:
+        launch = snap.launch_in_snap(unit)
+        return Installed(launch, launch.files(), unit, SUNBEAM, launch.folders())
     launch = launch_of(service, unit, site)
     in_venv = any(argument.startswith("/openstack/venvs/") for argument in (*launch.argv, *unit.exec_start))
     return Installed(launch, launch.files(), unit, "openstack_ansible" if in_venv else PACKAGES, launch.folders())

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from .launch import text_or_nothing
+from .._model.nova import JUJU, PUPPET
+from .launch import files_in, text_or_nothing
 
 _HEADER = re.compile(r"(?im)^[#;].*\b(?:maintained|managed|generated) by (juju|puppet|chef|salt)")
 _HEADER_LINES = 20
@@ -16,10 +17,13 @@ _PUPPET_FOLDERS = (
     "/var/lib/puppet/state",
 )
 # Puppet sets single options and leaves no mark in the file, but it lists what it manages.
-_PUPPET_RESOURCE = re.compile(r"(?i)\bnova_config\[|\bfile\[/etc/nova/nova\.conf\]")
+_PUPPET_RESOURCE = re.compile(r"(?i)\b(nova|placement)_config\[|\bfile\[/etc/nova/nova\.conf\]")
+# The placement charm leaves no mark in its file either.
+_JUJU_AGENTS = "/var/lib/juju/agents"
+_CHARM = re.compile(r"""(?m)^"?name"?: *"?(nova-compute|nova-cloud-controller|placement)"?$""")
 _TRACES = (
     *(
-        ("puppet", f"{folder}/{name}", _PUPPET_RESOURCE)
+        (PUPPET, f"{folder}/{name}", _PUPPET_RESOURCE)
         for folder in _PUPPET_FOLDERS
         for name in ("resources.txt", "state.yaml")
     ),
@@ -33,4 +37,6 @@ def owner_of(files: Iterable[str]) -> str | None:
     for path in dict.fromkeys(files):
         if header := _HEADER.search("\n".join(text_or_nothing(path).splitlines()[:_HEADER_LINES])):
             return header[1].lower()
+    if any(_CHARM.search(text_or_nothing(path)) for path in files_in(_JUJU_AGENTS, "unit-*/charm/metadata.yaml")):
+        return JUJU
     return next((tool for tool, path, trace in _TRACES if trace.search(text_or_nothing(path))), None)

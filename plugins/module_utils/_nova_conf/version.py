@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from .._model.errors import GpuError
-from .._model.nova import Service
+from .._model.nova import SUNBEAM, Service
 from .._model.release import NEWEST, parse_release
 from .._system import Runner, find_tool
 from .discovery import Installed
@@ -32,7 +32,8 @@ def _claims(run: Runner, installed: Installed) -> Iterator[str]:
         if installed.container and installed.container.running:
             yield _output(run, *installed.container.command("nova-manage", "--version"))
         return
-    if root := installed.launch.root:  # what the host has installed says nothing about a container
+    root = installed.launch.root
+    if root or installed.deployer == SUNBEAM:  # what the host has installed says nothing about a container or a snap
         homes = [Path(root + program).parent.parent for program in installed.launch.argv[:2] if program.startswith("/")]
         yield from (found.name.removeprefix("nova-") for home in homes for found in home.glob(_METADATA))
         return

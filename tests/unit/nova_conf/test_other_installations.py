@@ -80,7 +80,7 @@ def test_the_unit_that_a_change_has_stopped_is_the_one_that_is_restored(writer, 
 def test_a_running_process_counts_for_more_than_a_stopped_unit(writer, systemd, conf, tmp_path):
     (left := tmp_path / "left.conf").touch()
     systemd.add("nova-compute", left, running=False)
-    systemd.add("snap.openstack-hypervisor.nova-compute", conf, program="nova-compute")
+    systemd.add("supervisor", conf, program="nova-compute")
     found = nova(writer)
     config = found.config(Service.COMPUTE)
     assert (found.deployer, config.unit, config.running, config.files[-1]) == ("other", None, True, str(conf))
