@@ -13,10 +13,10 @@ JOBS ?= $(shell echo $$(( $$(nproc) < 5 ? $$(nproc) + 2 : 6 )))
 SIDE_BY_SIDE = --no-print-directory --jobs=$(JOBS) --output-sync --keep-going
 
 .PHONY: $(SCENARIOS) $(INTEGRATION)
-.PHONY: help install demo check test test-tools test-vm test-releases test-package bench lint lock
+.PHONY: help install demo check test test-tools test-vm test-releases test-package test-deployers bench lint lock
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-14s %s\n", $$1, $$2}' Makefile
 
 install: ## Install the pinned tools
 	@tools/install.sh
@@ -61,11 +61,18 @@ test-package: install ## Install the built collection under ansible-core 2.18 an
 	@tests/package/environments.sh
 	$(AS_ROOT) pytest -p no:cacheprovider tests/package
 
+test-deployers: ## Render our inputs with the real deployers, and boot on the result; CHECKOUTS=DIR adds those from Git
+	@tools/install.sh tests/deployers/apt-packages.txt
+	@tests/deployers/environments.sh
+	$(AS_ROOT) CHECKOUTS="$(abspath $(CHECKOUTS))" pytest -p no:cacheprovider tests/deployers \
+		$(if $(CHECKOUTS),,--ignore=tests/deployers/checkouts)
+
 bench: install ## Measure speed against the targets in docs/reference/speed.md; BENCH=NAME picks some
 	@tools/install-browser.sh
 	@cd tests && $(AS_ROOT) python -m benchmarks $(BENCH)
 
-lock: install ## Pin the tools, the Ansible releases and the older Nova releases again
+lock: install ## Pin the tools, the Ansible releases, the deployers and the older Nova releases again
 	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate tests/requirements.in -o tests/requirements.txt
 	tests/package/environments.sh lock
+	tests/deployers/environments.sh lock
 	tests/releases/environments.sh lock

@@ -23,3 +23,18 @@ install_pinned() {
   .venv/bin/uv pip install -q --python "$1/bin/python" --compile-bytecode --no-deps -r "$3"
   cp "$3" "$1/installed.txt"
 }
+
+# lock_or_install PINS_FOLDER PARENT_FOLDER [install|lock] [ENVIRONMENT...]: PYTHONS names each environment's Python.
+lock_or_install() {
+  local pins=$1 parent=$2 action=${3:-install} names=("${@:4}") name
+  [[ $action =~ ^(install|lock)$ ]] || { echo "Usage: $0 [install|lock] [ENVIRONMENT...]" >&2; exit 2; }
+  [ ${#names[@]} -gt 0 ] || names=("${!PYTHONS[@]}")
+  for name in "${names[@]}"; do
+    if [ "$action" = lock ]; then
+      .venv/bin/uv pip compile -q --universal --python-version "${PYTHONS[$name]}" --no-header --no-annotate \
+        "$pins/$name.in" -o "$pins/$name.txt"
+    else
+      install_pinned "$parent/$name" "${PYTHONS[$name]}" "$pins/$name.txt"
+    fi
+  done
+}
