@@ -5,7 +5,7 @@ import shlex
 import subprocess
 from pathlib import Path
 
-ENVIRONMENTS = Path(__file__).resolve().parents[2] / ".venv/deployers"
+ENVIRONMENTS = (Path(__file__).parents[2] / ".venv/deployers").resolve()
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/passwd", "/etc/group", "/etc/hosts")
 
 
