@@ -15,13 +15,27 @@ from .merge import fingerprint
 from .processes import process_ids, process_strings, shares_root, start_time
 from .reader import Reader
 
+_SAME_MOMENT = 0.1  # seconds
+
 
 def is_stale(run: Runner, installed: Installed, reader: Reader) -> bool:
     if installed.deployer == "kolla" and installed.container:
         return installed.container.running and _copy_differs(run, installed.container, installed.launch, reader)
     # Unlike the time of modification, this one is not carried over by `cp -p`, `mv` or rsync.
-    changes = [Path(path).stat().st_ctime for path in (*installed.files, *installed.folders) if Path(path).exists()]
+    folders = (folder for folder in installed.folders if not _last_gained_a_mount_point(installed, Path(folder)))
+    changes = [Path(path).stat().st_ctime for path in (*installed.files, *folders) if Path(path).exists()]
     return any(started < max(changes, default=0) for started in map(start_time, _processes(installed)) if started)
+
+
+def _last_gained_a_mount_point(installed: Installed, folder: Path) -> bool:
+    """RHOSO's container mounts Ceph's files inside this folder, so Podman makes a folder there as the unit starts.
+
+    That hides no deployment, since each one writes some of the files anew.
+    """
+    if installed.deployer != "edpm":
+        return False
+    changed = folder.stat().st_ctime
+    return any(each.is_dir() and each.stat().st_ctime > changed - _SAME_MOMENT for each in folder.iterdir())
 
 
 def _copy_differs(run: Runner, container: Container, launch: Launch, reader: Reader) -> bool:

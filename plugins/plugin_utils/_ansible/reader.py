@@ -19,6 +19,7 @@ from .._config.host_config import HostConfig
 from .._fleet.readings import with_cloud
 from .._fleet.snapshot import HostRecord, Snapshot
 from .._fleet.survey import CONTROLLER_SERVICES
+from .._provision.control_plane import with_exports
 from .modules import Modules
 from .run import Run
 from .store import HostSlot, RunStore
@@ -91,7 +92,7 @@ class FleetReader:
         return found[0] if found else self._record(name)
 
     def with_other_computes(self, snapshot: Snapshot) -> Snapshot:
-        return replace(snapshot, hosts=tuple(map(self.record, self._run.hosts)))
+        return replace(snapshot, hosts=with_exports(map(self.record, self._run.hosts)))
 
     def snapshot_for_moves(self) -> Snapshot:
         """The hosts of a batch take this side by side, so nothing is stored."""
@@ -149,7 +150,7 @@ class FleetReader:
         return HostRecord(name, name in run.compute_names, name in run.controllers, name in run.in_run)
 
     def _with_hosts(self, reading: Snapshot) -> Snapshot:
-        return replace(reading, hosts=tuple(map(self._record, self._run.hosts)))
+        return replace(reading, hosts=with_exports(map(self._record, self._run.hosts)))
 
     def _record(self, name: str) -> HostRecord:
         blank = self._blank_record(name)

@@ -23,6 +23,7 @@ class HostConfig:
     deployer_host: str = ""
     deployer_args: str = ""
     node_set: str = ""
+    node_set_service: str = ""
 
     # For these, None leaves the choice to each module.
     libvirt_uri: str | None = None

@@ -24,6 +24,7 @@ class Destination:
     folder: str
     name: str  # the deployer's name for the host, or for a RHOSO compute its node set
     arguments: str = ""  # the operator's additions to the command
+    node_set_service: str = ""  # the OpenStackDataPlaneService that installs Nova on a RHOSO compute
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,7 @@ class Survey:
     faulty_cards: dict[str, str] = field(default_factory=dict)  # those that a repair takes out, with the reasons
     host_options: dict[str, Any] | None = None  # as typed; without them, the host is planned as it is
     is_leaving: bool = False  # whether it gives up all its pools' cards
+    node_set_service: str = ""
 
     @cached_property
     def release(self) -> Release:
@@ -93,7 +94,7 @@ class Survey:
         # It goes into paths, and into comments that Jinja reads.
         if not re.fullmatch(r"\w[\w.-]{0,199}", name):
             raise GpuError(f"{variable} is {name!r}. Set it to the name that {self.named_deployer} uses.")
-        return Destination(self.named_deployer, self.deployer_dir, name, self.deployer_args)
+        return Destination(self.named_deployer, self.deployer_dir, name, self.deployer_args, self.node_set_service)
 
     def settings(self, service: Service) -> Settings:
         """Where several units run the service, those of the first."""
@@ -126,6 +127,7 @@ def survey_of(
         deployer_host=config.deployer_host,
         deployer_args=config.deployer_args,
         node_set=config.node_set,
+        node_set_service=config.node_set_service,
         quarantine=config.quarantine,
         reinstate=config.reinstate,
         quarantine_only=dead_cards is not None,

@@ -13,12 +13,12 @@ from ...module_utils._model.nova import Service
 from ...module_utils._system import remove_file
 from .._deployers.change import EDPM, DeployerChange, Destination
 from .._deployers.edits import DEPLOYERS, edits_for, instruction_for
-from .._deployers.edpm.control_plane import read_control_plane
 from .._deployers.folder import Folder
 from .._fleet.survey import CONTROL_SERVICES, Survey
 from .._plan.fleet.deployer_changes import DeployerChanges
 from .._plan.fleet.plan import FleetPlan
 from .._plan.fleet.scope import about
+from .control_plane import EXPORT_READERS
 
 
 def completed(surveys: Sequence[Survey], computes: Sequence[str], hostvars: Mapping[str, Any]) -> list[Survey]:
@@ -41,13 +41,11 @@ def _completed(survey: Survey, members_of: Callable[[str], tuple[str, ...]]) -> 
     with about(survey.name):
         if not survey.destination:
             return survey
-        _require_version(survey)
+        if survey.facts or survey.named_deployer not in EXPORT_READERS:
+            _require_version(survey)
         survey = replace(survey, deployer_dir=str(Path(survey.deployer_dir).expanduser().absolute()))
-        if survey.named_deployer != EDPM:
+        if survey.named_deployer != EDPM or survey.facts is None:
             return survey
-        if survey.facts is None:
-            services = read_control_plane(Folder(survey.deployer_dir), survey.release.major)
-            return replace(survey, nova=replace(survey.nova, services=services))
         return replace(survey, node_set_hosts=members_of(survey.node_set))
 
 

@@ -43,6 +43,7 @@ def read_host_config(read: Reader, job: str, *, is_compute: bool) -> HostConfig:
         deployer_host=parsed("gpu_nova_deployer_host") or "",
         deployer_args=parsed("gpu_nova_deployer_args") or "",
         node_set=parsed("gpu_nova_node_set") or "",
+        node_set_service=parsed("gpu_nova_node_set_service") or "",
         libvirt_uri=parsed("gpu_libvirt_uri"),
         nova_version=parsed("gpu_nova_version"),
         nova_config_files=typed("gpu_nova_config_files") or None,

@@ -53,9 +53,9 @@ OF_NOVA = (
     Variable(
         "gpu_nova_deployer_dir",
         parse=values.text,
-        jobs=CHANGING,
+        jobs=JOBS,
         meaning="The folder that holds the deployer's inputs, on the machine that runs Ansible. The inputs are written "
-        "only if `gpu_nova_deployer` is set too.",
+        "only if `gpu_nova_deployer` is set too. A control plane that runs in pods is read from its export there.",
     ),
     LIBVIRT_URI,
 )
@@ -79,6 +79,14 @@ OF_EACH_HOST = (
         parse=values.text,
         jobs=CHANGING,
         meaning="For the deployer `edpm`, the name of the compute host's `OpenStackDataPlaneNodeSet`.",
+    ),
+    Variable(
+        "gpu_nova_node_set_service",
+        parse=values.text,
+        jobs=CHANGING,
+        unset="the deployment runs every service of the node set",
+        meaning="For the deployer `edpm`, the name of the `OpenStackDataPlaneService` that installs Nova on the node "
+        "set. The deployment runs only that service.",
     ),
     Variable(
         "gpu_timeout",

@@ -46,6 +46,11 @@ argument_specs:
           The configuration files that Nova reads, in the order in which it reads them. Default: found from how each
           service starts.
         type: raw
+      gpu_nova_deployer_dir:
+        description: >-
+          The folder that holds the deployer's inputs, on the machine that runs Ansible. The inputs are written only if
+          C(gpu_nova_deployer) is set too. A control plane that runs in pods is read from its export there.
+        type: raw
       gpu_nova_deployer:
         description: >-
           The tool that writes Nova's files on the host. With C(packages) the run edits the files itself, and with

@@ -49,7 +49,7 @@ argument_specs:
       gpu_nova_deployer_dir:
         description: >-
           The folder that holds the deployer's inputs, on the machine that runs Ansible. The inputs are written only if
-          C(gpu_nova_deployer) is set too.
+          C(gpu_nova_deployer) is set too. A control plane that runs in pods is read from its export there.
         type: raw
       gpu_nova_deployer_host:
         description: >-
@@ -62,6 +62,11 @@ argument_specs:
       gpu_nova_node_set:
         description: >-
           For the deployer C(edpm), the name of the compute host's C(OpenStackDataPlaneNodeSet).
+        type: raw
+      gpu_nova_node_set_service:
+        description: >-
+          For the deployer C(edpm), the name of the C(OpenStackDataPlaneService) that installs Nova on the node set. The
+          deployment runs only that service. Default: the deployment runs every service of the node set.
         type: raw
       gpu_nova_config_files:
         description: >-

@@ -1,5 +1,6 @@
 """Finding a container, and telling whether a service has restarted since its files changed."""
 
+import shutil
 import subprocess
 
 import pytest
@@ -107,3 +108,32 @@ def test_a_process_is_stale_once_a_file_changes_or_a_drop_in_goes(tmp_path, chan
         assert wait_until(is_changed_later, 10)
         assert is_stale(run_command, installed, reader())
     assert not is_stale(run_command, installed, reader())
+
+
+def test_a_mount_point_in_rhosos_folder_is_no_missed_restart_but_a_deleted_drop_in_is(tmp_path):
+    program, folder = tmp_path / "nova-compute", tmp_path / "nova"
+    conf, drop_in, mount_point = folder / "nova-blank.conf", folder / "25-nova.conf", folder / "ceph"
+    program.write_text("echo started; read line\n")
+    folder.mkdir()
+    conf.touch()
+    installed = Installed(Launch(Service.COMPUTE), (str(conf),), deployer="edpm", folders=(str(folder),))
+
+    def repeat_until_later(change, moment):
+        assert wait_until(lambda: change() or folder.stat().st_ctime > moment, 10)
+
+    def make_mount_point():
+        shutil.rmtree(mount_point, ignore_errors=True)
+        mount_point.mkdir()
+
+    def delete_drop_in():
+        drop_in.touch()
+        drop_in.unlink()
+
+    command = ["sh", str(program), f"--config-file={conf}"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        repeat_until_later(make_mount_point, start_time(process.pid) + 0.01)
+        assert not is_stale(run_command, installed, reader())
+
+        repeat_until_later(delete_drop_in, mount_point.stat().st_ctime + 0.2)
+        assert is_stale(run_command, installed, reader())

@@ -1,5 +1,7 @@
 """RHOSO's ConfigMap and the patch of its control plane."""
 
+from dataclasses import replace
+
 import pytest
 import yaml
 from unit.deployers.orders import BY_IDS, GPU, NIC, QAT, TITAN, Inputs, line, running, unordered, values
@@ -45,6 +47,25 @@ def test_the_drop_in_adds_only_what_the_other_files_lack(inputs):
     settings = deployed(inputs, others).settings
     assert (values(settings.device_specs), settings.mdev_types) == ([NIC], (MdevSection("nvidia-1"),))
     assert settings.report_in_placement
+
+
+def for_service(inputs, name):
+    order = inputs.order(OFFER)
+    return replace(order, destination=replace(order.destination, node_set_service=name))
+
+
+def test_the_deployment_runs_only_the_service_that_the_operator_names(inputs):
+    inputs.ask(OFFER)
+    assert ["Set gpu_nova_node_set_service" in warning for warning in inputs.warnings] == [True]
+
+    assert inputs.write(for_service(inputs, "nova-gpu")) == ["gpufleet-gpu1-deployment.yaml"]
+    assert yaml.safe_load(inputs["gpufleet-gpu1-deployment.yaml"])["spec"]["servicesOverride"] == ["nova-gpu"]
+
+
+@pytest.mark.parametrize("name", ["Nova-GPU", "nova-gpu, libvirt"])
+def test_refuses_a_name_that_no_service_can_have(inputs, name):
+    with pytest.raises(GpuError, match="oc get openstackdataplaneservice"):
+        inputs.write(for_service(inputs, name))
 
 
 def test_names_the_lines_that_only_the_operator_can_remove(inputs):

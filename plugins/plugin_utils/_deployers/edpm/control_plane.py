@@ -11,6 +11,7 @@ from ....module_utils._model.errors import GpuError
 from ....module_utils._model.nova import NovaChange, Service, ServiceConfig
 from ....module_utils._nova_conf.editor import edit
 from ....module_utils._nova_conf.ini import Document
+from ....module_utils._nova_conf.lines import gpu_lines
 from ....module_utils._nova_conf.reader import Reader
 from ....module_utils._nova_conf.validation import validated
 from ..change import DeployerChange, Files, Inputs
@@ -35,9 +36,17 @@ def read_control_plane(inputs: Inputs, major: int) -> tuple[ServiceConfig, ...]:
         found = reader.settings()
         # Of the cells' conductors, one that lags speaks for all.
         if reader.service not in configs or not found.pci_in_placement:
+            custom = reader.documents[-1]
             # A scheduler's image may bring filters of its own, of which the export does not tell.
             scheduling = reader.scheduling() if reader.service is Service.API else None
-            configs[reader.service] = ServiceConfig(reader.service, (EXPORT,), found, scheduling=scheduling)
+            configs[reader.service] = ServiceConfig(
+                service=reader.service,
+                files=(custom.path,),
+                settings=found,
+                lines=gpu_lines([custom]),
+                rejected=reader.rejected(),
+                scheduling=scheduling,
+            )
     return tuple(configs.values())
 
 
@@ -71,8 +80,8 @@ def _export(inputs: Inputs) -> dict[str, Any]:
     resource = load(EXPORT, inputs.read(EXPORT) or "")
     if resource.get("kind") != "OpenStackControlPlane":
         raise GpuError(
-            f"The patch must keep the control plane's own customServiceConfig, which is read from {EXPORT} in "
-            f"gpu_nova_deployer_dir. Export it: oc get openstackcontrolplane NAME -o yaml > {EXPORT}"
+            f"The control plane's settings are read from {EXPORT} in gpu_nova_deployer_dir. "
+            f"Export it: oc get openstackcontrolplane NAME -o yaml > {EXPORT}"
         )
     return resource
 

@@ -21,7 +21,7 @@ NEW_FILE_MODE = 0o600
 
 def render(wanted: DeployerChange, inputs: Inputs, warn: Warn) -> Files:
     if wanted.services[0].service is Service.COMPUTE:
-        return render_node_set(wanted, wanted.services[0], inputs)
+        return render_node_set(wanted, wanted.services[0], inputs, warn)
     return render_patch(wanted, inputs)
 
 

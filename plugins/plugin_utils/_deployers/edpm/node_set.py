@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,19 +14,20 @@ from ....module_utils._nova_conf.reader import Reader
 from ....module_utils._nova_conf.render import render as render_change
 from ....module_utils._nova_conf.values import items_of
 from ..block import Shared
-from ..change import DeployerChange, Files, Inputs, Running
+from ..change import DeployerChange, Destination, Files, Inputs, Running, Warn
 from ..record import NOTHING, REPEATED, advance, own_items, supersedes
 from ..yaml_text import dump, load, text_at
 
 KEY = "90-nova-gpufleet.conf"
 _LABEL = "nova-compute"
+_RESOURCE_NAME = re.compile(r"[a-z0-9]([a-z0-9.-]*[a-z0-9])?")
 
 
 def manifest_names(wanted: DeployerChange) -> tuple[str, str]:
     return f"gpufleet-{wanted.destination.name}-configmap.yaml", f"gpufleet-{wanted.destination.name}-deployment.yaml"
 
 
-def render_node_set(wanted: DeployerChange, running: Running, inputs: Inputs) -> Files:
+def render_node_set(wanted: DeployerChange, running: Running, inputs: Inputs, warn: Warn) -> Files:
     config_map, deployment = manifest_names(wanted)
     old = text_at(config_map, load(config_map, inputs.read(config_map) or ""), ("data", KEY))
     shared = Shared.parse(config_map, old, _LABEL)
@@ -35,17 +37,29 @@ def render_node_set(wanted: DeployerChange, running: Running, inputs: Inputs) ->
     if record == NOTHING and not old:
         return {}
     text = shared.compose({"compute": record}, _drop_in(record, running, wanted.major))
+    if text != old and not wanted.destination.node_set_service:
+        warn("The deployment will run every service of the node set. Set gpu_nova_node_set_service to run only Nova's.")
     name = f"gpufleet-{wanted.destination.name}"
     return {
         config_map: dump({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {KEY: text}}),
-        deployment: dump(
-            {
-                "apiVersion": "dataplane.openstack.org/v1beta1",
-                "kind": "OpenStackDataPlaneDeployment",
-                "metadata": {"generateName": "gpufleet-"},  # a deployment runs once, so each needs a new name
-                "spec": {"nodeSets": [wanted.destination.name]},
-            }
-        ),
+        deployment: dump(_deployment(wanted.destination)),
+    }
+
+
+def _deployment(destination: Destination) -> dict[str, object]:
+    """The service has no default. RHOSO's own `nova` would delete the drop-ins of the node set's service."""
+    spec = {"nodeSets": [destination.name]}
+    if service := destination.node_set_service:
+        if not _RESOURCE_NAME.fullmatch(service):
+            raise GpuError(
+                f"gpu_nova_node_set_service is {service!r}. Give one name from `oc get openstackdataplaneservice`."
+            )
+        spec["servicesOverride"] = [service]
+    return {
+        "apiVersion": "dataplane.openstack.org/v1beta1",
+        "kind": "OpenStackDataPlaneDeployment",
+        "metadata": {"generateName": "gpufleet-"},  # a deployment runs once, so each needs a new name
+        "spec": spec,
     }
 
 
