@@ -13,7 +13,7 @@ JOBS ?= $(shell echo $$(( $$(nproc) < 5 ? $$(nproc) + 2 : 6 )))
 SIDE_BY_SIDE = --no-print-directory --jobs=$(JOBS) --output-sync --keep-going
 
 .PHONY: $(SCENARIOS) $(INTEGRATION)
-.PHONY: help install demo check test test-tools test-vm test-releases test-package test-deployers bench lint lock
+.PHONY: help install demo check test test-tools test-vm test-releases test-package test-deployers bench docs lint lock
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-14s %s\n", $$1, $$2}' Makefile
@@ -57,7 +57,7 @@ test-releases: install ## Provision and boot on Nova 22, 27, 31 and the newest
 	@tests/releases/environments.sh
 	$(AS_ROOT) pytest tests/releases
 
-test-package: install ## Install the built collection under ansible-core 2.18 and the newest; ansible-test; the examples
+test-package: install ## Run every playbook from an installed copy; ansible-test; the examples; the upgrade from 0.2.0
 	@tests/package/environments.sh
 	$(AS_ROOT) pytest -p no:cacheprovider tests/package
 
@@ -70,6 +70,9 @@ test-deployers: ## Render our inputs with the real deployers, and boot on the re
 bench: install ## Measure speed against the targets in docs/reference/speed.md; BENCH=NAME picks some
 	@tools/install-browser.sh
 	@cd tests && $(AS_ROOT) python -m benchmarks $(BENCH)
+
+docs: install ## Write the reference of variables, modules and findings from the code
+	python -m tools.docs
 
 lock: install ## Pin the tools, the Ansible releases, the deployers and the older Nova releases again
 	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate tests/requirements.in -o tests/requirements.txt
