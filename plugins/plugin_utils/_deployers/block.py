@@ -16,6 +16,9 @@ from .record import NOTHING
 _RECORD = re.compile(r"(?m)^# Record of (\w+): (.*)$")
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 _ANY_BLOCK = re.compile(r"(?ms)^# BEGIN gpufleet\.compute .*?(?:(^# END gpufleet\.compute [^\n]*\n?)|\Z)")
+_LABEL = re.compile(r"(?m)^# BEGIN gpufleet\.compute (\S+)")
+# Kayobe 19 and 20 strip the white space from the end of a file, and put the next environment's file right after it.
+_LAST_LINE = "{# Keeps the line break above when Kayobe joins another file to this one. #}"
 
 Span = tuple[int, int]
 
@@ -34,6 +37,17 @@ def without_blocks(text: str) -> str:
     return _ANY_BLOCK.sub(lambda block: re.sub(r"[^\n]", " ", block[0]) if block[1] else block[0], text)
 
 
+def records_in(path: str, text: str) -> dict[str, NovaChange]:
+    """By service, what the blocks of a file hold, whatever their labels."""
+    blocks = (Shared.parse(path, text, label) for label in _LABEL.findall(text))
+    return {service: record for block in blocks for service, record in block.records.items()}
+
+
+def is_safe_to_join(text: str) -> bool:
+    """Whether the first line of a file that is put right after this one would stay out of a block's last line."""
+    return not text.rstrip().rpartition("\n")[2].startswith("# END gpufleet.compute ")
+
+
 @dataclass(frozen=True)
 class Shared:
     """One file, as its operator wrote it, with the records that its block held."""
@@ -45,7 +59,8 @@ class Shared:
     @classmethod
     def parse(cls, path: str, text: str, label: str) -> Shared:
         begin, end = (re.escape(line) for line in _fences(label))
-        block = re.search(rf"(?ms)(?:(?<=\n)\r?\n|^){begin}\r?$(.*?)(?:^({end})\r?$\n?|\Z)", text)
+        last_line = rf"(?:{re.escape(_LAST_LINE)}\r?$\n?)?"
+        block = re.search(rf"(?ms)^(?:\r?\n)?{begin}\r?$(.*?)(?:^({end})\r?$\n?{last_line}|\Z)", text)
         rest = text[: block.start()] + text[block.end() :] if block else text
         try:
             found = _RECORD.findall(block[1]) if block else []
@@ -56,8 +71,13 @@ class Shared:
             raise GpuError(f"The gpufleet.compute block in {path} is damaged. Restore that file.") from None
         return cls(label, rest.replace(_mark(label), ""), records)
 
-    def compose(self, records: Mapping[str, NovaChange], body: str, superseded: Iterable[Span] = ()) -> str:
-        """The operator's text, with the superseded spans as comments, and then the block."""
+    def compose(
+        self, records: Mapping[str, NovaChange], body: str, superseded: Iterable[Span] = (), *, joined: bool = False
+    ) -> str:
+        """The operator's text, with the superseded spans as comments, and then the block.
+
+        A `joined` file is a Jinja template that may get other files before and after it, with nothing between them.
+        """
         text = self.text
         for start, end in sorted(superseded, reverse=True):
             marked = (_mark(self.label) + line for line in text[start:end].splitlines(keepends=True))
@@ -66,8 +86,12 @@ class Shared:
         if not notes:
             return text
         begin, end_line = _fences(self.label)
-        gap = "" if not text else "\n" if text.endswith("\n") else "\n\n"
-        return f"{text}{gap}{begin}\n# Each run writes this block anew. Edit above it.\n{body}{notes}{end_line}\n"
+        block = f"{begin}\n# Each run writes this block anew. Edit above it.\n{body}{notes}{end_line}\n"
+        if text and not text.endswith("\n"):
+            text += "\n"
+        if joined:
+            return f"{text}\n{block}{_LAST_LINE}\n"
+        return f"{text}\n{block}" if text else block
 
 
 def _fences(label: str) -> tuple[str, str]:

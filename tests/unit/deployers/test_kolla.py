@@ -223,9 +223,7 @@ def test_placement_gets_the_limits_that_the_operator_has_not_set(inputs):
     assert inputs.write(order) == ["placement/placement-api.conf"]
     limits = control(inputs)[-1].settings.placement_limits
     assert (limits["max_allocation_candidates"], len(limits)) == ("50", 3)
-    assert {"kolla": " -t nova,placement --limit ctl1", "kayobe": " -kt nova,placement -kl ctl1"}[
-        inputs.deployer
-    ] in kolla.command(order)
+    assert " -t nova,placement --limit ctl1" in kolla.command(order)
 
 
 @pytest.mark.parametrize(

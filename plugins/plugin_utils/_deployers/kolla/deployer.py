@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from ....module_utils._model.errors import GpuError
 from ....module_utils._model.nova import Service
 from ....module_utils._nova_conf.lines import is_gpu_option
-from ..block import Shared
+from ..block import Shared, is_safe_to_join
 from ..change import KAYOBE, DeployerChange, Files, Inputs, Running, Warn
-from ..command_line import concerns_placement, for_a_shell, hosts_of
+from ..command_line import for_a_shell
 from ..record import NOTHING, advance
+from . import commands
 from .block_lines import KollaBlock
-from .jinja_ini import Line, scan, scan_all
+from .jinja_ini import Line, last_section, scan, scan_all
 
 # Kolla passes over a file that it cannot read, without a word.
 NEW_FILE_MODE = 0o644
@@ -30,18 +30,17 @@ def render(wanted: DeployerChange, inputs: Inputs, warn: Warn) -> Files:
         for program in _programs(running.service):
             # Written as it goes, because the API and the scheduler may share a file.
             files |= dict(_render_program(wanted, running, program, inputs, files, warn))
+    if wanted.destination.deployer == KAYOBE:
+        for path in (path for path in files if not is_safe_to_join(inputs.read(path) or "")):
+            warn(
+                f"With the old block in {path}, Kayobe 19 and 20 lose the first line of the same file in a later "
+                "environment. This run mends the block. If you have such a file, deploy that service again."
+            )
     return files
 
 
 def argument_lists(changes: Sequence[DeployerChange]) -> list[list[str]]:
-    destination, limit = changes[0].destination, ",".join(hosts_of(changes))
-    tags = "nova,placement" if concerns_placement(changes) else "nova"
-    if destination.deployer == KAYOBE:
-        return [["kayobe", "overcloud", "service", "deploy", "-kt", tags, "-kl", limit]]
-    words = ["kolla-ansible", "reconfigure", "-t", tags, "--limit", limit]
-    if (folder := Path(destination.folder)).name == "config" and folder.parent != Path("/etc/kolla"):
-        words += ["--configdir", str(folder.parent)]
-    return [words]
+    return commands.argument_lists(changes)
 
 
 def command(wanted: DeployerChange) -> str:
@@ -84,7 +83,10 @@ def _render_program(
         lines = [*lines, *scan(path, source.text)]
         block = KollaBlock(path, lines, record, running, wanted.major, twice)
         if path == home or (index > paths.index(home) and block.is_overridden()):
-            yield path, source.compose({name: record}, *block.render())
+            body, superseded = block.render()
+            if twice and (section := last_section(path, source.text)):
+                body += f"[{section}]\n"  # a later environment's file may go on in the operator's last section
+            yield path, source.compose({name: record}, body, superseded, joined=twice)
         elif source.records:
             yield path, source.text
     KollaBlock(home, lines, record, running, wanted.major, twice).check(previous, warn)

@@ -110,6 +110,15 @@ def scan(path: str, text: str) -> list[Line]:
 
 
 def scan_all(path: str, text: str) -> list[Line]:
+    return _scanned(path, text).lines
+
+
+def last_section(path: str, text: str) -> str | None:
+    """The section that the operator's text ends in, unless it has none or Jinja decides."""
+    return _scanned(path, without_blocks(text)).certain_section
+
+
+def _scanned(path: str, text: str) -> _Scanner:
     require_few_lines(path, text.count("\n"))
     scanner = _Scanner(path, text)
     tokens: list[re.Match[str]] = []
@@ -119,7 +128,7 @@ def scan_all(path: str, text: str) -> list[Line]:
             tokens = []
         else:
             tokens.append(token)
-    return scanner.lines
+    return scanner
 
 
 def _tokens(text: str) -> Iterator[re.Match[str]]:
@@ -139,6 +148,7 @@ def _words_in_tags(text: str) -> set[str]:
 class _Scanner:
     def __init__(self, path: str, text: str) -> None:
         self.lines: list[Line] = []
+        self.certain_section: str | None = None
         self._path, self._text = path, text
         self._section = "(none)"
         self._frames: Frames = ()
@@ -196,6 +206,7 @@ class _Scanner:
             )
         elif header := re.fullmatch(r"\[(.+)\]", text):
             self._section = header[1]
+            self.certain_section = None if frames or _JINJA.search(text) else header[1]
         elif assignment := re.fullmatch(r"(?s)([\w.-]+)\s*[=:]\s*(.*)", text):
             self._number, self._counted = self._number + self._text.count("\n", self._counted, span[0]), span[0]
             place = (self._path, self._number, span, self._section)

@@ -1,0 +1,33 @@
+"""The commands of Kolla-Ansible, and of the deployers that call it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..change import KAYOBE, DeployerChange
+from ..command_line import concerns_placement, hosts_of
+
+# Kayobe 20, which deploys this Nova, is the first to pass its own --tags and --limit on to Kolla-Ansible. An older one
+# would take them and then deploy every service on every host. Kayobe 21 has no -kt and -kl any more.
+_NOVA_OF_KAYOBE_20 = 33
+
+
+def argument_lists(changes: Sequence[DeployerChange]) -> list[list[str]]:
+    destination, limit = changes[0].destination, ",".join(hosts_of(changes))
+    roles = ["nova", "placement"] if concerns_placement(changes) else ["nova"]
+    if destination.deployer == KAYOBE:
+        return [_kayobe(roles, limit, max(each.major for each in changes))]
+    return [_kolla_ansible(roles, limit, Path(destination.folder))]
+
+
+def _kolla_ansible(roles: Sequence[str], limit: str, folder: Path) -> list[str]:
+    words = ["kolla-ansible", "reconfigure", "-t", ",".join(roles), "--limit", limit]
+    if folder.name == "config" and folder.parent != Path("/etc/kolla"):
+        words += ["--configdir", str(folder.parent)]
+    return words
+
+
+def _kayobe(roles: Sequence[str], limit: str, nova_major: int) -> list[str]:
+    tags_flag, limit_flag = ("-t", "--limit") if nova_major >= _NOVA_OF_KAYOBE_20 else ("-kt", "-kl")
+    return ["kayobe", "overcloud", "service", "deploy", tags_flag, ",".join(roles), limit_flag, limit]
