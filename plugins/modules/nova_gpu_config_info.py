@@ -48,7 +48,8 @@ nova:
       description:
         - V(packages), V(kolla), V(edpm), V(openstack_ansible), V(juju), V(puppet), V(sunbeam), V(chef) or V(salt);
           null if no service was detected.
-        - V(other) where nova-compute runs under no known unit or container, as in a pod.
+        - V(openstack_helm) for the pods of OpenStack-Helm's charts, which Atmosphere deploys too.
+        - V(other) where nova-compute runs under no known unit or container, as in another kind of pod.
       type: str
     compute_id:
       description: The UUID of the host's root provider, from Nova 27.

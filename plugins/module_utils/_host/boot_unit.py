@@ -30,6 +30,7 @@ Before=docker.service podman-restart.service kolla-nova_libvirt-container.servic
 Before=edpm_nova_compute.service tripleo_nova_compute.service tripleo_nova_libvirt.service
 Before=tripleo_nova_virtqemud.service tripleo_nova_virtnodedevd.service
 Before=snap.openstack-hypervisor.libvirtd.service snap.openstack-hypervisor.nova-compute.service
+Before=kubelet.service k3s.service k3s-agent.service rke2-server.service rke2-agent.service
 # Juju's vGPU charm turns on VFs and creates mdevs in this one.
 Before=systemd-mdev-workaround.service
 # These keep the cards open, which stops sriov-manage and changes of MIG mode.

@@ -17,6 +17,7 @@ from .._model.hardware import Domain, Libvirt, LibvirtState
 from .._system import Container, Runner, find_container, find_tool, run_command
 from . import files
 from .domain_xml import MOST_XML, parse_domains
+from .libvirt_pod import LibvirtPod, find_libvirt_pod
 
 DEFAULT_URI = "qemu:///system"
 
@@ -100,12 +101,12 @@ def _virsh_in_container(run: Runner) -> list[str] | None:
     return [str(_SNAP_VIRSH)] if _SNAP_VIRSH.exists() else None
 
 
-def libvirt_container(run: Runner) -> Container | None:
+def libvirt_container(run: Runner) -> Container | LibvirtPod | None:
     """Kolla leaves its folder behind where libvirt has moved to the host, so only the container is proof."""
     container = find_container(run, "nova_libvirt") if _KOLLA.exists() else None
     if container and not container.running:  # a libvirt on the host would know nothing of its guests
         raise GpuError("the container nova_libvirt is stopped")
-    return container
+    return container or find_libvirt_pod()
 
 
 def _ask(uri: str, run: Runner) -> _Answer | None:
@@ -116,7 +117,7 @@ def _ask(uri: str, run: Runner) -> _Answer | None:
     if virsh := find_tool("virsh"):
         return _ask_virsh([virsh], uri, run)
     if any(trace.exists() for trace in _TRACES):
-        raise GpuError("libvirt is installed, but neither libvirt-python nor virsh is")
+        raise GpuError("libvirt has left its folders, but the host has neither libvirt-python, virsh nor a libvirt pod")
     return None
 
 

@@ -9,6 +9,9 @@ from typing import Any, Optional
 PACKAGES = "packages"
 JUJU, PUPPET, SUNBEAM = "juju", "puppet", "sunbeam"
 OTHER_DEPLOYER = "other"  # nova-compute runs under no known unit or container, as in a pod
+OPENSTACK_HELM = "openstack_helm"  # its charts, also where Atmosphere deploys them
+# Nova runs in a pod or a snap, so `packages` cannot be meant even where the operator names it.
+NEVER_EDITED = (OTHER_DEPLOYER, SUNBEAM, OPENSTACK_HELM)
 
 
 class Service(Enum):

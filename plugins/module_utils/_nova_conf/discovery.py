@@ -9,12 +9,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .._model.errors import GpuError
-from .._model.nova import OTHER_DEPLOYER, PACKAGES, SUNBEAM, Service
+from .._model.nova import NEVER_EDITED, OPENSTACK_HELM, OTHER_DEPLOYER, PACKAGES, SUNBEAM, Service
 from .._model.wording import suggest
 from .._system import Container, Runner, find_container, find_tool
 from . import snap
 from .launch import Launch, files_in, launch_of, launch_of_process, text_or_nothing
 from .owners import owner_of
+from .pods import control_pods, is_chart_pod
 from .processes import nova_computes
 from .systemd import Unit, show_units
 
@@ -63,7 +64,7 @@ class Installed:
     deployer: str | None = None
     folders: tuple[str, ...] = ()  # of drop-ins
     container: Container | None = None
-    pid: int = 0  # of a nova-compute that no known unit or container runs
+    pid: int = 0  # of a process that no known unit or container runs
 
     @property
     def service(self) -> Service:
@@ -126,12 +127,16 @@ def _paths(value: object) -> tuple[str, ...]:
 
 def _detect(run: Runner, service: Service, units: Mapping[str, Unit], fallen: Collection[str]) -> list[Installed]:
     instances = _in_use(_candidates(run, service, units), fallen)
-    return _real_compute(next(iter(instances), None)) if service is Service.COMPUTE else instances
+    if service is Service.COMPUTE:
+        return _real_compute(next(iter(instances), None))
+    if any(found.running for found in instances):
+        return instances
+    return [_from_process(launch, pid) for pid, launch in control_pods(service).items()] or instances
 
 
 def _with_files(installed: Installed, files: tuple[str, ...]) -> Installed:
     """Files that the operator names may be edited, whatever has started the process."""
-    deployer = None if installed.deployer in (OTHER_DEPLOYER, SUNBEAM) else installed.deployer
+    deployer = None if installed.deployer in NEVER_EDITED else installed.deployer
     return replace(installed, files=files, folders=(), deployer=deployer)
 
 
@@ -162,7 +167,12 @@ def _real_compute(found: Installed | None) -> list[Installed]:
     launch = launches[pid]
     if found and found.deployer in _IN_CONTAINERS:
         return [replace(found, launch=replace(found.launch, environment=launch.environment))]
-    return [Installed(launch, launch.files(), deployer=OTHER_DEPLOYER, folders=launch.folders(), pid=pid)]
+    return [_from_process(launch, pid)]
+
+
+def _from_process(launch: Launch, pid: int) -> Installed:
+    deployer = OPENSTACK_HELM if is_chart_pod(launch) else OTHER_DEPLOYER
+    return Installed(launch, launch.files(), deployer=deployer, folders=launch.folders(), pid=pid)
 
 
 def _serves_guests(launch: Launch) -> bool:

@@ -71,12 +71,12 @@ class Launch:
 
     def _default_files(self) -> list[str]:
         if self.service is Service.PLACEMENT and (folder := self.environment.get("OS_PLACEMENT_CONFIG_DIR")):
-            return [str(Path(folder.strip(), "placement.conf"))]
+            return [str(Path(self.root + folder.strip(), "placement.conf"))]
         if self.service is Service.API and self.wsgi:
             folder = self.environment.get("OS_NOVA_CONFIG_DIR", "/etc/nova").strip()
             names = (self.environment.get("OS_NOVA_CONFIG_FILES") or "api-paste.ini;nova.conf").split(";")
             # The first is the WSGI pipeline, which is no place for options.
-            return [str(Path(folder, name)) for name in names if not name.endswith("paste.ini")]
+            return [self.root + str(Path(folder, name)) for name in names if not name.endswith("paste.ini")]
         return self._search(".conf")
 
     def _search(self, extension: str) -> list[str]:

@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from .._model.errors import GpuError
-from .._model.nova import SUNBEAM, Service
+from .._model.nova import OPENSTACK_HELM, SUNBEAM, Service
 from .._model.release import NEWEST, parse_release
 from .._system import Runner, find_tool
 from .discovery import Installed
+from .pods import VIRTUAL_ENVIRONMENT
 
 _VERSION = re.compile(r"(?m)^(?:\d+:)?(\d{1,2}(?:\.\d+){1,2})(?!\d)")
 _METADATA = "lib*/python*/*-packages/nova-[0-9]*-info"
@@ -35,6 +36,8 @@ def _claims(run: Runner, installed: Installed) -> Iterator[str]:
     root = installed.launch.root
     if root or installed.deployer == SUNBEAM:  # what the host has installed says nothing about a container or a snap
         homes = [Path(root + program).parent.parent for program in installed.launch.argv[:2] if program.startswith("/")]
+        if installed.deployer == OPENSTACK_HELM:  # uWSGI's title names no program
+            homes.append(Path(root + VIRTUAL_ENVIRONMENT))
         yield from (found.name.removeprefix("nova-") for home in homes for found in home.glob(_METADATA))
         return
     programs = [*installed.launch.argv[:2], find_tool("nova-manage") or ""]

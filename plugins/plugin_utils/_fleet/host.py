@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ...module_utils._model.nova import OTHER_DEPLOYER, PACKAGES, SUNBEAM, NovaHost, Service, ServiceConfig
+from ...module_utils._model.nova import NEVER_EDITED, PACKAGES, NovaHost, Service, ServiceConfig
 from ...module_utils._model.release import NEWEST, Release, parse_release
 from .._deployers.change import INPUT_DEPLOYERS
 from .._nova.aliases import aliases_by_name
@@ -38,7 +38,7 @@ class Host:
     def deployer(self) -> str:
         """The tool that writes Nova's files. One that was detected says more than the name `files`."""
         named, detected = (self.record.deployer or "").strip().lower(), self.nova.deployer or PACKAGES
-        if named in INPUT_DEPLOYERS or (named == PACKAGES and detected not in (OTHER_DEPLOYER, SUNBEAM)):
+        if named in INPUT_DEPLOYERS or (named == PACKAGES and detected not in NEVER_EDITED):
             return named
         return FILES if (named, detected) == (FILES, PACKAGES) else detected
 

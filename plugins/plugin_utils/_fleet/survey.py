@@ -9,7 +9,7 @@ from typing import Any
 
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.hardware import HostFacts
-from ...module_utils._model.nova import OTHER_DEPLOYER, PACKAGES, SUNBEAM, NovaHost, Service, ServiceConfig, Settings
+from ...module_utils._model.nova import NEVER_EDITED, PACKAGES, NovaHost, Service, ServiceConfig, Settings
 from ...module_utils._model.release import NEWEST, Release, parse_release
 from ...module_utils._model.wording import suggest
 from .._config.host_config import HostConfig
@@ -68,7 +68,7 @@ class Survey:
     @property
     def writes_nova(self) -> bool:
         """Whether the collection edits Nova's files here, or only renders them for someone else to apply."""
-        if self.nova.deployer in (OTHER_DEPLOYER, SUNBEAM):
+        if self.nova.deployer in NEVER_EDITED:
             return False
         return (self.named_deployer or self.nova.deployer or PACKAGES) == PACKAGES
 
