@@ -5,9 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
-from ...module_utils._model.nova import OTHER_DEPLOYER, PACKAGES, NovaChange, Service, ServiceConfig, Settings
+from ...module_utils._model.nova import (
+    OPENSTACK_HELM,
+    OTHER_DEPLOYER,
+    PACKAGES,
+    NovaChange,
+    Service,
+    ServiceConfig,
+    Settings,
+)
 from ...module_utils._model.wording import listing
 from .._deployers.change import (
+    ATMOSPHERE,
+    CHART_DEPLOYERS,
     EDPM,
     INPUT_DEPLOYERS,
     KAYOBE,
@@ -25,7 +35,14 @@ from .._text import command
 from .phrases import PROVISION
 
 _ANY_HOST = "HOST"
-_TITLES = {KOLLA: "Kolla-Ansible", KAYOBE: "Kayobe", OPENSTACK_ANSIBLE: "OpenStack-Ansible", EDPM: "RHOSO"}
+_TITLES = {
+    KOLLA: "Kolla-Ansible",
+    KAYOBE: "Kayobe",
+    OPENSTACK_ANSIBLE: "OpenStack-Ansible",
+    EDPM: "RHOSO",
+    OPENSTACK_HELM: "Helm",
+    ATMOSPHERE: "Atmosphere",
+}
 _USUAL_FOLDERS = {
     KOLLA: "/etc/kolla/config",
     KAYOBE: "$KAYOBE_CONFIG_PATH/kolla/config",
@@ -61,6 +78,9 @@ def loading(host: Host, configs: Sequence[ServiceConfig]) -> str:
     if deployer in (KOLLA, KAYOBE):
         name = host.record.deployer_host or host.name
         return _deploying(host, [config.service for config in configs], name)
+    if deployer in CHART_DEPLOYERS:
+        programs = dict.fromkeys(config.service.program for config in configs)
+        return f"delete the pod of {listing(programs)} on this host, so that Kubernetes starts a new one"
     return _restart(configs)
 
 
@@ -93,7 +113,12 @@ def _through_deployer(host: Host, services: Sequence[Service], name: str) -> str
     elif deployer == OPENSTACK_ANSIBLE:
         sentences.append("A variable there replaces its value for the host's groups, so copy what must stay.")
     if host.record.deployer_dir and any(each.record.pools for each in host.fleet.computes):
-        sentences.append(f"Keep above the block of gpufleet.compute, and run {PROVISION} so that the block follows.")
+        if deployer in CHART_DEPLOYERS:
+            sentences.append(f"Run {PROVISION} so that the values of gpufleet.compute follow.")
+        else:
+            sentences.append(
+                f"Keep above the block of gpufleet.compute, and run {PROVISION} so that the block follows."
+            )
     return " ".join([*sentences, f"Then {_deploying(host, services, name)}."])
 
 
@@ -101,6 +126,8 @@ def _inputs(host: Host, services: Sequence[Service], name: str) -> str:
     deployer = host.deployer
     if deployer == EDPM:
         return listing(map(_rhoso_input, services))
+    if deployer in CHART_DEPLOYERS:
+        return listing(dict.fromkeys(_chart_input(service, name) for service in services))
     folder = PurePosixPath(host.record.deployer_dir or _USUAL_FOLDERS[deployer])
     if deployer != OPENSTACK_ANSIBLE:
         return listing(folder / _kolla_file(service, name) for service in services)
@@ -122,8 +149,19 @@ def _rhoso_input(service: Service) -> str:
     return f"the customServiceConfig of {_TEMPLATES[service]} in the OpenStackControlPlane"
 
 
+def _chart_input(service: Service, name: str) -> str:
+    if service is Service.PLACEMENT:
+        return "conf.placement of your values for the placement chart"
+    place = "conf.nova of your values for the nova chart"
+    if service is Service.COMPUTE:
+        return f"{place}, or of their entry for {name} in conf.overrides.nova_compute.hosts"
+    return place
+
+
 def _deploying(host: Host, services: Iterable[Service], name: str) -> str:
     deployer = host.deployer
+    if deployer in CHART_DEPLOYERS:
+        return "deploy the chart with your usual command"
     if deployer == EDPM:
         if Service.COMPUTE in services:
             return "create a new OpenStackDataPlaneDeployment for the node set"

@@ -6,13 +6,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-from ...module_utils._model.nova import NovaChange, OptionLine, Service, Settings
+from ...module_utils._model.nova import OPENSTACK_HELM, NovaChange, OptionLine, Service, Settings
 
 KOLLA = "kolla"
 KAYOBE = "kayobe"
 OPENSTACK_ANSIBLE = "openstack_ansible"
 EDPM = "edpm"
-INPUT_DEPLOYERS = (KOLLA, KAYOBE, OPENSTACK_ANSIBLE, EDPM)
+ATMOSPHERE = "atmosphere"
+CHART_DEPLOYERS = (OPENSTACK_HELM, ATMOSPHERE)
+INPUT_DEPLOYERS = (KOLLA, KAYOBE, OPENSTACK_ANSIBLE, EDPM, *CHART_DEPLOYERS)
 
 Files = dict[str, str]  # text by path, relative to the deployer's folder
 Warn = Callable[[str], None]
@@ -34,6 +36,7 @@ class Running:
     service: Service
     settings: Settings
     lines: tuple[OptionLine, ...] = ()
+    files: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
+from ...module_utils._model.nova import OPENSTACK_HELM
 from .block import without_blocks
-from .change import EDPM, KAYOBE, KOLLA, OPENSTACK_ANSIBLE, DeployerChange, Files, Inputs, Warn
+from .change import (
+    ATMOSPHERE,
+    CHART_DEPLOYERS,
+    EDPM,
+    KAYOBE,
+    KOLLA,
+    OPENSTACK_ANSIBLE,
+    DeployerChange,
+    Files,
+    Inputs,
+    Warn,
+)
 from .edpm import deployer as edpm
+from .helm import atmosphere, openstack_helm
 from .kolla import deployer as kolla
 from .openstack_ansible import deployer as openstack_ansible
 
@@ -43,7 +56,12 @@ class CallableDeployer(Deployer, Protocol):
 
 
 CALLABLE_DEPLOYERS: dict[str, CallableDeployer] = {KOLLA: kolla, KAYOBE: kolla, OPENSTACK_ANSIBLE: openstack_ansible}
-DEPLOYERS: dict[str, Deployer] = {**CALLABLE_DEPLOYERS, EDPM: edpm}
+DEPLOYERS: dict[str, Deployer] = {
+    **CALLABLE_DEPLOYERS,
+    EDPM: edpm,
+    OPENSTACK_HELM: openstack_helm,
+    ATMOSPHERE: atmosphere,
+}
 
 
 @dataclass(frozen=True)
@@ -69,6 +87,8 @@ def edits_for(wanted: DeployerChange, inputs: Inputs, warn: Warn = lambda _: Non
 
 def _file_that_offers_devices(deployer: Deployer, wanted: DeployerChange, inputs: Inputs) -> str | None:
     """One of the files that the host's settings come from, in which the operator has a device option of their own."""
+    if wanted.destination.deployer in CHART_DEPLOYERS:  # one file has all hosts, so these look at the host's part
+        return None
     watched = _WatchedInputs(inputs)
     deployer.render(wanted, watched, lambda _: None)
     # RHOSO's ConfigMap is the collection's own file.

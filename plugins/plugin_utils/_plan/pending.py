@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ...module_utils._cards.reconcile import waits_for_reset
-from ...module_utils._model.nova import OTHER_DEPLOYER, PACKAGES, Service, ServiceConfig
+from ...module_utils._model.nova import OPENSTACK_HELM, OTHER_DEPLOYER, PACKAGES, Service, ServiceConfig
 from ...module_utils._model.wording import listing
 from .._deployers.change import INPUT_DEPLOYERS, DeployerChange
 from .._deployers.edits import instruction_for
@@ -17,6 +17,8 @@ from .host.plan import HostPlan
 from .host.unseen_nova import NOT_FOUND, is_unseen
 
 _HOSTS_SHOWN = 5
+# By the detected deployer, those that leave the same traces on a host.
+_LOOKING_ALIKE = {"kolla": "kolla or kayobe", OPENSTACK_HELM: "openstack_helm or atmosphere"}
 
 
 def compute_pending(plan: FleetPlan, host: HostPlan, deployers: DeployerChanges) -> tuple[Pending, ...]:
@@ -109,5 +111,5 @@ def _how_to_apply(survey: Survey, inputs: DeployerChange | None, file: str, conf
     if deployer not in INPUT_DEPLOYERS:
         owner = f"{deployer.title()} writes Nova's files here."
         return f"{note} {owner} If it no longer does, set gpu_nova_deployer to packages."
-    choice = "kolla or kayobe" if deployer == "kolla" and not survey.named_deployer else deployer
+    choice = survey.named_deployer or _LOOKING_ALIKE.get(deployer, deployer)
     return f"{note} To have its inputs written, set gpu_nova_deployer to {choice}, and gpu_nova_deployer_dir."

@@ -7,15 +7,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...module_utils._model.errors import GpuError
-from ...module_utils._model.nova import ServiceConfig
+from ...module_utils._model.nova import OPENSTACK_HELM, ServiceConfig
 from ...module_utils._model.release import NEWEST, parse_release
 from .._deployers.change import EDPM, Inputs
 from .._deployers.edpm.control_plane import read_control_plane
 from .._deployers.folder import Folder
+from .._deployers.helm.export import read_deployed_values
 from .._fleet.snapshot import HostRecord
 from .._fleet.survey import CONTROLLER_SERVICES
 
-EXPORT_READERS: dict[str, Callable[[Inputs, int], tuple[ServiceConfig, ...]]] = {EDPM: read_control_plane}
+EXPORT_READERS: dict[str, Callable[[Inputs, int], tuple[ServiceConfig, ...]]] = {
+    EDPM: read_control_plane,
+    OPENSTACK_HELM: read_deployed_values,
+}
 
 
 def with_exports(found: Iterable[HostRecord]) -> tuple[HostRecord, ...]:
@@ -29,6 +33,8 @@ def with_exports(found: Iterable[HostRecord]) -> tuple[HostRecord, ...]:
 def _with_export(record: HostRecord, version_of_computes: str | None) -> HostRecord:
     read = EXPORT_READERS.get((record.deployer or "").strip().lower())
     if record.is_compute or not (read and record.nova and record.deployer_dir):
+        return record
+    if record.nova.deployer == OPENSTACK_HELM:  # its pods were found
         return record
     version = record.nova.version or version_of_computes
     try:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ...module_utils._model.errors import GpuError
-from ...module_utils._model.nova import Service
+from ...module_utils._model.nova import OPENSTACK_HELM, Service
 from ...module_utils._system import remove_file
 from .._deployers.change import EDPM, DeployerChange, Destination
 from .._deployers.edits import DEPLOYERS, edits_for, instruction_for
@@ -41,7 +41,7 @@ def _completed(survey: Survey, members_of: Callable[[str], tuple[str, ...]]) -> 
     with about(survey.name):
         if not survey.destination:
             return survey
-        if survey.facts or survey.named_deployer not in EXPORT_READERS:
+        if survey.facts or survey.nova.deployer == OPENSTACK_HELM or survey.named_deployer not in EXPORT_READERS:
             _require_version(survey)
         survey = replace(survey, deployer_dir=str(Path(survey.deployer_dir).expanduser().absolute()))
         if survey.named_deployer != EDPM or survey.facts is None:

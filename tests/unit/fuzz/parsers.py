@@ -5,6 +5,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
+from unit.deployers.charts import WIRING, multistring, nova_values
 from unit.deployers.orders import BY_IDS, GPU, NIC, QAT, TITAN, line, running
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._guest.report import read_report
@@ -28,6 +29,7 @@ from ansible_collections.gpufleet.compute.plugins.plugin_utils._config.pools imp
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._deployers.change import DeployerChange, Destination
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._deployers.edits import DEPLOYERS, edits_for
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._deployers.folder import Folder
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._deployers.helm.export import read_deployed_values
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova import (
     address_space,
     alias_schema,
@@ -56,6 +58,10 @@ VARIABLES = {
     "nova_nova_conf_overrides": {"pci": {"alias": json.dumps(QAT)}, "devices": {"enabled_mdev_types": ["nvidia-1"]}},
 }
 CELLS = {"cellTemplates": {"cell1": {}}, "apiServiceTemplate": {"customServiceConfig": INI}}
+HELM_VALUES = nova_values(
+    {"pci": {"passthrough_whitelist": json.dumps(BY_IDS)}, "filter_scheduler": {"enabled_filters": ["ComputeFilter"]}},
+    {"gpu1": {"pci": {"alias": multistring(QAT)}, "devices": {"enabled_mdev_types": "nvidia-1"}}},
+)
 
 
 @dataclass(frozen=True)
@@ -123,6 +129,16 @@ def inputs(name, file, service=Service.COMPUTE):
     return functools.partial(deployer, name, file, service)
 
 
+def helm_records(text, folder):
+    written(folder, "nova.yaml", json.dumps(HELM_VALUES))
+    return deployer("openstack_helm", "gpufleet-nova.yaml", Service.COMPUTE, text, folder)
+
+
+def deployed_values(text, folder):
+    written(folder, "deployed-nova.yaml", text)
+    return read_deployed_values(Folder(str(folder)), 34)
+
+
 PARSERS = {
     "nova.conf": Parser(nova_conf, INI),
     "device_spec": Parser(spec_line, [{**GPU, "traits": "a"}, {"address": {"bus": "0[4-9]"}}, NIC], as_json=True),
@@ -178,6 +194,17 @@ PARSERS = {
         as_json=True,
     ),
     "config map": Parser(inputs("edpm", "gpufleet-gpu1-configmap.yaml"), {"data": {"a": "b"}}, as_json=True),
+    "helm values": Parser(inputs("openstack_helm", "nova.yaml"), HELM_VALUES, as_json=True),
+    "helm's records": Parser(
+        helm_records,
+        '# BEGIN gpufleet.compute values\n# Record of host gpu2: {"aliases": [{"name": "a"}]}\n'
+        '# Record of scheduler: {"filters": ["A"]}\n# END gpufleet.compute values\n',
+    ),
+    "deployed values": Parser(deployed_values, HELM_VALUES, as_json=True),
+    "atmosphere's variables": Parser(
+        inputs("atmosphere", "group_vars/all/nova.yml"),
+        f"site_nova_helm_values: {json.dumps(HELM_VALUES)}\n{WIRING.format(chart='nova')}",
+    ),
     "gpu_pools": Parser(
         lambda value, _: parse_pools(value),
         [

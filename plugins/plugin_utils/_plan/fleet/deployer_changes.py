@@ -12,7 +12,7 @@ from ....module_utils._model.cloud import NOVA_PCI_TRAIT
 from ....module_utils._model.nova import NovaChange, Service, ServiceConfig
 from ....module_utils._model.wording import listing
 from ....module_utils._nova_conf.values import distinct
-from ..._deployers.change import DeployerChange, Running
+from ..._deployers.change import CHART_DEPLOYERS, DeployerChange, Running
 from ..._fleet.survey import CONTROL_SERVICES, CONTROLLER_SERVICES, Survey
 from ..host.plan import HostPlan
 from ..host.unseen_nova import is_unseen, takes_devices
@@ -120,6 +120,10 @@ class _SharedInputs:
         if interim not in self._merged:
             self._merged[interim] = _merge([self._own_change(each, interim) for each in self.hosts])
         drops_block = not interim and all(map(_has_left, self.hosts))
+        # Between two pods nothing shows the host's settings, and its record must not lose what it offers.
+        is_between_pods = host.survey.named_deployer in CHART_DEPLOYERS and not host.survey.configs(Service.COMPUTE)
+        if is_between_pods and not drops_block:
+            return None
         return DeployerChange(
             host.survey.destination, self._major, self._merged[interim], (self._running,), drops_block=drops_block
         )
@@ -211,4 +215,4 @@ def _does_not_report_yet(plan: FleetPlan, host: HostPlan) -> bool:
 
 
 def _running(config: ServiceConfig) -> Running:
-    return Running(config.service, config.settings, config.lines)
+    return Running(config.service, config.settings, config.lines, config.files)

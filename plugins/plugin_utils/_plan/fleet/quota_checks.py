@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from ....module_utils._model.errors import GpuError
-from ....module_utils._model.nova import Service
+from ....module_utils._model.nova import OPENSTACK_HELM, Service
 from ....module_utils._model.wording import listing
-from ..._deployers.change import EDPM, KAYOBE, KOLLA, OPENSTACK_ANSIBLE
+from ..._deployers.change import ATMOSPHERE, EDPM, KAYOBE, KOLLA, OPENSTACK_ANSIBLE
 from ..._fleet.survey import Survey
 from ..._nova import features
 from ..._nova.limits import UNIFIED_DRIVER, Enforcement
@@ -17,6 +17,8 @@ _PLACES = {
     KAYOBE: "kolla/config/nova.conf of Kayobe's configuration",
     OPENSTACK_ANSIBLE: "nova_nova_conf_overrides",
     EDPM: "their customServiceConfig",
+    OPENSTACK_HELM: "conf.nova of the nova chart's values",
+    ATMOSPHERE: "conf.nova of nova_helm_values",
 }
 _HOW_TO_SWITCH = f"""\
 That changes the quotas of every project and every resource, so no run does it for you. To do it:

@@ -11,6 +11,7 @@ from ....module_utils._model.nova import NovaChange, Service
 from ....module_utils._nova_conf import options
 from ....module_utils._nova_conf.merge import apply_change
 from ..._config.pools import CLASS_PREFIX, parse_pools
+from ..._deployers.change import CHART_DEPLOYERS
 from ..._fleet.survey import Survey
 from ..._nova.aliases import alias_class, named_aliases
 from ..._nova.offers import offers_of
@@ -36,13 +37,15 @@ def keeps_other_devices(survey: Survey, devices: NovaChange) -> bool:
 def last_change(
     survey: Survey, devices: NovaChange, providers: Sequence[Provider], *, is_controller: bool
 ) -> NovaChange:
-    """On a controller, the API reads the same aliases and pci_in_placement on behalf of all hosts.
+    """On a controller, the API reads the same aliases and pci_in_placement on behalf of all hosts. Under Helm,
+    every nova-compute without settings of its own has the API's aliases.
 
     A deployer's own inputs may have lines of the same names, which no change of ours could take away.
     """
     settings = survey.settings(Service.COMPUTE)
     names = {pool.alias for pool in parse_pools(survey.pools or [])} if survey.writes_nova else set()
-    defined = () if is_controller else named_aliases(settings.aliases)
+    shares_aliases = is_controller or survey.named_deployer in CHART_DEPLOYERS
+    defined = () if shares_aliases else named_aliases(settings.aliases)
     ours = (alias["name"] for alias in defined if alias["name"] in names or alias_class(alias).startswith(CLASS_PREFIX))
     flags = [] if is_controller else [options.PCI_IN_PLACEMENT.name]
     # nova-compute would not start without this flag before its PCI providers are gone, so it follows their withdrawal.
