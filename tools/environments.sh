@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # Sourced by the scripts that keep further virtual environments, with other Pythons, under .venv.
 
+declare -A LEFT_OUT=()
+
 # uv looks for a Python on PATH, where pyenv shows only its active versions.
 if command -v pyenv >/dev/null; then
   for folder in "$(pyenv root)"/versions/*/bin; do PATH=$PATH:$folder; done
@@ -24,7 +26,8 @@ install_pinned() {
   cp "$3" "$1/installed.txt"
 }
 
-# lock_or_install PINS_FOLDER PARENT_FOLDER [install|lock] [ENVIRONMENT...]: PYTHONS names each environment's Python.
+# lock_or_install PINS_FOLDER PARENT_FOLDER [install|lock] [ENVIRONMENT...]
+# By environment, PYTHONS names its Python, and LEFT_OUT a dependency that it does without.
 lock_or_install() {
   local pins=$1 parent=$2 action=${3:-install} names=("${@:4}") name
   [[ $action =~ ^(install|lock)$ ]] || { echo "Usage: $0 [install|lock] [ENVIRONMENT...]" >&2; exit 2; }
@@ -32,7 +35,7 @@ lock_or_install() {
   for name in "${names[@]}"; do
     if [ "$action" = lock ]; then
       .venv/bin/uv pip compile -q --universal --python-version "${PYTHONS[$name]}" --no-header --no-annotate \
-        "$pins/$name.in" -o "$pins/$name.txt"
+        ${LEFT_OUT[$name]:+--no-emit-package "${LEFT_OUT[$name]}"} "$pins/$name.in" -o "$pins/$name.txt"
     else
       install_pinned "$parent/$name" "${PYTHONS[$name]}" "$pins/$name.txt"
     fi
