@@ -16,15 +16,19 @@ from ...module_utils._model.hardware import HostFacts
 from ...module_utils._model.nova import NovaHost, Service
 from ...modules import gpu_cloud_info
 from .._config.host_config import HostConfig
+from .._deployers.change import OPENSTACK_ANSIBLE
 from .._fleet.readings import with_cloud
 from .._fleet.snapshot import HostRecord, Snapshot
 from .._fleet.survey import CONTROLLER_SERVICES
 from .._provision.control_plane import with_exports
-from .modules import Modules
+from .modules import Modules, UnreachableError
 from .run import Run
 from .store import HostSlot, RunStore
 
 _LONGEST_ERROR = 400
+_NO_SSHD = (
+    "OpenStack-Ansible's containers have no SSH server. If this is one, it needs the connection openstack.osa.ssh."
+)
 
 
 def now() -> str:
@@ -138,12 +142,17 @@ class FleetReader:
     def _survey(self, record: HostRecord, config: HostConfig, *, probes: bool) -> dict[str, Any]:
         services = [*([Service.COMPUTE] if probes else []), *(CONTROLLER_SERVICES if record.is_controller else [])]
         nova = {"services": services, "config_files": config.nova_config_files, "nova_version": config.nova_version}
-        return self._modules.on_host(
-            "_survey",
-            probe=probes,
-            **self._modules.with_defaults("gpu_facts", {"libvirt_uri": config.libvirt_uri}),
-            **self._modules.with_defaults("nova_gpu_config_info", nova),
-        )
+        try:
+            return self._modules.on_host(
+                "_survey",
+                probe=probes,
+                **self._modules.with_defaults("gpu_facts", {"libvirt_uri": config.libvirt_uri}),
+                **self._modules.with_defaults("nova_gpu_config_info", nova),
+            )
+        except UnreachableError as error:
+            if config.deployer == OPENSTACK_ANSIBLE and not record.is_compute:
+                raise UnreachableError(f"{_NO_SSHD} {error}") from error
+            raise
 
     def _blank_record(self, name: str) -> HostRecord:
         run = self._run
