@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from .. import _kolla as kolla
 from .._model.errors import GpuError
 from .._model.hardware import Domain, Libvirt, LibvirtState
 from .._system import Container, Runner, find_container, find_tool, run_command
@@ -21,10 +22,9 @@ from .libvirt_pod import LibvirtPod, find_libvirt_pod
 
 DEFAULT_URI = "qemu:///system"
 
-_KOLLA = Path("/etc/kolla/nova-libvirt")
 _SNAP_VIRSH = Path("/snap/bin/openstack-hypervisor.virsh")
 _SNAP_DOMAINS = Path("/var/snap/openstack-hypervisor/common/etc/libvirt/qemu")
-_TRACES = (_KOLLA, Path("/etc/libvirt/qemu"), Path("/run/libvirt"), _SNAP_DOMAINS)
+_TRACES = (Path("/etc/libvirt/qemu"), Path("/run/libvirt"), _SNAP_DOMAINS)
 _STORES = (
     Path("/etc/libvirt/qemu"),
     Path("/var/lib/docker/volumes/nova_libvirt_qemu/_data"),
@@ -103,7 +103,7 @@ def _virsh_in_container(run: Runner) -> list[str] | None:
 
 def libvirt_container(run: Runner) -> Container | LibvirtPod | None:
     """Kolla leaves its folder behind where libvirt has moved to the host, so only the container is proof."""
-    container = find_container(run, "nova_libvirt") if _KOLLA.exists() else None
+    container = find_container(run, "nova_libvirt") if kolla.has_traces("nova-libvirt") else None
     if container and not container.running:  # a libvirt on the host would know nothing of its guests
         raise GpuError("the container nova_libvirt is stopped")
     return container or find_libvirt_pod()
@@ -116,7 +116,7 @@ def _ask(uri: str, run: Runner) -> _Answer | None:
         return _ask_binding_in_time(uri)
     if virsh := find_tool("virsh"):
         return _ask_virsh([virsh], uri, run)
-    if any(trace.exists() for trace in _TRACES):
+    if kolla.has_default_folder("nova-libvirt") or any(trace.exists() for trace in _TRACES):
         raise GpuError("libvirt has left its folders, but the host has neither libvirt-python, virsh nor a libvirt pod")
     return None
 

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from .. import _kolla as kolla
 from .._model.bounds import load_json
 from .._model.errors import GpuError
 from .._system import MIB, Runner, find_tool
@@ -27,7 +28,6 @@ _NETWORK_SETTINGS = (
     "os-net-config/config.*",
     "openvswitch/conf.db",
 )
-_NEUTRON_SETTINGS = ("neutron/plugins/ml2/sriov_agent.ini", "kolla/neutron-sriov-agent/sriov_agent.ini")
 _LARGEST_SETTINGS = 64 * MIB
 # The kernel gives these to every interface that is up.
 _AUTOMATIC_ROUTES = ("fe80::/64", "ff00::/8")
@@ -81,11 +81,12 @@ class Network:
 
     @cached_property
     def _settings(self) -> dict[Path, str | None]:
-        return _read_settings(_NETWORK_SETTINGS)
+        return _read_settings(path for pattern in _NETWORK_SETTINGS for path in _ETC.glob(pattern))
 
     @cached_property
     def _neutron_settings(self) -> dict[Path, str | None]:
-        return _read_settings(_NEUTRON_SETTINGS)
+        folders = (_ETC / "neutron/plugins/ml2", kolla.settings_folder(self._run, "neutron-sriov-agent"))
+        return _read_settings(path for folder in folders for path in folder.glob("sriov_agent.ini"))
 
 
 def interfaces_of(address: str) -> tuple[str, ...]:
@@ -128,10 +129,10 @@ def _destinations_by_interface(routes: Iterable[dict[str, Any]]) -> dict[str, li
     return found
 
 
-def _read_settings(patterns: Iterable[str]) -> dict[Path, str | None]:
+def _read_settings(paths: Iterable[Path]) -> dict[Path, str | None]:
     """Each file's name and its text without comments, or None where it cannot be read."""
     found: dict[Path, str | None] = {}
-    for path in sorted(path for pattern in patterns for path in _ETC.glob(pattern) if path.is_file()):
+    for path in sorted(path for path in paths if path.is_file()):
         content = files.read(path, _LARGEST_SETTINGS)
         text = None if content is None else f"{path.name}\n{content.decode(errors='replace')}"
         found[path] = text and re.sub(r"(?m)^[ \t]*[#;].*", "", text).lower()

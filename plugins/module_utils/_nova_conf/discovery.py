@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from .. import _kolla as kolla
 from .._model.errors import GpuError
 from .._model.nova import NEVER_EDITED, OPENSTACK_HELM, OTHER_DEPLOYER, PACKAGES, SUNBEAM, Service
 from .._model.wording import suggest
@@ -88,7 +88,8 @@ def discover(
 
     `fallen` names units that count although they do not run, because a change may have stopped them.
     """
-    names = [*(name for service in Service for name in (*_UNITS[service], _kolla_unit(service))), *_SITES]
+    names = [*(name for service in Service for name in _UNITS[service]), *_SITES]
+    names += [kolla.unit_name(name) for service in Service for name in _kolla_containers(service)]
     units = show_units(run, [*names, *fallen, *_OTHER_UNITS]) if find_tool("systemctl") else {}
     found = []
     for service in Service:
@@ -149,9 +150,10 @@ def _in_use(candidates: Sequence[Installed], fallen: Collection[str]) -> list[In
     if not candidates:
         return []
     first = max(candidates, key=lambda found: (bool(found.running), bool(found.container), has_fallen(found)))
-    if first.service is Service.COMPUTE or first.deployer in _IN_CONTAINERS:
+    if first.service is Service.COMPUTE:
         return [first]
-    others = [found for found in candidates if found is not first and found.deployer not in _IN_CONTAINERS]
+    is_contained = first.deployer in _IN_CONTAINERS
+    others = [each for each in candidates if each is not first and (each.deployer in _IN_CONTAINERS) == is_contained]
     return [first, *(found for found in others if found.running or has_fallen(found))]
 
 
@@ -189,14 +191,26 @@ def _candidates(run: Runner, service: Service, units: Mapping[str, Unit]) -> lis
     candidates += [
         _from_unit(service, units[name], site) for name in _SITES if name in units and (site := _site(service, name))
     ]
-    plain = Launch(service)
-    kolla_file = f"/etc/kolla/{plain.program}/{plain.project}.conf"
-    if os.path.exists(Path(kolla_file).parent):  # noqa: PTH110 - Path raises where permission is lacking
-        candidates.append(Installed(plain, (kolla_file,), units.get(_kolla_unit(service)), "kolla"))
-    return [
-        replace(found, container=_container(run, service)) if found.deployer in _IN_CONTAINERS else found
+    candidates = [
+        replace(found, container=_container(run, found.launch.program)) if found.deployer == "edpm" else found
         for found in candidates
     ]
+    in_kolla = (_in_kolla(run, service, name, units) for name in _kolla_containers(service) if kolla.has_traces(name))
+    return [*candidates, *filter(None, in_kolla)]
+
+
+def _kolla_containers(service: Service) -> tuple[str, ...]:
+    """With enable_cells, the super conductor is the one that builds the scheduler's requests."""
+    program = Launch(service).program
+    return (program, kolla.SUPER_CONDUCTOR) if service is Service.CONDUCTOR else (program,)
+
+
+def _in_kolla(run: Runner, service: Service, name: str, units: Mapping[str, Unit]) -> Installed | None:
+    """None for a unit that has outlived both its container and its folder."""
+    launch, folder = Launch(service), kolla.settings_folder(run, name)
+    files, unit = (str(folder / f"{launch.project}.conf"),), units.get(kolla.unit_name(name))
+    found = Installed(launch, files, unit, "kolla", container=_container(run, name))
+    return found if found.running or found.container or kolla.has_default_folder(name) else None
 
 
 def _runs(unit: Unit, service: Service) -> bool:
@@ -236,16 +250,8 @@ def _loads(site: str, service: Service) -> bool:
     return bool(re.search(loads, text_or_nothing(site)))
 
 
-def _container(run: Runner, service: Service) -> Container | None:
+def _container(run: Runner, program: str) -> Container | None:
     try:
-        return find_container(run, _container_name(service))
+        return find_container(run, kolla.container_name(program))
     except GpuError:  # the files can be read without the engine
         return None
-
-
-def _container_name(service: Service) -> str:
-    return Launch(service).program.replace("-", "_")
-
-
-def _kolla_unit(service: Service) -> str:
-    return f"kolla-{_container_name(service)}-container"

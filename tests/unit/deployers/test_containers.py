@@ -59,7 +59,8 @@ def test_an_engine_that_is_down_is_not_taken_for_one_without_the_container(engin
     [("running", LibvirtState.ANSWERED), ("none", LibvirtState.ANSWERED), ("stopped", LibvirtState.UNREACHABLE)],
 )
 def test_the_hosts_libvirt_never_answers_for_a_stopped_container(engines, tmp_path, monkeypatch, podman, state):
-    monkeypatch.setattr(domains, "_KOLLA", tmp_path)
+    monkeypatch.setattr(domains.kolla, "_DEFAULT_FOLDER", tmp_path)
+    (tmp_path / "nova-libvirt").mkdir()
     engines("none", podman)
     libvirt = domains.read_libvirt("test:///default", run_command)
     assert (libvirt.state, len(libvirt.domains)) == (state, int(state is LibvirtState.ANSWERED))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from ....module_utils._kolla import SUPER_CONDUCTOR
 from ....module_utils._model.errors import GpuError
 from ....module_utils._model.nova import Service
 from ....module_utils._nova_conf.lines import is_gpu_option
@@ -17,10 +18,18 @@ from .jinja_ini import Line, last_section, scan, scan_all
 
 # Kolla passes over a file that it cannot read, without a word.
 NEW_FILE_MODE = 0o644
+# A file that shows a folder to be above the custom config, and the way from there.
+_FOLDERS_ABOVE = {
+    "globals.yml": "config",
+    "kolla.yml": "kolla/config",
+    "environments/kolla/configuration.yml": "environments/kolla/files/overlays",
+    "kolla/configuration.yml": "kolla/files/overlays",
+    "configuration.yml": "files/overlays",
+}
 
 
 def render(wanted: DeployerChange, inputs: Inputs, warn: Warn) -> Files:
-    for marker, subfolder in (("globals.yml", "config"), ("kolla.yml", "kolla/config")):
+    for marker, subfolder in _FOLDERS_ABOVE.items():
         if inputs.read(marker) is not None:
             raise GpuError(
                 f"gpu_nova_deployer_dir must be the custom config folder: {wanted.destination.folder}/{subfolder}"
@@ -58,7 +67,7 @@ def gpu_options(path: str, text: str) -> str:
 
 def _programs(service: Service) -> tuple[str, ...]:
     if service is Service.CONDUCTOR:
-        return ("nova-conductor", "nova-super-conductor")  # with enable_cells, the second builds the requests
+        return ("nova-conductor", SUPER_CONDUCTOR)  # with enable_cells, the second builds the requests
     return ("placement-api",) if service is Service.PLACEMENT else (f"nova-{service.value}",)
 
 
