@@ -18,6 +18,8 @@ SOURCES = {
     "kolla": ("openstack/kolla", "stable/2026.1"),
     "openstack-helm": ("openstack/openstack-helm", "master"),
     "atmosphere": ("vexxhost/atmosphere", "main"),
+    "python-osism": ("osism/python-osism", "main"),
+    "osism-defaults": ("osism/defaults", "main"),
 }
 
 
