@@ -5,6 +5,8 @@ import shlex
 import subprocess
 from pathlib import Path
 
+from gpulab.folder import STARTUP
+
 ENVIRONMENTS = (Path(__file__).parents[2] / ".venv/deployers").resolve()
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/passwd", "/etc/group", "/etc/hosts")
 
@@ -19,7 +21,7 @@ class Sandbox:
         self.prefix, self.folder = ENVIRONMENTS / environment, Path(folder)
         self.python = self.prefix / "bin/python"
         assert self.python.exists(), f"Run `tests/deployers/environments.sh install {environment}` first."
-        paths = (*_SYSTEM, self.prefix, self.python.resolve().parents[1], *readable)
+        paths = (*_SYSTEM, STARTUP, self.prefix, self.python.resolve().parents[1], *readable)
         self._mounts = [path if isinstance(path, tuple) else (path, path) for path in paths]
 
     def command(self, *words, variables=None):
@@ -29,11 +31,15 @@ class Sandbox:
             "LANG": "C.UTF-8",
             "ANSIBLE_INTERNAL_POLL_INTERVAL": "0.01",
             "ANSIBLE_PIPELINING": "true",
+            "ANSIBLE_REMOTE_TMP": "/tmp/ansible",
+            "PYTHONPATH": STARTUP,  # it makes Ansible's tasks cheaper
+            "GPULAB_BYTECODE": "/tmp/bytecode",
             **(variables or {}),
         }
         options = [
             ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL", "--clearenv"),
             ("--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"),
+            ("--dir", "/sys/class/net/lo"),  # Ansible's facts have only the interfaces that it finds here
             *(("--ro-bind-try", outside, inside) for outside, inside in self._mounts),
             ("--bind", self.folder, self.folder, "--chdir", self.folder, "--remount-ro", "/"),
             *(("--setenv", name, value) for name, value in environment.items()),
