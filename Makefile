@@ -13,7 +13,7 @@ JOBS ?= $(shell echo $$(( $$(nproc) < 5 ? $$(nproc) + 2 : 6 )))
 SIDE_BY_SIDE = --no-print-directory --jobs=$(JOBS) --output-sync --keep-going
 
 .PHONY: $(SCENARIOS) $(INTEGRATION)
-.PHONY: help install demo check test test-tools test-vm test-releases test-package test-deployers bench docs lint lock
+.PHONY: help install demo check test test-tools test-vm test-releases test-package test-deployers test-manual bench docs lint lock
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-14s %s\n", $$1, $$2}' Makefile
@@ -66,6 +66,9 @@ test-deployers: ## Render our inputs with the real deployers, and boot on the re
 	@tests/deployers/environments.sh
 	$(AS_ROOT) CHECKOUTS="$(abspath $(CHECKOUTS))" pytest -p no:cacheprovider tests/deployers \
 		$(if $(CHECKOUTS),,--ignore=tests/deployers/checkouts)
+
+test-manual: install ## Run the commands of the tutorial and the guides on the lab, and compare what they print
+	$(AS_ROOT) pytest -p no:cacheprovider tests/manual
 
 bench: install ## Measure speed against the targets in docs/reference/speed.md; BENCH=NAME picks some
 	@tools/install-browser.sh

@@ -1,5 +1,5 @@
 ---
-# Prometheus's alert rules for gpufleet.compute. docs/guides/metrics.md describes them.
+# Prometheus's alert rules for gpufleet.compute. docs/reference/metrics.md describes them.
 groups:
   # From gpufleet.prom, which the audit writes. The times suit an audit every hour.
   - name: gpufleet-audit

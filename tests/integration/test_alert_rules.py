@@ -102,5 +102,5 @@ def test_each_fault_fires_its_alert_and_no_other(tmp_path):
 def test_the_manual_lists_the_alert_with_its_severity(rule):
     assert (
         f"| `{rule['alert']}` | {rule['labels']['severity']} |"
-        in (ALERTS.parents[1] / "docs/guides/metrics.md").read_text()
+        in (ALERTS.parents[1] / "docs/reference/metrics.md").read_text()
     )

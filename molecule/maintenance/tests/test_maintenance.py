@@ -1,7 +1,6 @@
-"""The runbooks as they are written, with kills and faults between their commands."""
+"""The guides for maintenance as they are written, with kills and faults between their commands."""
 
 import re
-import shlex
 import signal
 import sys
 from pathlib import Path
@@ -14,6 +13,7 @@ ROOT = Path(__file__).parents[3]
 sys.path.append(str(ROOT / "tests"))
 
 from integration import driver_packages  # noqa: E402
+from manual.pages import blocks_of  # noqa: E402
 
 KILLED = Path(__file__).parent.parent / "killed/maintain.yml"
 COMPUTES = ("gpu1", "gpu2", "gpu3")
@@ -23,13 +23,13 @@ PROGRESS = "/var/lib/gpufleet/maintenance.json"
 PATIENCE = "/etc/systemd/system/gpufleet-restore.service.d/patience.conf"
 
 
-def section(title):
-    return (ROOT / "docs/guides/runbooks.md").read_text().partition(f"## {title}\n")[2].partition("\n## ")[0]
+def steps(guide, language):
+    return [block for block in blocks_of(f"docs/guides/{guide}.md#steps") if block.language == language]
 
 
-def runbook(title):
-    """Each command as its playbook and its other arguments."""
-    return [shlex.split(line) for line in re.findall(r"(?m)^ansible-playbook -i inventory.yml (.*)", section(title))]
+def commands(guide):
+    """Each as its playbook and its other arguments, without `ansible-playbook -i inventory.yml`."""
+    return [words[3:] for block in steps(guide, "sh") for words in block.commands]
 
 
 @pytest.fixture
@@ -85,7 +85,7 @@ def test_three_hosts_roll_to_a_new_driver_although_the_run_is_killed_twice(
     driver_packages.run(tmp_path, NEW)
     for name in COMPUTES:
         site.host(name).run(driver_packages.WITHOUT_MIRRORS)
-    preview, roll, verify = runbook("Upgrade the driver")
+    preview, roll, verify = commands("upgrade-driver")
 
     shown = play(*preview)
 
@@ -127,7 +127,7 @@ def test_a_drain_reverts_the_wrong_card_and_mends_a_failed_live_migration(site, 
     site.boot("mdev", host="gpu1")
     site.host("gpu1").break_migration(V100)
     before = states(site)
-    audit, drain, resume, provision = runbook("Upgrade Nova")
+    audit, drain, resume, provision = commands("upgrade-nova")
     play(*audit)
     assert "--limit gpu1" in play("gpufleet.compute.drain", rc=2)
 
@@ -155,8 +155,8 @@ def test_a_busy_host_is_skipped_and_an_unhealthy_one_stops_the_roll(site, play, 
     site.pause(site.boot("whole", host="gpu1", name="paused"))
     site.boot("whole", host="gpu2", name="stopped")
     before, rebooted = states(site), reboots(site)
-    (tmp_path / "patch.yml").write_text(re.search(r"(?s)```yaml\n(.*?)```", section("Patch the kernel"))[1])
-    preview, roll = runbook("Patch the kernel")
+    (tmp_path / "patch.yml").write_text(steps("maintenance", "yaml")[0].text)
+    preview, roll = commands("maintenance")
     (tmp_path / "typo.yml").write_text("[{block: [{ping: }, {ansible.builtin.aptt: {upgrade: dist}}]}]")
     assert "ansible.builtin.aptt" in play(roll[0], rc=2, gpu_maintain_tasks="typo.yml")
     assert "gpu1 cannot be emptied" in play(*preview)
@@ -202,7 +202,7 @@ def test_provision_drains_only_where_it_may_and_names_the_guests_that_it_stops(s
 
 def test_a_retired_host_leaves_nothing_behind_and_the_others_keep_their_pools(site, play, footprint):
     guest, gpu3 = site.boot("whole", host="gpu3"), site.host("gpu3")
-    drain, preview, retire = runbook("Retire a host")
+    drain, preview, retire = ([word.replace("gpu2", "gpu3") for word in words] for words in commands("decommission"))
     before = footprint()
     assert f"{guest.id}, ACTIVE, project admin) needs a card here" in play(*retire, rc=2)
     assert "--limit gpu1" in play("gpufleet.compute.decommission", rc=2)

@@ -15,12 +15,12 @@ ENTRIES = {
         cause="A pool has it, or the [monitor](../guides/health.md) has seen it, and it is no longer on the PCI bus.",
         effect="Its capacity is gone, and a guest that had it cannot start.",
         fix="Reseat the card, or put in a new one. If you took it out for good, "
-        "[say so](../guides/health.md#a-card-that-you-took-out).",
+        "[say so](../guides/health.md#forget-a-card-that-you-took-out).",
     ),
     Signal.REMAP_FAILED.value: _of_card(
         cause="It could not replace a faulty row of its memory.",
         effect="Guests can meet that row again. The flag stays for the card's whole life.",
-        fix="[Quarantine](../guides/health.md#quarantine-on-a-signal) it, and return it to its vendor.",
+        fix="[Quarantine](../guides/health.md#quarantine-cards-that-show-a-fault) it, and return it to its vendor.",
     ),
     Signal.XID.value: _of_card(
         cause=f"NVIDIA's driver has logged Xid {listing(SERIOUS_XIDS, 'or')} for it since the boot.",
@@ -51,7 +51,7 @@ ENTRIES = {
         cause="Its link has fewer lanes than both it and its port support.",
         effect="Transfers are slower, unless the card has only narrowed its link because it is idle.",
         fix="Read the width under load. If it stays low, reseat the card. If the slot is wired that way, "
-        "[accept the finding](../guides/audit.md#accepting-a-finding).",
+        "[accept the finding](../guides/audit.md#accept-a-finding).",
     ),
     Signal.UNANSWERED.value: _of_card(
         cause="NVIDIA's driver owns it, and `nvidia-smi` hangs or fails for it.",

@@ -37,10 +37,10 @@ ENTRIES = {
         topic=Topic.HOST,
         subject="the card",
         cause="It was found dead, `gpu_quarantine` names it, or `repair` took it out "
-        "[on a signal](../guides/health.md#quarantine-on-a-signal).",
+        "[on a signal](../guides/health.md#quarantine-cards-that-show-a-fault).",
         effect="It takes no new guests, however healthy it looks.",
-        fix="Replace it, then [bring it back](../guides/quarantine.md#bring-it-back). If its "
-        "[address has changed](../guides/quarantine.md#when-its-address-changes), run `repair` first, "
+        fix="Replace it, then [bring it back](../guides/quarantine.md#bring-a-card-back). If its "
+        "[address has changed](../guides/quarantine.md#when-a-cards-address-changes), run `repair` first, "
         "since Nova may offer it "
         "there.",
         fails_provision=False,

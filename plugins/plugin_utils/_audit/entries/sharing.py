@@ -8,7 +8,7 @@ ENTRIES = {
         severity=ERROR,
         topic=Topic.FLAVOR,
         subject="the flavor, or the name in a server's copy of one",
-        cause="It asks for GPUs that an [isolated](../guides/sharing.md) host has, "
+        cause="It asks for GPUs that an [isolated](../guides/isolation.md) host has, "
         "and no aggregate of that host lists its name. "
         "It was made after the last `provision`, a run was killed, or its name has a comma.",
         effect="It neither boots on that host nor moves there.",
@@ -31,7 +31,7 @@ ENTRIES = {
         cause="Nova uses unified limits, and Keystone has no registered limit on this GPU class. That means zero "
         "before Nova 31, and later where `unified_limits_resource_strategy` and its list say so.",
         effect="Every boot with such a GPU is refused as over quota.",
-        fix="Give the pool a [`quota`](../guides/sharing.md#quotas), or register a limit.",
+        fix="Give the pool a [`quota`](../guides/quotas.md), or register a limit.",
     ),
     "limit-unenforced": Entry(
         severity=WARNING,
