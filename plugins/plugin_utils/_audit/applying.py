@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
@@ -28,6 +29,7 @@ from .._deployers.change import (
     Running,
 )
 from .._deployers.edits import DEPLOYERS
+from .._deployers.tools import Setting, Tool
 from .._fleet.fleet import Fleet
 from .._fleet.host import Host
 from .._fleet.survey import FILES
@@ -60,14 +62,21 @@ def change(host: Host, config: ServiceConfig, edit: str) -> str:
     """Whole sentences, from the start of one that says what to change in this service's settings."""
     if host.deployer == PACKAGES:
         return f"{edit}, then {_restart(_readers_of_its_files(host, config))}."
+    if host.tool:
+        return f"{edit}. {_through_tool(host.tool, [config.service], edit)}"
     return f"{edit}. {_through_deployer(host, [config.service], host.record.deployer_host or host.name)}"
 
 
 def change_everywhere(fleet: Fleet, services: Sequence[Service], edit: str) -> str:
     """As `change`, for every host that has one of these services."""
     edit = f"{edit} for every {listing(service.program for service in services)}"
-    if deployed := next(iter(fleet.hosts_under_a_deployer), None):
-        return f"{edit}. {_through_deployer(deployed, services, _ANY_HOST)}"
+    by_deployer = {host.deployer: host for host in reversed(fleet.hosts_under_a_deployer)}
+    ways = [
+        _through_tool(host.tool, services, edit) if host.tool else _through_deployer(host, services, _ANY_HOST)
+        for _, host in sorted(by_deployer.items())
+    ]
+    if ways:
+        return " ".join([f"{edit}.", *dict.fromkeys(ways)])
     return f"{edit}, then restart Nova's services on those hosts."
 
 
@@ -97,6 +106,24 @@ def _restart(configs: Sequence[ServiceConfig]) -> str:
     if programs:
         steps.append(f"restart {listing(programs)}")
     return " and ".join(steps)
+
+
+def _through_tool(tool: Tool, services: Sequence[Service], edit: str) -> str:
+    programs = listing(service.program for service in services)
+    if lacking := [each.value for each in Setting if each in tool.cannot_set and re.search(rf"\b{each.value}\b", edit)]:
+        folder = "/etc/placement/placement.conf.d" if Service.PLACEMENT in services else "/etc/nova/nova.conf.d"
+        return (
+            f"{tool.title} cannot set {listing(lacking)}, so make that change in a file of your own in {folder}, "
+            f"and restart {programs}."
+        )
+    places = "; ".join(
+        f"{listing(setting.value for setting in settings)} in {place}"
+        for place, settings in tool.places_for(services).items()
+    )
+    return (
+        f"Make the change through {tool.title}, which would undo an edit of its own file, and have it restart "
+        f"{programs}.{f' It takes {places}.' if places else ''}"
+    )
 
 
 def _through_deployer(host: Host, services: Sequence[Service], name: str) -> str:

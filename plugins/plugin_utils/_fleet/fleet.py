@@ -11,6 +11,7 @@ from ...module_utils._model.cloud import Flavor, Provider
 from ...module_utils._model.hardware import Card, VgpuType
 from ...module_utils._model.nova import PACKAGES, Service, ServiceConfig
 from .._config.pools import CLASS_PREFIX, default_class
+from .._deployers.tools import ToolLimits
 from .._nova.aliases import Alias, alias_class, alias_matches, alias_pci_id, alias_selects, aliases_by_name
 from .._nova.extra_specs import alias_counts, request_groups
 from .._nova.names import VGPU, AttachmentType, provider_device
@@ -115,9 +116,21 @@ class Fleet:
             for config in host.configs
             if config.service is service
         ]
-        if not found:
+        if not (found := found or self._configs_in_pods(service)):
             raise Unknown(f"The settings of no controller's {service.value} service could be read.")
         return found
+
+    def _configs_in_pods(self, service: Service) -> list[tuple[Host, ServiceConfig]]:
+        """Sunbeam's API and scheduler, as a hypervisor shows them."""
+        for host in self.hosts_under_a_deployer if service in (Service.API, Service.SCHEDULER) else ():
+            compute = host.nova.config(Service.COMPUTE)
+            if host.tool and host.tool.runs_control_plane and compute and compute.settings.report_in_placement:
+                return [(host, host.tool.control_config(service, compute, host.release.major))]
+        return []
+
+    @cached_property
+    def tool_limits(self) -> ToolLimits:
+        return ToolLimits(self.hosts_under_a_deployer)
 
     @cached_property
     def pci_in_placement(self) -> bool:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ...module_utils._model.nova import NEVER_EDITED, PACKAGES, NovaHost, Service, ServiceConfig
+from ...module_utils._model.nova import NovaHost, Service, ServiceConfig
 from ...module_utils._model.release import NEWEST, Release, parse_release
-from .._deployers.change import INPUT_DEPLOYERS
+from .._deployers.tools import TOOLS, Setting, Tool
 from .._nova.aliases import aliases_by_name
 from .snapshot import HostRecord
-from .survey import FILES, Survey
+from .survey import Survey, deployer_in_charge
 from .unknown import Unknown
 
 if TYPE_CHECKING:
@@ -36,11 +36,14 @@ class Host:
 
     @cached_property
     def deployer(self) -> str:
-        """The tool that writes Nova's files. One that was detected says more than the name `files`."""
-        named, detected = (self.record.deployer or "").strip().lower(), self.nova.deployer or PACKAGES
-        if named in INPUT_DEPLOYERS or (named == PACKAGES and detected not in NEVER_EDITED):
-            return named
-        return FILES if (named, detected) == (FILES, PACKAGES) else detected
+        return deployer_in_charge(self.record.deployer, self.nova)
+
+    @property
+    def tool(self) -> Tool | None:
+        return TOOLS.get(self.deployer)
+
+    def cannot_set(self, setting: Setting) -> bool:
+        return self.fleet.tool_limits.lacks(self.tool, setting)
 
     def config(self, service: Service) -> ServiceConfig | None:
         """None where the service is not installed."""

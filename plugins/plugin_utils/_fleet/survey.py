@@ -9,11 +9,12 @@ from typing import Any
 
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.hardware import HostFacts
-from ...module_utils._model.nova import NEVER_EDITED, PACKAGES, NovaHost, Service, ServiceConfig, Settings
+from ...module_utils._model.nova import NEVER_EDITED, PACKAGES, SUNBEAM, NovaHost, Service, ServiceConfig, Settings
 from ...module_utils._model.release import NEWEST, Release, parse_release
 from ...module_utils._model.wording import suggest
 from .._config.host_config import HostConfig
 from .._deployers.change import EDPM, INPUT_DEPLOYERS, KOLLA, Destination
+from .._deployers.tools import TOOLS, Tool
 from .snapshot import HostRecord
 
 FILES = "files"
@@ -60,10 +61,14 @@ class Survey:
 
     @property
     def named_deployer(self) -> str:
-        deployer, choices = (self.deployer or "").strip().lower(), (PACKAGES, FILES, *INPUT_DEPLOYERS)
+        deployer, choices = (self.deployer or "").strip().lower(), (PACKAGES, FILES, *INPUT_DEPLOYERS, *TOOLS)
         if deployer and deployer not in choices:
             raise GpuError(f"gpu_nova_deployer is {self.deployer}. {suggest(deployer, choices)}")
         return deployer
+
+    @property
+    def tool(self) -> Tool | None:
+        return TOOLS.get(deployer_in_charge(self.deployer, self.nova))
 
     @property
     def writes_nova(self) -> bool:
@@ -105,6 +110,16 @@ class Survey:
 
     def configs(self, *services: Service) -> list[ServiceConfig]:
         return [config for config in self.nova.services if config.service in services]
+
+
+def deployer_in_charge(typed: str | None, nova: NovaHost) -> str:
+    """What writes Nova's files. One that was detected says more than the name `files`, and Sunbeam uses Juju too."""
+    named, detected = (typed or "").strip().lower(), nova.deployer or PACKAGES
+    if named in INPUT_DEPLOYERS or (named == PACKAGES and detected not in NEVER_EDITED):
+        return named
+    if named in TOOLS and detected != SUNBEAM:
+        return named
+    return FILES if (named, detected) == (FILES, PACKAGES) else detected
 
 
 def survey_of(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ...module_utils._cards.reconcile import waits_for_reset
-from ...module_utils._model.nova import OPENSTACK_HELM, OTHER_DEPLOYER, PACKAGES, Service, ServiceConfig
+from ...module_utils._model.nova import OPENSTACK_HELM, OTHER_DEPLOYER, PACKAGES, SUNBEAM, NovaChange, Service
 from ...module_utils._model.wording import listing
 from .._deployers.change import INPUT_DEPLOYERS, DeployerChange
 from .._deployers.edits import instruction_for
@@ -15,6 +15,7 @@ from .fleet.deployer_changes import DeployerChanges, waits_to_withdraw
 from .fleet.plan import FleetPlan, needs
 from .host.plan import HostPlan
 from .host.unseen_nova import NOT_FOUND, is_unseen
+from .tool_notes import where_settings_go
 
 _HOSTS_SHOWN = 5
 # By the detected deployer, those that leave the same traces on a host.
@@ -44,14 +45,15 @@ def controller_pending(plan: FleetPlan, survey: Survey, deployers: DeployerChang
         return (Pending(PendingReason.OTHER_HOSTS, text),)
     if survey.writes_nova:
         return ()
-    text = _how_to_apply(survey, deployers.for_controller(survey), "conf", survey.configs(*CONTROLLER_SERVICES))
+    inputs, change = deployers.for_controller(survey), plan.controller_changes[survey.name]
+    text = _how_to_apply(survey, inputs, file="conf", change=change, services=CONTROLLER_SERVICES)
     return (Pending(PendingReason.DEPLOYER, text),)
 
 
 def _waiting_for_nova(plan: FleetPlan, host: HostPlan, deployers: DeployerChanges) -> Pending | None:
     survey, compute = host.survey, host.survey.nova.config(Service.COMPUTE)
     if waits_to_withdraw(host):
-        return Pending(PendingReason.WITHDRAWAL, _compute_note(host, deployers))
+        return Pending(PendingReason.WITHDRAWAL, _compute_note(plan, host, deployers))
     if is_unseen(host):
         return Pending(PendingReason.NOVA_MISSING, f"{NOT_FOUND} The settings for it are in nova/{survey.name}.conf.")
     if compute is None and survey.is_leaving:
@@ -61,7 +63,7 @@ def _waiting_for_nova(plan: FleetPlan, host: HostPlan, deployers: DeployerChange
         return Pending(PendingReason.NOVA_MISSING, text)
     is_behind = needs(survey, plan.compute_changes[survey.name], [Service.COMPUTE])
     if (is_behind or (compute.stale and survey.writes_nova)) and not survey.restarts_compute:
-        return Pending(PendingReason.DEPLOYER, _compute_note(host, deployers))
+        return Pending(PendingReason.DEPLOYER, _compute_note(plan, host, deployers))
     if survey.is_leaving:
         return None
     if compute.running is False:
@@ -83,13 +85,15 @@ def _waiting_cards(host: HostPlan) -> Iterator[Pending]:
             yield Pending(PendingReason.TYPES_HIDDEN, text)
 
 
-def _compute_note(host: HostPlan, deployers: DeployerChanges) -> str:
+def _compute_note(plan: FleetPlan, host: HostPlan, deployers: DeployerChanges) -> str:
     survey = host.survey
     if survey.writes_nova:
         return "No known unit runs nova-compute, so it was not restarted. Restart it, and run again."
-    file = "first.conf" if host.withdrawal.offers else "conf"
+    file, change = "conf", plan.compute_changes[survey.name]
+    if host.withdrawal.offers:
+        file, change = "first.conf", host.interim
     note = deployers.obstacle(host) or _how_to_apply(
-        survey, deployers.due_for_compute(host), file, survey.configs(Service.COMPUTE)
+        survey, deployers.due_for_compute(host), file=file, change=change, services=[Service.COMPUTE]
     )
     if host.withdrawal.offers:
         return f"Devices must leave Nova before their cards change. {note}"
@@ -99,12 +103,23 @@ def _compute_note(host: HostPlan, deployers: DeployerChanges) -> str:
     return note
 
 
-def _how_to_apply(survey: Survey, inputs: DeployerChange | None, file: str, configs: Sequence[ServiceConfig]) -> str:
-    stale = list(dict.fromkeys(config.service.value for config in configs if config.stale))
+def _how_to_apply(
+    survey: Survey, inputs: DeployerChange | None, *, file: str, change: NovaChange, services: Sequence[Service]
+) -> str:
+    stale = list(dict.fromkeys(config.service.value for config in survey.configs(*services) if config.stale))
     restart = f" These have not restarted since their files changed: {listing(stale)}." if stale else ""
     if inputs:
         return f"{instruction_for(inputs)} and run this again.{restart}"
     note = f"Apply nova/{survey.name}.{file} from the report, restart Nova's services, and run again.{restart}"
+    if survey.tool:
+        sentences = [
+            note,
+            f"{survey.tool.title} writes Nova's files here.",
+            *where_settings_go(survey, change, services),
+        ]
+        if not survey.named_deployer and survey.nova.deployer != SUNBEAM:
+            sentences.append(f"If {survey.tool.title} no longer runs, set gpu_nova_deployer to packages.")
+        return " ".join(sentences)
     deployer = survey.named_deployer or survey.nova.deployer
     if deployer in (None, FILES, PACKAGES, OTHER_DEPLOYER):
         return note

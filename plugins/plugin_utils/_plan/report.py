@@ -11,6 +11,7 @@ from .._fleet.survey import Survey
 from .fleet.deployer_changes import DeployerChanges, waits_to_withdraw
 from .fleet.plan import FleetPlan
 from .fleet.scope import about
+from .tool_notes import where_settings_go
 
 _HEADER = "# The Nova settings of the GPU pools on {}, from gpufleet.compute.\n"
 
@@ -56,4 +57,12 @@ def report_files(plan: FleetPlan) -> dict[str, str | None]:
 def _render(survey: Survey, change: NovaChange, service: Service, notes: str = "") -> str:
     with about(survey.name):
         current = replace(survey.settings(service), enabled_filters=survey.settings(Service.SCHEDULER).enabled_filters)
+        notes += _tool_comments(survey, change)
         return f"{_HEADER.format(survey.name)}{notes}\n{render(change, current, survey.release.major)}"
+
+
+def _tool_comments(survey: Survey, change: NovaChange) -> str:
+    if not (survey.tool and (places := where_settings_go(survey, change, Service))):
+        return ""
+    lines = (f"{survey.tool.title} writes Nova's files on this host.", *places, *survey.tool.advice)
+    return "".join(f"# {line}\n" for line in lines)

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from ....module_utils._model.hardware import Card, Function
 from ....module_utils._model.nova import Service, ServiceConfig
 from ....module_utils._nova_conf import options
+from ..._deployers.tools import Setting
 from ..._fleet.commands import flavor_command
 from ..._fleet.compute_host import ComputeHost
 from ..._fleet.fleet import SERVED_ELSEWHERE, Fleet
@@ -221,6 +222,13 @@ def not_enforced(fleet: Fleet) -> Iterator[Problem]:
 def scheduling_through_placement(host: Host) -> str:
     """The sentences that turn PCI in Placement on, in the order that Nova needs."""
     fleet, steps = host.fleet, []
+    if tool := fleet.tool_limits.tool_without(Setting.PCI_IN_PLACEMENT):
+        edit = (
+            f"{tool.title} cannot turn on PCI in Placement, so an alias can choose only by vendor_id, product_id and "
+            "device_type. Offer only one kind of GPU with the same ids, and write the alias with those three keys and "
+            "without a class or traits"
+        )
+        return change_everywhere(fleet, options.ALIAS.users, edit)
     if not features.PCI_IN_PLACEMENT.is_in(host.release):
         return "Upgrade to Nova 27, which can enforce them. Then audit again."
     if any(each.offers and not each.settings.report_in_placement for each in fleet.seen_computes):

@@ -11,6 +11,7 @@ from ....module_utils._model.bounds import load_json
 from ....module_utils._model.nova import OptionLine, Service, ServiceConfig
 from ....module_utils._model.wording import nearest
 from ....module_utils._nova_conf import options
+from ..._deployers.tools import Setting
 from ..._fleet.compute_host import ComputeHost
 from ..._fleet.host import Host
 from ..._nova import features
@@ -120,6 +121,8 @@ def _invalid_alias(host: Host, config: ServiceConfig, fault: Fault) -> Problem:
         )
     elif _needs_pci_in_placement(host, config, fault):
         fix = f"Set {setting(host, options.PCI_IN_PLACEMENT, 'true')} here too, or add the ids"
+        if host.cannot_set(Setting.PCI_IN_PLACEMENT):
+            fix = f"Add vendor_id and product_id to the line {place(line)}"
     else:
         fix = f"Correct or remove the line {place(line)}"
     return Problem(

@@ -11,6 +11,7 @@ from ....module_utils._model.nova import MdevSection, OptionLine, Service, Servi
 from ....module_utils._model.wording import nearest
 from ....module_utils._nova_conf import options
 from ....module_utils._nova_conf.options import Option
+from ..._deployers.tools import Setting
 from ..._fleet.compute_host import ComputeHost
 from ..._fleet.host import Host
 from ..._nova import features
@@ -228,10 +229,11 @@ def _spec_faults(host: ComputeHost, text: str, spec: DeviceSpec) -> Iterator[tup
     is_ours = host.fleet.is_class_of_a_pool(str(spec.tags.get("resource_class")))
     if needs_placement(spec.entry) and not (is_ours or host.settings.report_in_placement):
         reporting = setting(host, options.REPORT_IN_PLACEMENT, "true")
-        yield (
-            "Its resource_class and traits mean nothing without report_in_placement.",
-            f"Set {reporting}, which needs Nova 26 and cannot be undone, or remove those tags",
-        )
+        fix = f"Set {reporting}, which needs Nova 26 and cannot be undone, or remove those tags"
+        if host.cannot_set(Setting.REPORT_IN_PLACEMENT):
+            plain = {key: value for key, value in spec.entry.items() if key not in ("resource_class", "traits")}
+            fix = replace_spec(host, text, rewritten(text, spec, plain))
+        yield "Its resource_class and traits mean nothing without report_in_placement.", fix
     address, function = spec.entry.get("address"), host.functions.get(spec.address or "")
     if spec.matched_in(host.facts):
         return

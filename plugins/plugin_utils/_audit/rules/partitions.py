@@ -9,6 +9,7 @@ from ....module_utils._model.fabric import FABRIC_MANAGER, SHARED_MODE
 from ....module_utils._model.guest import Access
 from ....module_utils._model.hardware import Domain
 from ....module_utils._model.wording import listing
+from ..._deployers.tools import Setting
 from ..._fleet.board import Board, board_of
 from ..._fleet.compute_host import ComputeHost
 from ..._fleet.guest import Guest
@@ -88,12 +89,17 @@ def spans_partitions(guest: Guest) -> Iterator[Problem]:
 def wrong_machine_type(guest: Guest) -> Iterator[Problem]:
     board, machine = board_of(guest.host.facts), guest.domain.machine or ""
     if board and board.needs_q35 and board.gpus_in(guest.domain) and _I440FX.fullmatch(machine):
+        fix = (
+            "A server keeps its machine type. Replace the server with a new one from an image that has the property "
+            "hw_machine_type=q35."
+        )
+        if not guest.host.cannot_set(Setting.MACHINE_TYPE):
+            fix += " To make that the default, give the pool the key machine_type: q35."
         yield problem_of(
             guest,
             f"Its domain {guest.domain.name} has the machine type {machine}, which has no PCIe root ports. "
             "CUDA does not start on a B200 without one.",
-            "A server keeps its machine type. Replace the server with a new one from an image that has the property "
-            "hw_machine_type=q35. To make that the default, give the pool the key machine_type: q35.",
+            fix,
             guest.gpus,
         )
 

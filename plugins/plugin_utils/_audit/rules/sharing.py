@@ -9,6 +9,7 @@ from ....module_utils._model.cloud import UNLIMITED, Aggregate
 from ....module_utils._model.isolation import admits, can_be_listed, is_ours
 from ....module_utils._model.nova import Service
 from ....module_utils._model.wording import some_hosts
+from ..._deployers.tools import Setting
 from ..._fleet.compute_host import ComputeHost
 from ..._fleet.fleet import Fleet
 from ..._fleet.gpu_flavors import GpuFlavors
@@ -21,6 +22,7 @@ from ..phrases import PROVISION
 from ..register import on_fleet
 
 _ISOLATE = command("ansible-playbook", "gpufleet.compute.provision", "-e", "gpu_isolate_hosts=true")
+_RELEASE = command("ansible-playbook", "gpufleet.compute.provision", "-e", "gpu_isolate_hosts=false")
 
 
 @on_fleet("flavor-shut-out")
@@ -47,7 +49,10 @@ def shut_out(fleet: Fleet) -> Iterator[Problem]:
 def filter_missing(fleet: Fleet) -> Iterator[Problem]:
     for name in _controllers_without_filter(fleet) if _has_isolation(fleet) else ():
         cause = "The GPU hosts are in the aggregates that isolate them, but nova-scheduler lacks this filter."
-        yield Problem(FLAVOR_AFFINITY, cause, f"Run {_ISOLATE}, and do what it says of pending hosts.", host=name)
+        fix = f"Run {_ISOLATE}, and do what it says of pending hosts."
+        if tool := fleet.tool_limits.tool_without(Setting.FILTERS):
+            fix = f"{tool.title} cannot add a filter. Run {_RELEASE} to remove the aggregates."
+        yield Problem(FLAVOR_AFFINITY, cause, fix, host=name)
 
 
 @on_fleet("isolation-incomplete")

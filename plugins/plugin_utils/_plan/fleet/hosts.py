@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from ....module_utils._model.cloud import CloudFacts, find_root
+from ....module_utils._model.cloud import CloudFacts, Provider, find_root
 from ....module_utils._model.errors import GpuError
 from ....module_utils._model.nova import Service
 from ....module_utils._model.wording import listing
 from ..._fleet.servers import Servers, known_servers
-from ..._nova.names import AttachmentType
+from ..._nova.names import VGPU, AttachmentType
 from ..host.assigned_host import AssignedHost, assign_host
 from ..host.kept_classes import kept_classes
+from ..host.plain_class import pools_with_plain_class
 from ..host.plan import HostPlan, plan_assigned_host
 from .machines import refuse_machines_listed_twice
 from .request import Request
@@ -28,6 +29,7 @@ class PlannedHosts:
     servers: Servers
     plans: list[HostPlan] = field(default_factory=list)
     kept_classes: dict[str, str] = field(default_factory=dict)  # by pool
+    plain_classes: dict[str, str] = field(default_factory=dict)  # by pool, why it has VGPU without asking for it
     refusals: dict[str, str] = field(default_factory=dict)  # by host, why it has no plan
     postponed: dict[str, str] = field(default_factory=dict)  # by host, why it cannot be planned now
 
@@ -36,7 +38,10 @@ def plan_hosts(request: Request) -> PlannedHosts:
     result = PlannedHosts(known_servers(request.cloud, request.surveys))
     assigned = _assign_hosts(request, result)
     refuse_machines_listed_twice(assigned)
-    result.kept_classes = kept_classes(assigned)
+    kept = kept_classes(assigned)
+    plain = pools_with_plain_class(assigned, _providers_elsewhere(request, assigned))
+    result.plain_classes = {name: reason for name, reason in plain.items() if name not in kept}
+    result.kept_classes = dict.fromkeys(plain, VGPU) | kept
     for host in assigned:
         try:
             with about(host.survey.name):
@@ -48,6 +53,11 @@ def plan_hosts(request: Request) -> PlannedHosts:
     names = (survey.name for survey in request.surveys)
     result.refusals = {name: result.refusals[name] for name in names if name in result.refusals}
     return result
+
+
+def _providers_elsewhere(request: Request, assigned: list[AssignedHost]) -> list[Provider]:
+    seen = {host.root.uuid for host in assigned if host.root}
+    return [each for each in request.cloud.providers if each.root_uuid not in seen] if request.cloud else []
 
 
 def _assign_hosts(request: Request, result: PlannedHosts) -> list[AssignedHost]:

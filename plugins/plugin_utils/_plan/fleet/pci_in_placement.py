@@ -12,6 +12,7 @@ from ....module_utils._model.nova import Service
 from ....module_utils._model.wording import listing
 from ..._config.pools import CLASS_PREFIX
 from ..._deployers.kolla.block_lines import UNUSED_ALIAS
+from ..._deployers.tools import Setting
 from ..._fleet.survey import CONTROL_SERVICES
 from ..._nova import features
 from ..._nova.aliases import alias_class, named_aliases
@@ -41,7 +42,7 @@ def decide(scope: PlanScope, typed: object) -> Scheduling:
     wanted = _parse(typed)
     if not wanted and not any(host.uses(AttachmentType.PCI) for host in scope.hosts):
         return Scheduling(False, "no pool uses it")
-    already = any(
+    already = bool(scope.tool_of_control_plane) or any(
         config.settings.pci_in_placement for each in scope.controllers for config in each.configs(*CONTROL_SERVICES)
     )
     if wanted is False and already:
@@ -53,11 +54,15 @@ def decide(scope: PlanScope, typed: object) -> Scheduling:
             f"{VARIABLE} is true, but every compute must report its devices first, and this run does not cover "
             f"{listing(scope.unseen_computes[:5])}. Run on all hosts."
         )
+    if not wanted and not already and (reason := next(_tools_against(scope), None)):
+        return Scheduling(False, reason)
     if not wanted and not already and (reason := next(_reasons_against(scope), None)):
         return Scheduling(False, f"{reason}. If that is acceptable, set {VARIABLE}: true")
     for survey in (*scope.controllers, *(host.survey for host in scope.hosts if reports(host))):
         with about(survey.name):
             features.PCI_IN_PLACEMENT.require(survey.release)
+            if not already and survey.tool and scope.limits.lacks(survey.tool, Setting.PCI_IN_PLACEMENT):
+                raise GpuError(f"{VARIABLE} is true, but {survey.tool.title} cannot turn that on. Set it to auto.")
     return Scheduling(True, may_yield=not (wanted or already))
 
 
@@ -84,6 +89,12 @@ def _has_devname(host: HostPlan) -> bool:
     return any(spec.entry.get("devname") for spec in valid_specs(host.lines.settings.device_specs))
 
 
+def _tools_against(scope: PlanScope) -> Iterator[str]:
+    for survey in (*scope.controllers, *(host.survey for host in scope.hosts)):
+        if survey.tool and Setting.PCI_IN_PLACEMENT in survey.tool.cannot_set:
+            yield f"{survey.tool.title} writes the settings of {survey.name}, and has no option for that"
+
+
 def _reasons_against(scope: PlanScope) -> Iterator[str]:
     if not scope.is_whole:
         yield f"this run does not cover {listing([*scope.unseen_computes, *scope.unseen_controllers][:5])}"
@@ -92,8 +103,6 @@ def _reasons_against(scope: PlanScope) -> Iterator[str]:
     for survey in (*scope.controllers, *(host.survey for host in scope.hosts)):
         if not features.PCI_IN_PLACEMENT.is_in(survey.release):
             yield f"{survey.name} runs Nova {survey.release}"
-        if survey.nova.deployer == "juju" and not survey.writes_nova:
-            yield f"Juju writes the settings of {survey.name}, and its charms have no option for that"
     for host in filter(is_unseen, scope.hosts):
         yield f"nova-compute was not found on {host.survey.name}"
     yield from _what_would_be_caught(scope)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from ....module_utils._model.errors import GpuError
@@ -10,6 +10,7 @@ from ....module_utils._model.nova import NovaChange, Service
 from ....module_utils._model.wording import listing
 from ....module_utils._nova_conf.merge import apply_change, concerns
 from ..._config.pools import CLASS_PREFIX
+from ..._deployers.tools import Setting
 from ..._fleet.survey import CONTROL_SERVICES, CONTROLLER_SERVICES, Survey
 from ..._nova.aliases import Alias, alias_class, alias_pci_id, named_aliases
 from ..._nova.filters import FLAVOR_AFFINITY
@@ -36,6 +37,7 @@ from .request import Request
 from .scope import PlanScope, about
 from .server_notes import server_notes
 from .stranding import refuse_stranding
+from .tool_checks import refuse_aliases_without_ids, refuse_what_tools_lack, tool_warnings
 
 __all__ = ["FleetPlan", "Request", "needs", "plan_fleet"]
 
@@ -92,6 +94,9 @@ def plan_fleet(request: Request) -> FleetPlan:
     refuse_dropping_former_traits(scope)
     refuse_foreign_flavors(scope)
     scheduling = pci_in_placement.decide(scope, request.pci_in_placement)
+    if request.configures_nova:
+        isolates = bool(request.isolate_hosts)
+        refuse_what_tools_lack(scope, through_placement=scheduling.through_placement, isolates=isolates)
     plan, verdict = _plan_settings(request, scope, planned, scheduling)
     if verdict.refusals and scheduling.may_yield:
         why_not = f"of this: {next(iter(verdict.refusals.values())).rstrip('.')}"
@@ -130,11 +135,12 @@ def _plan_settings(
     hosts, controllers = scope.hosts, scope.controllers
     turns_placement_on = scheduling.through_placement and not scope.schedules_pci
     aliases = plan_aliases(scope, scheduling)
+    refuse_aliases_without_ids(scope, aliases)
     refuse_stranding(scope, aliases, turns_placement_on)
     flavors = plan_flavors(scope, scheduling.through_placement)
     limits = any(each.need_placement_limits for each in flavors.values())
     compute_changes = {host.survey.name: _compute_change(scope, host, aliases, scheduling) for host in hosts}
-    warnings = list(server_notes(scope, planned.kept_classes, compute_changes, turns_placement_on))
+    warnings = list(server_notes(scope, planned, compute_changes, turns_placement_on))
     warnings += [*(text for each in flavors.values() for text in each.warnings), *_side_effects(scope, scheduling)]
     plan = FleetPlan(
         scope=scope,
@@ -152,6 +158,7 @@ def _plan_settings(
     )
     if request.configures_nova:
         plan.warnings.extend(_check_controllers(plan, bool(aliases), limits))
+        plan.warnings.extend(tool_warnings(scope, _changing_hosts(plan), needs_placement_limits=limits))
     return plan, judge_settings(scope, plan.compute_changes, plan.controller_changes)
 
 
@@ -166,6 +173,12 @@ def needs(survey: Survey, change: NovaChange, services: Sequence[Service]) -> bo
             or apply_change(config.settings, change, config.service, survey.release.major) != config.settings
             for config in survey.configs(*services)
         )
+
+
+def _changing_hosts(plan: FleetPlan) -> Iterator[Survey]:
+    for host in plan.scope.hosts:
+        if needs(host.survey, plan.compute_changes[host.survey.name], [Service.COMPUTE]):
+            yield host.survey
 
 
 def _refuse_wide_reinstatement(request: Request) -> None:
@@ -202,7 +215,7 @@ def _plan_leaving(scope: PlanScope, leftovers: Leftovers, warnings: list[str]) -
         scheduling=Scheduling(False),
         compute_changes={
             host.survey.name: last_change(
-                host.survey, host.devices, host.now.providers, is_controller=host.survey.name in controllers
+                host.survey, host.devices, host.now.providers, is_controller=_has_aliases_of_api(scope, host)
             )
             for host in scope.hosts
         },
@@ -229,28 +242,46 @@ def _classes_in_use(host: HostPlan) -> set[str]:
     return declared | {offer.resource_class for offer in host.lines.staying(AttachmentType.PCI)}
 
 
+def _has_aliases_of_api(scope: PlanScope, host: HostPlan) -> bool:
+    """On a controller, the API reads the same lines on behalf of all hosts. Sunbeam copies them to every host."""
+    tool = host.survey.tool
+    is_controller = any(survey.name == host.survey.name for survey in scope.controllers)
+    return is_controller or bool(tool and tool.runs_control_plane)
+
+
 def _compute_change(scope: PlanScope, host: HostPlan, aliases: dict[str, Alias], scheduling: Scheduling) -> NovaChange:
     """A compute needs the aliases that it serves, for resizes. Giving it no others spares it their restarts."""
     defined = named_aliases(host.lines.settings.aliases)
     names = {name for share in host.shares for name in share.aliases} | {alias["name"] for alias in defined}
+    if scope.tool_of_control_plane:
+        names |= aliases.keys()
     own = (*(alias for name, alias in aliases.items() if name in names), *aliases_for_arriving_servers(scope, host))
-    # On a controller, the API reads the same lines on behalf of all hosts.
-    is_controller = any(survey.name == host.survey.name for survey in scope.controllers)
+    if not _has_aliases_of_api(scope, host):
+        obsolete = obsolete_aliases(scope, defined, _classes_in_use(host))
+    else:
+        obsolete = _obsolete_for_api(scope, defined) if scope.tool_of_control_plane else ()
+    reports = pci_in_placement.reports(host) and not scope.limits.lacks(host.survey.tool, Setting.REPORT_IN_PLACEMENT)
     return replace(
         host.devices,
         aliases=own,
-        remove_aliases=() if is_controller else obsolete_aliases(scope, defined, _classes_in_use(host)),
-        report_in_placement=True if scheduling.through_placement and pci_in_placement.reports(host) else None,
+        remove_aliases=obsolete,
+        report_in_placement=True if scheduling.through_placement and reports else None,
         # Without it, nova-compute refuses an alias that has no ids.
         pci_in_placement=True if scheduling.through_placement and not all(map(alias_pci_id, own)) else None,
     )
 
 
+def _obsolete_for_api(scope: PlanScope, defined: Sequence[Alias]) -> tuple[str, ...]:
+    if not scope.is_whole:
+        return ()
+    in_use = {name for host in scope.hosts for name in _classes_in_use(host)}
+    in_use |= {name for provider in scope.other_providers for name in provider.inventories}
+    return obsolete_aliases(scope, defined, in_use)
+
+
 def _controller_change(
     scope: PlanScope, survey: Survey, aliases: dict[str, Alias], scheduling: Scheduling, *, limits: bool, isolates: bool
 ) -> NovaChange:
-    in_use = {name for host in scope.hosts for name in _classes_in_use(host)}
-    in_use |= {name for provider in scope.other_providers for name in provider.inventories}
     with about(survey.name):
         defined = named_aliases(survey.settings(Service.API).aliases)
     filters = ["PciPassthroughFilter"] if aliases else []
@@ -261,10 +292,10 @@ def _controller_change(
         filters.append(FLAVOR_AFFINITY)
     return NovaChange(
         aliases=tuple(aliases.values()),
-        remove_aliases=obsolete_aliases(scope, defined, in_use) if scope.is_whole else (),
+        remove_aliases=_obsolete_for_api(scope, defined),
         pci_in_placement=True if scheduling.through_placement else None,
         filters=tuple(filters),
-        placement_limits=limits,
+        placement_limits=limits and not scope.limits.lacks(survey.tool, Setting.PLACEMENT_LIMITS),
     )
 
 
@@ -302,6 +333,8 @@ def _check_controllers(plan: FleetPlan, has_aliases: bool, limits: bool) -> list
                 dict.fromkeys(each.name for each in (*(host.survey for host in scope.hosts), *scope.controllers))
             )
             raise GpuError(f"{survey.name} needs new settings, and is outside this run. Include it: --limit {limit}")
+    if scope.tool_of_control_plane:
+        return warnings
     if has_aliases and not any(survey.configs(*CONTROL_SERVICES) for survey in scope.controllers):
         warnings.append(
             "No controller with Nova was found. The API needs the aliases, and the scheduler PciPassthroughFilter."

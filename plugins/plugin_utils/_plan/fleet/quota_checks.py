@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from ....module_utils._model.errors import GpuError
-from ....module_utils._model.nova import OPENSTACK_HELM, Service
+from ....module_utils._model.nova import OPENSTACK_HELM, PUPPET, Service
 from ....module_utils._model.wording import listing
 from ..._deployers.change import ATMOSPHERE, EDPM, KAYOBE, KOLLA, OPENSTACK_ANSIBLE
+from ..._deployers.tools import Setting
 from ..._fleet.survey import Survey
 from ..._nova import features
 from ..._nova.limits import UNIFIED_DRIVER, Enforcement
@@ -19,6 +20,7 @@ _PLACES = {
     EDPM: "their customServiceConfig",
     OPENSTACK_HELM: "conf.nova of the nova chart's values",
     ATMOSPHERE: "conf.nova of nova_helm_values",
+    PUPPET: "the classes nova::quota and nova::limit",
 }
 _HOW_TO_SWITCH = f"""\
 That changes the quotas of every project and every resource, so no run does it for you. To do it:
@@ -49,6 +51,13 @@ def require_enforcement(scope: PlanScope, entry: FleetPool, pci_stays_off: str |
     name, apis = entry.pool.name, enforcements(scope)
     if scope.cloud is None:
         raise GpuError(f"pool {name} has a quota, which is kept in Keystone. Set gpu_cloud.")
+    unlimited = (each.tool for each in scope.controllers if each.name in apis and not apis[each.name].is_on)
+    for tool in (scope.tool_of_control_plane, *unlimited):
+        if tool and Setting.QUOTA_DRIVER in tool.cannot_set:
+            raise GpuError(
+                f"pool {name} has a quota, which needs Keystone's unified limits, and {tool.title} cannot set Nova's "
+                "quota driver. Take `quota` out of the pool, and give its flavors `projects`."
+            )
     if scope.unseen_controllers or not apis:
         unread = listing(scope.unseen_controllers) if scope.unseen_controllers else "the settings of nova-api"
         raise GpuError(

@@ -11,6 +11,7 @@ from ....module_utils._model.cloud import CloudFacts, Flavor, Provider
 from ....module_utils._model.errors import GpuError
 from ....module_utils._model.nova import Service
 from ..._config.pools import Pool
+from ..._deployers.tools import Tool, ToolLimits
 from ..._fleet.servers import Owners, Servers
 from ..._fleet.survey import CONTROL_SERVICES, Survey
 from ..._nova import features
@@ -125,6 +126,17 @@ class PlanScope:
         """Whether PCI devices are scheduled through Placement now. With no controller, a reporting host implies it."""
         setting = pci_in_placement_on(self.controllers)
         return any(host.now.reports_pci for host in self.hosts) if setting is None else setting
+
+    @cached_property
+    def limits(self) -> ToolLimits:
+        return ToolLimits((*self.controllers, *(host.survey for host in self.hosts)))
+
+    @cached_property
+    def tool_of_control_plane(self) -> Tool | None:
+        """The tool whose pods run the API and the scheduler, where no controller shows their settings."""
+        tools = (host.survey.tool for host in self.hosts if host.now.reports_pci)
+        tool = next((each for each in tools if each and each.runs_control_plane), None)
+        return tool if pci_in_placement_on(self.controllers) is None else None
 
     @cached_property
     def other_providers(self) -> list[Provider]:

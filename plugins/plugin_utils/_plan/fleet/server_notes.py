@@ -11,18 +11,25 @@ from ..._config.pools import CLASS_PREFIX
 from ..._fleet.servers import requests_of
 from ..._nova.aliases import alias_class
 from .aliases import aliases_kept_for_servers
+from .hosts import PlannedHosts
 from .scope import PlanScope
 
 
 def server_notes(
-    scope: PlanScope, kept_classes: Mapping[str, str], changes: Mapping[str, NovaChange], turns_placement_on: bool
+    scope: PlanScope, planned: PlannedHosts, changes: Mapping[str, NovaChange], turns_placement_on: bool
 ) -> Iterator[str]:
     """`changes` are those of the compute hosts, by host."""
     if scope.cloud is None:
         yield _without_cloud(scope, changes)
+    kept_classes = planned.kept_classes
     for entry in scope.pools:
         name = entry.pool.name
-        if name in kept_classes and not _is_saved(scope, name):
+        if reason := planned.plain_classes.get(name):
+            yield (
+                f"Pool {name} gets the resource class VGPU, because {reason}. "
+                f"Its flavors find its cards by the trait {entry.pool.own_name}."
+            )
+        elif name in kept_classes and not _is_saved(scope, name):
             yield (
                 f"Pool {name} keeps the resource class {kept_classes[name]}, because existing servers ask for it "
                 f"whenever they move. Add `resource_class: {kept_classes[name]}` to the pool, so that new hosts get it."

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from ....module_utils._model.errors import GpuError
 from ....module_utils._model.nova import Service
 from ..._config.pools import Q35
+from ..._deployers.tools import Setting
 from ..._fleet.board import board_of
 from ..._fleet.survey import Survey
 from .shares import CardPlan
@@ -33,9 +34,11 @@ def machine_type_warnings(survey: Survey, cards: Sequence[CardPlan]) -> list[str
     board = board_of(survey.facts) if survey.facts else None
     if not (board and board.needs_q35) or _is_q35(survey) or machine_types(survey, cards):
         return []
+    is_lacking = survey.tool and Setting.MACHINE_TYPE in survey.tool.cannot_set
+    in_pool = "" if is_lacking else "`machine_type: q35` in the pool, or "
     warning = (
         "CUDA starts on its GPUs only in a guest of the machine type q35, which is not Nova's default here. "
-        "Set `machine_type: q35` in the pool, or hw_machine_type=q35 on every image."
+        f"Set {in_pool}hw_machine_type=q35 on every image."
     )
     return [warning] if any(card.shares and card.layout.address in board.addresses for card in cards) else []
 

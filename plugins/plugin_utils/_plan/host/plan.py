@@ -17,7 +17,7 @@ from ..._config.pools import Pool
 from ..._fleet.servers import Servers
 from ..._fleet.survey import Survey
 from ..._nova import features
-from ..._nova.names import AttachmentType
+from ..._nova.names import VGPU, AttachmentType
 from .assigned_host import AssignedHost, assign_host, node_name
 from .assignment import Assignment
 from .board import BoardPlan, partition_subsets, plan_board
@@ -28,6 +28,7 @@ from .current_state import CurrentState
 from .kept_classes import kept_classes, recording_classes, with_classes
 from .machine_type import machine_type_warnings, machine_types
 from .mdev_to_vfio import refuse_reused_class
+from .plain_class import pools_with_plain_class
 from .preparation import Preparation
 from .quarantine import Quarantine, quarantined_card
 from .shares import BlockedReason, CardPlan, PoolShare
@@ -98,7 +99,8 @@ def plan_host(
 ) -> HostPlan:
     """Plan one host without a look at other hosts."""
     assigned = assign_host(survey, facts, root, providers, servers=servers)
-    return plan_assigned_host(assigned, kept_classes([assigned]), flavors=())
+    classes = dict.fromkeys(pools_with_plain_class([assigned]), VGPU) | kept_classes([assigned])
+    return plan_assigned_host(assigned, classes, flavors=())
 
 
 def plan_assigned_host(assigned: AssignedHost, classes: Mapping[str, str], flavors: Sequence[Flavor]) -> HostPlan:

@@ -19,6 +19,8 @@ NAMED = {
     "openstack_ansible": (r"/etc/openstack_deploy/host_vars/\w+\.yml, as \w+", "`openstack-ansible openstack.osa."),
     "edpm": ("ConfigMap of the node set|customServiceConfig of", "RHOSO"),
     "puppet": ("through Puppet", "have it restart"),
+    "juju": ("through Juju.* of the charm |Juju cannot set .* file of your own in /etc/", "restart"),
+    "sunbeam": ("through Sunbeam|Sunbeam cannot set", "restart"),
     "other": ("through the tool that deploys Nova", "have it restart"),
 }
 
@@ -81,3 +83,17 @@ def test_packages_that_the_operator_names_are_edited_on_the_host():
     (finding,) = found(under("puppet", site, deployer="packages"), "alias-undefined")
 
     assert finding.fix.endswith("to /etc/nova/nova.conf, then restart nova-compute.")
+
+
+def test_under_juju_no_fix_turns_on_pci_in_placement_where_it_is_off():
+    def is_off(snapshot):
+        settings = (config.settings for host in snapshot.hosts if host.nova for config in host.nova.services)
+        return not any(each.report_in_placement or each.pci_in_placement for each in settings)
+
+    def turning_on(tool):
+        snapshots = filter(is_off, (under(tool, case.build(True)) for case in FOLLOWED))
+        findings = (finding for each in snapshots for finding in verdict(each).findings)
+        return {finding.id for finding in findings if "_in_placement = true" in finding.fix}
+
+    assert turning_on("puppet")
+    assert turning_on("juju") == set()
