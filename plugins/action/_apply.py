@@ -7,18 +7,23 @@ from typing import Any, ClassVar
 
 from ..plugin_utils._ansible.action import RoleAction
 from ..plugin_utils._ansible.applying import Applier, StoppedError
+from ..plugin_utils._ansible.deploying import planned_call_if_due
 from ..plugin_utils._steps.stages import Stage
 
 
 class ActionModule(RoleAction):
     ARGUMENTS: ClassVar[dict[str, Any]] = {
-        "stage": {"type": "str", "choices": [stage.value for stage in Stage], "required": True}
+        "stage": {"type": "str", "choices": [stage.value for stage in Stage], "required": True},
+        "only_before_call": {"type": "bool", "default": False},
     }
 
     def work(self, arguments: dict[str, Any]) -> dict[str, Any]:
         stage, is_fatal = Stage(arguments["stage"]), bool(self._task.any_errors_fatal)
+        name = str(self.task_vars["inventory_hostname"])
+        if arguments["only_before_call"] and not planned_call_if_due(self.store, name, Stage.DEPLOYER):
+            return {}
         applier = Applier(
-            None if stage is Stage.FLAVORS else str(self.task_vars["inventory_hostname"]),
+            None if stage is Stage.FLAVORS else name,
             run=self.current_run,
             store=self.store,
             modules=self.modules,
@@ -32,4 +37,10 @@ class ActionModule(RoleAction):
             if not is_fatal:
                 raise
             self.terminal.show([str(error)])
-        return {}
+        return self._after_controller(name) if stage is Stage.CONTROLLER else {}
+
+    def _after_controller(self, name: str) -> dict[str, Any]:
+        """Only a change notifies the deployer's handler, and an earlier run may have written the inputs."""
+        if self.modules.check_mode or not planned_call_if_due(self.store, name, Stage.CONTROLLER_DEPLOYER):
+            return {"needs_deployer": False}
+        return {"needs_deployer": True, "changed": True}

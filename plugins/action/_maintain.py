@@ -35,12 +35,12 @@ class ActionModule(RoleAction):
         stage = TurnStage(arguments["stage"])
         is_for_all = stage in (TurnStage.BEGIN, TurnStage.END)
         if turn is None or schedule is None or self.modules.check_mode or not (is_for_all or name in schedule.order):
-            return {"needs_tasks": False}
+            return {"needs_tasks": False, "needs_deployer": False}
         with site.stages(turn) as stages:
             if arguments["failure"]:
                 turn.failure = f"gpu_maintain_tasks failed: {arguments['failure']}"
             stages.run(stage)
-        return {"needs_tasks": turn.needs_tasks}
+        return {"needs_tasks": turn.needs_tasks, "needs_deployer": turn.needs_deployer}
 
     def _check_driver(self, name: str, site: AnsibleSite) -> None:
         record = FleetReader(self.current_run, self.store, self.modules).record(name)

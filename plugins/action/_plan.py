@@ -8,8 +8,10 @@ from typing import Any, ClassVar
 from ..module_utils._model.errors import GpuError
 from ..plugin_utils._ansible.action import RoleAction
 from ..plugin_utils._ansible.awx import refuse_slice
+from ..plugin_utils._ansible.deploying import planned_call_if_due
 from ..plugin_utils._ansible.planning import Planner
 from ..plugin_utils._steps.rounds import needs_round
+from ..plugin_utils._steps.stages import Stage
 
 
 class ActionModule(RoleAction):
@@ -31,7 +33,15 @@ class ActionModule(RoleAction):
                 raise
             for name in batch:
                 planner.give_up(name, str(error))
-        return {"unfinished": not self.modules.check_mode and any(map(self._needs_round, batch))}
+        if self.modules.check_mode:
+            return {"unfinished": False, "needs_deployer": False}
+        # The deployer waits for the cards of the whole batch, so that one call serves all its hosts.
+        needs_cards = any(map(self._needs_round, batch))
+        needs_deployer = run.may_call_deployer and not needs_cards and any(map(self._needs_deployer, batch))
+        return {"unfinished": needs_cards or needs_deployer, "needs_deployer": needs_deployer}
+
+    def _needs_deployer(self, name: str) -> bool:
+        return planned_call_if_due(self.store, name, Stage.DEPLOYER) is not None
 
     def _needs_round(self, name: str) -> bool:
         journal = self.store.journal(name).load()

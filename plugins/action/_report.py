@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from ..module_utils._model.errors import GpuError
@@ -13,12 +14,15 @@ from ..plugin_utils._ansible.roll_planning import RollPlanner
 from ..plugin_utils._audit.outcome import AuditOutcome, run_audit, save_snapshot
 from ..plugin_utils._audit.provision_scope import ProvisionScope
 from ..plugin_utils._audit.report import terminal
+from ..plugin_utils._config.host_config import HostConfig
 from ..plugin_utils._fleet.fleet import Fleet
+from ..plugin_utils._provision.deployer_call import without_passwords_of
 from ..plugin_utils._provision.summary import Summary
 from ..plugin_utils._repair import report
-from ..plugin_utils._steps.stages import Stage
+from ..plugin_utils._steps.stages import HostSteps, Stage
 
 _RUN_AGAIN = "Run again once those guests have gone."
+_NOT_APPLIED = "The deployer has not applied its inputs here, so the host is pending. The summary above says why."
 
 
 class ActionModule(RoleAction):
@@ -32,13 +36,12 @@ class ActionModule(RoleAction):
             raise GpuError(outcome.failure)
         held = {name: " ".join([*cards, _RUN_AGAIN]) for name, cards in summary.held.items() if cards}
         failed = {name: " ".join(texts) for name, texts in summary.failed.items() if texts}
-        return {"failures": held | failed}
+        return {"failures": held | dict.fromkeys(summary.left_by_deployer, _NOT_APPLIED) | failed}
 
     def _summary(self) -> Summary:
         run = self.current_run
         steps = {name: self.store.steps(name).load() for name in run.hosts}
         journals = {name: self.store.journal(name).load() for name in (*run.hosts, None)}
-        only_hardware = run.job.stages == (Stage.HARDWARE,)
         summary = Summary(
             playbook="gpufleet.compute.reinstate" if run.is_reinstatement else f"gpufleet.compute.{run.job.name}",
             next_role=run.job.next_role,
@@ -46,10 +49,7 @@ class ActionModule(RoleAction):
             unread=FleetReader(run, self.store, self.modules).unread_hosts(),
             has_findings=self.store.findings_are_left.load(),
             is_preview=self.modules.check_mode,
-            pending={
-                name: [each.text for each in own.pending if each.holds_up_hardware or not only_hardware]
-                for name, own in steps.items()
-            },
+            pending=self._pending(steps),
             held={name: own.held for name, own in steps.items() if run.job.is_provisioning},
             failed={name: journal.failures for name, journal in journals.items()},
         )
@@ -57,10 +57,25 @@ class ActionModule(RoleAction):
             summary.add_preview(self.store.shown_steps.load())
         else:
             summary.add_journals(journals)
+            if run.may_call_deployer:
+                summary.add_calls(steps, journals, self.store.calls.load())
         roll = RollPlanner(run=run, store=self.store, modules=self.modules, terminal=self.terminal).summary()
         if roll:
             summary.add_roll(roll)
         return summary
+
+    def _pending(self, steps: Mapping[str, HostSteps]) -> dict[str | None, list[str]]:
+        run, foreseen = self.current_run, self.store.foreseen_pending.load()
+        only_hardware = run.job.stages == (Stage.HARDWARE,)
+        configs = FleetReader(run, self.store, self.modules).configs() if run.may_call_deployer else {}
+        return {
+            name: [
+                without_passwords_of(configs.get(name, HostConfig()), each.text)
+                for each in foreseen.get(name, own.pending)
+                if each.holds_up_hardware or not only_hardware
+            ]
+            for name, own in steps.items()
+        }
 
     def _audit(self) -> AuditOutcome:
         """Provisioning fails only on what its pools manage. A repair lists what it leaves for a person."""

@@ -41,7 +41,8 @@ class ActionModule(RoleAction):
             raise GpuError(f"The roll stops, because {listing(summary.failures)} did not return to service.")
         return {
             "failures": dict.fromkeys(
-                [*summary.failures, *summary.unfinished], "The run did not finish here. The summary above says why."
+                [*summary.failures, *summary.unfinished, *summary.pending],
+                "The run did not finish here. The summary above says why.",
             )
         }
 

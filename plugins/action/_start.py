@@ -23,7 +23,7 @@ from ..plugin_utils._variables.ansible_source import AnsibleSource, plain
 from ..plugin_utils._variables.check import Check
 from ..plugin_utils._variables.fleet_variables import CLOUD, DEFAULTS, REPORT_DIR
 from ..plugin_utils._variables.host_lists import host_list
-from ..plugin_utils._variables.host_variables import GUEST_TIMEOUT, OF_EACH_HOST, OF_NOVA
+from ..plugin_utils._variables.host_variables import DEPLOYER_APPLY, GUEST_TIMEOUT, OF_EACH_HOST, OF_NOVA
 
 _NOTHING_TO_DO = {
     "provision": "There is nothing to provision. Put the hosts that have GPUs in the group gpu_compute.",
@@ -55,7 +55,12 @@ class ActionModule(RoleAction):
         ):
             FleetReader(run, self.store, self.modules).list_servers()
         other_hosts = run.other_controllers if job.chooses_hosts else run.other_hosts
-        return {**run.settings, "has_cloud": run.has_cloud, "other_hosts": other_hosts}
+        return {
+            **run.settings,
+            "has_cloud": run.has_cloud,
+            "other_hosts": other_hosts,
+            "may_call_deployer": run.may_call_deployer and not self.modules.check_mode,
+        }
 
     def _require_means(self, run: Run) -> None:
         job = run.job
@@ -127,6 +132,7 @@ class ActionModule(RoleAction):
             or job.chooses_hosts
             or any(name in QUARANTINING for name in settings["gpu_repair_findings"])
             or (job.purpose is not None and _may_drain(source, in_run)),
+            may_call_deployer=job.variables in DEPLOYER_APPLY.jobs and _asks_for_calls(source, in_run),
             batch_sizes=_batch_sizes(job, choices),
         )
 
@@ -149,6 +155,11 @@ def _is_reinstatement(source: AnsibleSource, in_run: list[str]) -> bool:
 
 def _may_drain(source: AnsibleSource, in_run: Iterable[str]) -> bool:
     return any(not is_blank(source.value(host, "gpu_drain_moves")) for host in in_run)
+
+
+def _asks_for_calls(source: AnsibleSource, in_run: Iterable[str]) -> bool:
+    typed = (source.value(host, DEPLOYER_APPLY.name) for host in in_run)
+    return any(DEPLOYER_APPLY.parse(DEPLOYER_APPLY.name, each) for each in typed if not is_blank(each))
 
 
 def _batch_sizes(job: Job, choices: Mapping[str, Choice]) -> Any:

@@ -16,6 +16,11 @@ options:
     description: The stage.
     type: str
     required: true
+  only_before_call:
+    description: Whether only the hosts for which the deployer is about to be called take the stage.
+    type: bool
+    default: false
+    version_added: 0.3.0
 """
 
 EXAMPLES = r"""

@@ -30,6 +30,7 @@ _KINDS = {
     values.names: "a list of names",
     values.path: "a path",
     values.paths: "a list of paths",
+    values.program: "a path, or a name in `PATH`",
     values.release: "text",
     values.repairs: "a list of finding ids",
     values.seconds: "a whole number of seconds",

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from .ini import Document
 
-_BLANK = "***"
+BLANK = "***"
 _NAME = r"(?:passw(?:or)?d|passphrase|secret|token|_key)"
 _SETTING = re.compile(rf"""({_NAME}\\?['"]?\s?[=:]\s?)(?:'[^']*'|"[^"]*"|\S+)""", re.IGNORECASE)
 # To the last @ of the word, since a transport_url lists several hosts.
@@ -32,7 +32,7 @@ def passwords_in(documents: Iterable[Document]) -> frozenset[str]:
 
 
 def blanked(text: str, passwords: Iterable[str]) -> str:
-    text = _URL.sub(lambda url: f"://{_BLANK}@{url[1].rpartition('@')[2]}" if "@" in url[1] else url[0], text)
+    text = _URL.sub(lambda url: f"://{BLANK}@{url[1].rpartition('@')[2]}" if "@" in url[1] else url[0], text)
     for password in sorted(passwords, key=len, reverse=True):
-        text = text.replace(password, _BLANK)
-    return _SETTING.sub(rf"\1{_BLANK}", text)
+        text = text.replace(password, BLANK)
+    return _SETTING.sub(rf"\1{BLANK}", text)

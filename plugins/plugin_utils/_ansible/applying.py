@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from ...module_utils._model.errors import GpuError
 from ...module_utils._model.wording import listing
 from .._config.host_config import HostConfig
+from .._steps.calls import planned_call
 from .._steps.host import Reboot
 from .._steps.rounds import due_steps
 from .._steps.stages import Stage
@@ -57,13 +58,15 @@ class Applier:
         found = self._store.host(self._name).load() if self._name else None
         config = found[1] if found else HostConfig()
         reader = FleetReader(self._run, self._store, self._modules)
-        target = AnsibleTarget(self._modules, self._run, config, lambda: reader.read_again(self._label))
+        target = AnsibleTarget(
+            self._modules, self._run, config, probe=lambda: reader.read_again(self._label), terminal=self._terminal
+        )
         try:
             self._take_steps(stage, steps, target)
         finally:
             self._journal.restarted += target.restarted
         # A carried line that was refreshed changes the inputs of a host whose pools are all in place.
-        if not self._steps.pending:
+        if not (self._steps.pending or planned_call(self._steps)):
             self._terminal.show(f"{self._label}: {instruction}" for instruction in target.instructions)
         if stage is Stage.HARDWARE and self._name and not check_mode:
             self._journal.rounds.append(steps)

@@ -37,7 +37,7 @@ class AnsibleSite:
         self._terminal, self._reader = terminal, FleetReader(run, store, modules)
         found = store.host(name).load()
         self.config = found[1] if found else HostConfig()
-        self._target = AnsibleTarget(modules, run, self.config, self.probe)
+        self._target = AnsibleTarget(modules, run, self.config, probe=self.probe, terminal=terminal)
 
     def take(self, step: Step) -> None:
         with self._store.turn(alone=step.runs_alone):

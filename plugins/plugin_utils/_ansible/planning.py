@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -15,9 +16,11 @@ from .._plan.fleet.declared import check_unused_entries, flavors_to_rehearse
 from .._plan.fleet.leftovers import Leftovers, leftovers_of
 from .._plan.fleet.plan import FleetPlan, plan_fleet
 from .._plan.fleet.request import Request
+from .._plan.fleet.scope import about
 from .._plan.report import report_files
 from .._plan.sequence import sequence
 from .._provision import preview
+from .._provision.deployer_call import require_callable
 from .._provision.deployer_dir import Rehearsal, completed, rehearse
 from .._provision.draining import works_of
 from .._provision.driver_file import check_driver_file
@@ -48,9 +51,13 @@ class Planner:
         snapshot = self._reader.take_snapshot(strict=True)
         self._store.snapshot_is_outdated.save(False)
         request = self._request(snapshot)
+        for survey in request.surveys:
+            with about(survey.name):
+                require_callable(survey, os.environ)
         plan, steps, rehearsal = self._checked_plan(request)
         flavors_differ = self._rehearse_flavors(plan)
-        foreseen = first_round_only(plan, steps) if self._run.job.is_repair else self._forecast(request, plan, steps)
+        is_repair = self._run.job.is_repair
+        foreseen = first_round_only(plan, steps) if is_repair else self._forecast(request, plan, steps, rehearsal)
         notes = self._judge(snapshot, foreseen)
 
         shown = preview.shown_steps(foreseen, self._run.job.shown_stages, _idle_test(rehearsal, flavors_differ))
@@ -64,17 +71,19 @@ class Planner:
         for name, own in shown.items():
             all_shown.setdefault(name, []).extend(each.step for each in own)
         self._store.shown_steps.save(all_shown)
+        if self._run.may_call_deployer and self._modules.check_mode:
+            self._store.foreseen_pending.save(preview.pending_after_calls(foreseen, steps))
         self._save(steps)
 
     def update(self) -> None:
         """Plan again after a round, from what the changed hosts show now."""
         snapshot = self._reader.take_snapshot(strict=True)
         request = self._request(snapshot)
-        plan, steps, _ = self._checked_plan(request)
+        plan, steps, rehearsal = self._checked_plan(request)
         is_certain = not any(host.provisional or host.preparation.is_needed for host in plan.scope.hosts)
         notes = []
         if is_certain and self._judges and not self._store.plan_is_judged.load():
-            notes = self._judge(snapshot, self._forecast(request, plan, steps))
+            notes = self._judge(snapshot, self._forecast(request, plan, steps, rehearsal))
 
         rows = preview.rows_by_host(Forecast(plan=plan))
         changed = {name: rows[name] for name in rows if self._store.journal(name).load().rounds}
@@ -123,7 +132,9 @@ class Planner:
         for host in plan.scope.hosts:
             if driver := host.preparation.install:
                 check_driver_file(driver)
-        steps = sequence(plan, boot_code=_boot_archive.digest(), check_mode=request.check_mode)
+        steps = sequence(
+            plan, boot_code=_boot_archive.digest(), check_mode=request.check_mode, is_written=rehearsal.is_written
+        )
         write_report(self._run.report_dir, report_files(plan))
         self._terminal.warn([*rehearsal.warnings, *warnings])
         return plan, steps, rehearsal
@@ -138,8 +149,8 @@ class Planner:
         with self._modules.cloud_call(gpu_flavor, check_mode=True, flavors=flavors, recreate=recreate) as call:
             return bool(gpu_flavor.work(call)["changed"]) or any(host.provisional for host in plan.scope.hosts)
 
-    def _forecast(self, request: Request, plan: FleetPlan, steps: FleetSteps) -> Forecast:
-        foreseen = forecast(request, plan, steps, _boot_archive.digest())
+    def _forecast(self, request: Request, plan: FleetPlan, steps: FleetSteps, rehearsal: Rehearsal) -> Forecast:
+        foreseen = forecast(request, plan, steps, _boot_archive.digest(), rehearsal.is_written)
         self._terminal.warn([foreseen.warning] if foreseen.warning else [])
         return foreseen
 

@@ -64,6 +64,13 @@ class FleetReader:
             return facts
         raise GpuError(f"{name} could not be read.")
 
+    def probe(self, name: str, config: HostConfig) -> HostFacts:
+        """Nothing is stored, so the plan goes on from the earlier reading."""
+        found = self._survey(self._blank_record(name), config, probes=True)
+        if not found["facts"]:
+            raise GpuError(f"{name} could not be read. {found['error']}")
+        return from_data(HostFacts, found["facts"])
+
     def _read(self, blank: HostRecord, config: HostConfig, slot: HostSlot, *, probes: bool) -> object:
         """Returns the facts as plain data."""
         record = replace(

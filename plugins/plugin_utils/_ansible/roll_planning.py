@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -21,8 +22,12 @@ from .._maintenance.roll import schedule
 from .._maintenance.summary import RollSummary
 from .._maintenance.turn import Purpose, Round, Turn, Work
 from .._plan.fleet.scope import about
+from .._provision.deployer_call import require_callable
 from .._provision.driver_file import check_driver_file
+from .._provision.unapplied_inputs import call_in_turn
+from .._steps.deployer import CallDeployer
 from .._verify.batches import chosen_flavors
+from .deploying import survey_for_call
 from .maintaining import health_policy
 from .modules import Modules
 from .reader import FleetReader
@@ -41,6 +46,15 @@ def work_of(record: HostRecord, config: HostConfig) -> Work:
     return Work(moves=moves, driver=driver)
 
 
+def _deployer_call(record: HostRecord, config: HostConfig) -> CallDeployer | None:
+    if not config.call_options or record.error:
+        return None
+    survey = survey_for_call(record, config)
+    with about(record.name):
+        require_callable(survey, os.environ)
+        return call_in_turn(survey)
+
+
 class RollPlanner:
     def __init__(self, *, run: Run, store: RunStore, modules: Modules, terminal: Terminal) -> None:
         self._run, self._store, self._modules, self._terminal = run, store, modules, terminal
@@ -53,6 +67,7 @@ class RollPlanner:
                 work_of(self._reader.record(name), configs.get(name, HostConfig())),
                 obstacle=self._store.driver_objection(name).load(),
                 tasks=self._run.settings["gpu_maintain_tasks"] or None,
+                deployer_call=_deployer_call(self._reader.record(name), configs.get(name, HostConfig())),
             )
             for name in names
             if name in self._run.compute_names

@@ -13,7 +13,7 @@ from .._audit.policy import parse_acceptances, parse_fail_on
 from .._maintenance.turn import Purpose
 from .._steps.stages import Stage
 
-_PROVISIONING = (Stage.HARDWARE, Stage.COMPUTE, Stage.PLACEMENT, Stage.CONTROLLER, Stage.FLAVORS)
+_PROVISIONING = tuple(stage for stage in Stage if stage not in (Stage.REPAIR, Stage.CLEAN_UP))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,6 +93,7 @@ class Run:
     cloud_host: str | None  # the host to take gpu_cloud from, where some hosts lack it
     is_reinstatement: bool = False
     reads_all_computes: bool = False  # also those outside the run, to which guests may move or whose cards count
+    may_call_deployer: bool = False  # whether any of its hosts has gpu_nova_deployer_apply
     batch_sizes: Sequence[int | str] | None = None  # of a roll; None makes the hosts one batch
 
     @cached_property

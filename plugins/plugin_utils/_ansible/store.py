@@ -26,8 +26,9 @@ from .._fleet.snapshot import HostRecord, Snapshot
 from .._maintenance.roll import Schedule
 from .._maintenance.turn import Turn
 from .._provision.preview import Rows
+from .._steps.calls import CallHistory
 from .._steps.journal import Journal
-from .._steps.stages import HostSteps
+from .._steps.stages import HostSteps, Pending
 from .._steps.step import Step
 from .run import Run
 
@@ -78,6 +79,9 @@ class RunStore:
         # By host and address, why a repair quarantines the card.
         self.faulty_cards = Slot[dict[str, dict[str, str]]](folder / "faulty-cards", dict)
         self.failed_host = Slot[str | None](folder / "failed-host", lambda: None)
+        self.calls = Slot(folder / "calls", CallHistory)  # of the deployer
+        # By host, what would still be pending after the calls of the deployer that a preview shows.
+        self.foreseen_pending = Slot[dict[str, tuple[Pending, ...]]](folder / "foreseen-pending", dict)
         self.schedule = Slot[Schedule | None](folder / "schedule", lambda: None)
         self.inquiry = Slot[Inquiry | None](folder / "inquiry", lambda: None)
         self.takes_batches = Slot(folder / "takes-batches", bool)  # False in check mode

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
+
+from ansible import constants
 
 from ...module_utils._cloud import aggregates, limit_changes, retirement
 from ...module_utils._cloud.api import poll
@@ -26,13 +29,16 @@ from ...modules import (
 )
 from .._config.host_config import HostConfig
 from .._config.host_options import Driver
+from .._deployers.calling import CallOptions
 from .._deployers.change import DeployerChange
+from .._provision.deployer_call import Surroundings, call_deployer, without_passwords_of
 from .._provision.deployer_dir import write_inputs
 from .._steps.target import ComputeService, FlavorEntry, NovaEdit, ProviderChange, ProviderState
 from .driver_copy import DRIVER_COPY, driver_on_host
 from .maintenance_target import AnsibleMaintenance
 from .modules import Modules
 from .run import Run
+from .terminal import Terminal
 
 _REBOOT_SECONDS = 1800
 _CLOUD_SECONDS = 300
@@ -41,12 +47,17 @@ _HAS_BOOTED = "systemctl is-system-running | grep -Ex 'running|degraded'"
 
 
 class AnsibleTarget:
-    def __init__(self, modules: Modules, run: Run, config: HostConfig, probe: Callable[[], HostFacts]) -> None:
-        self._modules, self._run, self._config = modules, run, config
+    def __init__(
+        self, modules: Modules, run: Run, config: HostConfig, *, probe: Callable[[], HostFacts], terminal: Terminal
+    ) -> None:
+        self._modules, self._run, self._config, self._probe, self._terminal = modules, run, config, probe, terminal
         self.maintenance = AnsibleMaintenance(modules, run, config, probe)
         self.check_mode = modules.check_mode
         self.restarted: list[str] = []
         self.instructions: list[str] = []  # for the operator, on how to apply inputs that have changed
+
+    def read_host(self) -> HostFacts:
+        return self._probe()
 
     def set_up_kernel(self, *, iommu: bool | None, allow_unsafe_interrupts: bool | None) -> None:
         self._modules.on_host("gpu_kernel", iommu=iommu, allow_unsafe_interrupts=allow_unsafe_interrupts)
@@ -133,7 +144,13 @@ class AnsibleTarget:
         written = write_inputs(change, check_mode=self.check_mode)
         self._modules.note({"changed": bool(written.diffs), "diff": written.diffs})
         if written.diffs:
-            self.instructions.append(f"{written.instruction}.")
+            self.instructions.append(f"{without_passwords_of(self._config, written.instruction)}.")
+
+    def call_deployer(self, changes: Sequence[DeployerChange], options: CallOptions) -> None:
+        self._modules.note({"changed": True})
+        if not self.check_mode:
+            surroundings = Surroundings(environment=os.environ, has_log=bool(constants.DEFAULT_LOG_PATH))
+            call_deployer(changes, options, surroundings, show=lambda line: self._terminal.show([line]))
 
     def disable_compute_service(self, service: ComputeService) -> None:
         self._modules.on_cloud(

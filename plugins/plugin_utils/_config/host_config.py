@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from .._deployers.calling import CallOptions
 from .moves import Move
 
 
@@ -22,6 +23,7 @@ class HostConfig:
     deployer_dir: str = ""
     deployer_host: str = ""
     deployer_args: str = ""
+    call_options: CallOptions | None = None  # None unless the run calls the deployer
     node_set: str = ""
     node_set_service: str = ""
 

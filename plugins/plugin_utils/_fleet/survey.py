@@ -13,6 +13,7 @@ from ...module_utils._model.nova import NEVER_EDITED, PACKAGES, SUNBEAM, NovaHos
 from ...module_utils._model.release import NEWEST, Release, parse_release
 from ...module_utils._model.wording import suggest
 from .._config.host_config import HostConfig
+from .._deployers.calling import CallOptions
 from .._deployers.change import EDPM, INPUT_DEPLOYERS, KOLLA, Destination
 from .._deployers.tools import TOOLS, Tool
 from .snapshot import HostRecord
@@ -42,6 +43,7 @@ class Survey:
     faulty_cards: dict[str, str] = field(default_factory=dict)  # those that a repair takes out, with the reasons
     host_options: dict[str, Any] | None = None  # as typed; without them, the host is planned as it is
     is_leaving: bool = False  # whether it gives up all its pools' cards
+    call_options: CallOptions | None = None  # None unless the run calls the deployer
     node_set_service: str = ""
 
     @cached_property
@@ -143,6 +145,7 @@ def survey_of(
         deployer_args=config.deployer_args,
         node_set=config.node_set,
         node_set_service=config.node_set_service,
+        call_options=config.call_options,
         quarantine=config.quarantine,
         reinstate=config.reinstate,
         quarantine_only=dead_cards is not None,

@@ -54,6 +54,8 @@ def _host_lines(fleet: Fleet, turn: Turn, forecast: HostForecast | None) -> Iter
         yield "The host would be skipped, and none of its guests moved."
     elif turn.purpose.reboots:
         yield f"Then: {listing(_work(fleet, turn))}."
+        if turn.work.deployer_call:
+            yield f"Between the reboot and the audit: {turn.work.deployer_call}."
     elif not forecast.departures:
         yield "No guest has to move."
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from ...module_utils._model.wording import counted, listing, some_hosts
 from .._config.moves import Move
+from .._steps.deployer import CallDeployer
 from .._steps.host import Reboot
 from .._steps.servers import EndMove, StartServers, StopServers
 from .._steps.service import EnableService
@@ -36,6 +37,11 @@ class RollSummary:
         return found
 
     @property
+    def pending(self) -> dict[str, list[str]]:
+        """The hosts for which the deployer was called in vain, with the reasons."""
+        return {name: [turn.pending] for name, turn in self.turns.items() if turn.pending}
+
+    @property
     def rebooted(self) -> list[str]:
         return self._that_took(Reboot)
 
@@ -59,6 +65,8 @@ class RollSummary:
         )
         if self.schedule.purpose.reboots:
             yield f"Rebooted: {some_hosts(self.rebooted)}."
+        if applied := self._that_took(CallDeployer):
+            yield f"The deployer has applied its inputs on: {some_hosts(applied)}."
         if self.schedule.purpose is Purpose.DRAIN:
             yield from self._drained()
         else:
@@ -70,6 +78,7 @@ class RollSummary:
         if roll := self.schedule.carries_on:
             yield f"Done earlier, in the roll that began at {roll.began}: {some_hosts(self.schedule.done_earlier)}."
         yield from _section("Not drained:" if self.schedule.purpose is Purpose.DRAIN else "Skipped:", self.unfinished)
+        yield from _section("Pending:", self.pending)
         yield from _section("Failed, and still disabled:", {name: [text] for name, text in self.failures.items()})
         for name, turn in self.turns.items():
             if turn.progress.stopped:
@@ -107,6 +116,8 @@ class RollSummary:
             return f"allow more in gpu_drain_moves, or make room, and {again}. To give up, run gpufleet.compute.resume."
         if self.unfinished:
             return f"once those hosts can be read, {again}."
+        if self.pending:
+            return "remove the cause, and run gpufleet.compute.provision, which calls the deployer without a reboot."
         if drained := [name for name, turn in self.turns.items() if turn.progress.is_drained]:
             return f"when your work is done, run gpufleet.compute.resume --limit {','.join(drained)}."
         rolls = (turn.progress.roll for turn in self.turns.values() if purpose is Purpose.RESUME)

@@ -10,6 +10,7 @@ from ...module_utils._model.hardware import HostFacts
 from ...module_utils._model.maintenance import DRAIN_REASON, ROLL_REASON, Phase, Progress
 from .._config.host_options import Driver
 from .._config.moves import Move
+from .._steps.deployer import CallDeployer
 from .._steps.servers import EndMove
 from .._steps.step import Step
 from .._steps.target import ComputeService
@@ -39,6 +40,7 @@ class Work:
     sets_kernel_arguments: bool = False
     aim: str = "finish the maintenance"  # of the reboot
     obstacle: str | None = None  # what the check of the driver has found
+    deployer_call: CallDeployer | None = None  # as it was needed before the roll
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,6 +77,7 @@ class Turn:
     skipped_because: str | None = None  # as found before the roll, or by an earlier run of it
     staying: list[str] = field(default_factory=list)  # the servers that do not run, and remain on the host
     failure: str | None = None
+    pending: str | None = None  # why the deployer has not applied its inputs
     done: list[Step] = field(default_factory=list)
 
     @property
@@ -87,6 +90,10 @@ class Turn:
         if self.purpose is Purpose.RESUME:
             return bool(self.progress.moving) and not (self.failure or self.blockers)
         return self.is_going_on
+
+    @property
+    def needs_deployer(self) -> bool:
+        return bool(self.work.deployer_call) and self.has_rebooted and not (self.failure or self.blockers)
 
     @property
     def needs_tasks(self) -> bool:

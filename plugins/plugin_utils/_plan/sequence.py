@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 
 from ...module_utils._cards.reconcile import layout_after
@@ -29,6 +29,7 @@ from .._steps.stages import FleetSteps, HostSteps, Pending, PendingReason, Stage
 from .._steps.step import Step
 from .._steps.target import ComputeService, NovaEdit
 from . import summaries
+from .deployer_calls import calls_for
 from .fleet.deployer_changes import DeployerChanges, waits_to_withdraw
 from .fleet.leftovers import Leftovers
 from .fleet.plan import FleetPlan, needs
@@ -39,9 +40,16 @@ from .providers import expected_providers
 from .ready_flavors import flavor_steps
 from .sharing_steps import around_flavors, joining_steps
 
+InputsTest = Callable[[DeployerChange], bool]
 
-def sequence(plan: FleetPlan, *, boot_code: str = "", check_mode: bool = False) -> FleetSteps:
-    """`boot_code` is the digest of the archive that the boot unit should run."""
+
+def sequence(
+    plan: FleetPlan, *, boot_code: str = "", check_mode: bool = False, is_written: InputsTest = lambda _: True
+) -> FleetSteps:
+    """`boot_code` is the digest of the archive that the boot unit should run.
+
+    `is_written` tells whether a deployer's inputs hold a change already.
+    """
     deployers = DeployerChanges(plan)
     computes = {host.survey.name: _ComputeSequence(plan, host, deployers, boot_code) for host in plan.scope.hosts}
     changing = {name for name, compute in computes.items() if compute.card_steps}
@@ -49,7 +57,8 @@ def sequence(plan: FleetPlan, *, boot_code: str = "", check_mode: bool = False) 
     unready = () if check_mode else deployers.waiting_for_cards(changing)
     joining = joining_steps(plan)
     hosts = {
-        name: compute.steps(joining.get(name), writes_inputs=name not in unready) for name, compute in computes.items()
+        name: compute.steps(joining.get(name), is_written, writes_inputs=name not in unready)
+        for name, compute in computes.items()
     }
     waiting = {name for name, steps in hosts.items() if not all(each.holds_up_only_a_card for each in steps.pending)}
 
@@ -60,9 +69,11 @@ def sequence(plan: FleetPlan, *, boot_code: str = "", check_mode: bool = False) 
         controllers_wait |= bool(pending)
         own = hosts.get(survey.name, HostSteps())
         control = tuple(_controller_steps(plan, survey, deployers, pause, waits=bool(pending)))
+        inputs = deployers.due_for_controller(survey) if _waits_for_deployer(pending) else None
+        calls = tuple(calls_for(survey, inputs, pause))
         hosts[survey.name] = replace(
             own,
-            by_stage={**own.by_stage, Stage.CONTROLLER: control},
+            by_stage={**own.by_stage, Stage.CONTROLLER: control, Stage.CONTROLLER_DEPLOYER: calls},
             pending=tuple({each.text: each for each in (*own.pending, *pending)}.values()),
         )
 
@@ -89,7 +100,7 @@ class _ComputeSequence:
         self.pause = _pause(plan, host)
         self.card_steps = () if self._prepares else self._card_steps()
 
-    def steps(self, isolation: Step | None, *, writes_inputs: bool) -> HostSteps:
+    def steps(self, isolation: Step | None, is_written: InputsTest, *, writes_inputs: bool) -> HostSteps:
         pending = compute_pending(self._plan, self._host, self._deployers)
         offers = self._may_change and all(each.holds_up_only_a_card for each in pending)
         held = (f"{card.layout.address} is left as it is. {card.trouble}" for card in self._host.held_cards)
@@ -97,6 +108,7 @@ class _ComputeSequence:
             by_stage={
                 Stage.HARDWARE: tuple(self._hardware()),
                 Stage.COMPUTE: (*([isolation] if isolation else []), *self._compute(writes_inputs)),
+                Stage.DEPLOYER: tuple(self._deployer(pending, is_written)) if writes_inputs else (),
                 Stage.PLACEMENT: tuple(self._placement()) if offers else (),
                 Stage.CLEAN_UP: tuple(self._clean_up()) if offers and not self._host.held_cards else (),
             },
@@ -198,6 +210,14 @@ class _ComputeSequence:
         if writes_inputs and (inputs := self._deployers.due_for_compute(self._host)):
             yield _write_inputs(self._survey, inputs)
 
+    def _deployer(self, pending: Sequence[Pending], is_written: InputsTest) -> Iterator[Step]:
+        inputs = self._deployers.due_for_compute(self._host) if self._survey.call_options else None
+        # Nova's settings do not show that the block has left the inputs, so only the run that removes it can tell.
+        removes_block = inputs and inputs.drops_block and not is_written(inputs)
+        if _waits_for_deployer(pending) or removes_block:
+            withdrawn = self._host.withdrawal.devices if waits_to_withdraw(self._host) else None
+            yield from calls_for(self._survey, inputs, self.pause, withdrawn)
+
     def _placement(self) -> Iterator[Step]:
         if providers := expected_providers(self._plan, self._host):
             fenced = {provider.name for provider in self._host.now.providers if provider.fenced}
@@ -221,7 +241,7 @@ class _ComputeSequence:
             edit=NovaEdit(change=change, restart_stale=restart_stale, force=self._survey.overrules_detection),
             pause=self.pause,
             summary=summaries.of_settings(self._survey, change, [Service.COMPUTE]),
-            starts_reporting=_starts_reporting(self._survey, change),
+            starts_reporting=summaries.starts_reporting(self._survey, change),
         )
 
 
@@ -242,6 +262,10 @@ def _controller_steps(
         yield _write_inputs(survey, inputs)
 
 
+def _waits_for_deployer(pending: Sequence[Pending]) -> bool:
+    return any(each.is_for_the_deployer for each in pending)
+
+
 def _leftover_steps(leftovers: Leftovers) -> Iterator[Step]:
     if leftovers.flavors:
         entries = tuple({"name": name, "state": "absent"} for name in leftovers.flavors)
@@ -255,12 +279,8 @@ def _write_inputs(survey: Survey, inputs: DeployerChange) -> Step:
     return WriteDeployerInputs(
         change=inputs,
         summary=summaries.of_settings(survey, inputs.change, services),
-        starts_reporting=_starts_reporting(survey, inputs.change),
+        starts_reporting=summaries.starts_reporting(survey, inputs.change),
     )
-
-
-def _starts_reporting(survey: Survey, change: NovaChange) -> bool:
-    return bool(change.report_in_placement) and not survey.settings(Service.COMPUTE).report_in_placement
 
 
 def _pause(plan: FleetPlan, host: HostPlan) -> Pause:

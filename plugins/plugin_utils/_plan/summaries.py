@@ -60,13 +60,19 @@ def of_withdrawal(host: HostPlan) -> str | None:
     return f"withdraw devices of {listing(cards)}" if cards else None
 
 
-def of_settings(survey: Survey, change: NovaChange, services: Sequence[Service]) -> str:
+def of_settings(
+    survey: Survey, change: NovaChange, services: Sequence[Service], *, if_unchanged: str = "keep the present settings"
+) -> str:
     parts: dict[str, None] = {}
     for service in services:
         before = survey.settings(service)
         after = apply_change(before, change, service, survey.release.major)
         parts.update(dict.fromkeys((*_of_devices(before, after), *_of_scheduling(before, after, change))))
-    return ", ".join(parts) or "keep the present settings"
+    return ", ".join(parts) or if_unchanged
+
+
+def starts_reporting(survey: Survey, change: NovaChange) -> bool:
+    return bool(change.report_in_placement) and not survey.settings(Service.COMPUTE).report_in_placement
 
 
 def _of_devices(before: Settings, after: Settings) -> Iterator[str]:

@@ -9,13 +9,16 @@ from dataclasses import dataclass, field, replace
 from ...module_utils._model.errors import GpuError
 from .._plan.fleet.plan import FleetPlan, plan_fleet
 from .._plan.fleet.request import Request
-from .._plan.sequence import sequence
-from .._steps.nova import ConfigureCompute
+from .._plan.sequence import InputsTest, sequence
+from .._steps.nova import ConfigureCompute, WriteDeployerInputs
 from .._steps.runner import steps_in_order
-from .._steps.stages import FleetSteps, HostSteps, Stage
+from .._steps.stages import FleetSteps, HostSteps, Pending, Stage
 from .._steps.step import Step
 from .predicted_cards import can_predict
 from .predicted_fleet import PredictedFleet, PredictedTarget
+
+_OF_COMPUTES = (Stage.HARDWARE, Stage.COMPUTE, Stage.DEPLOYER, Stage.PLACEMENT)
+_OF_CONTROLLERS = (Stage.CONTROLLER, Stage.CONTROLLER_DEPLOYER)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,14 +37,17 @@ class Forecast:
     guessed: dict[str, list[str]] = field(default_factory=dict)  # by host, the cards whose VFs are still off
     unknown: set[str] = field(default_factory=set)  # those that must change before more can be said
     waiting: set[str] = field(default_factory=set)  # those that end up pending, or with a card that guests hold
+    pending: dict[str, tuple[Pending, ...]] = field(default_factory=dict)  # by host, at the end
     warning: str | None = None
 
 
-def forecast(request: Request, plan: FleetPlan, steps: FleetSteps, boot_code: str) -> Forecast:
+def forecast(
+    request: Request, plan: FleetPlan, steps: FleetSteps, boot_code: str, is_written: InputsTest = lambda _: True
+) -> Forecast:
     if not any(any(each) for each in (*steps.hosts.values(), steps.cloud)):
         return Forecast(plan=plan)
     try:
-        return _Forecaster(request, plan, boot_code).run(steps)
+        return _Forecaster(request, plan, boot_code, is_written).run(steps)
     except GpuError as error:
         # A guess may be the cause, and so this refuses nothing. The run plans again with what it finds.
         warning = f"Once the cards have changed, the run may stop with this error: {error}"
@@ -66,8 +72,16 @@ def _as_planned(steps: HostSteps, stages: Sequence[Stage]) -> list[ForeseenStep]
     ]
 
 
+def _repeats_applied_inputs(step: Step, own: HostSteps, earlier: Sequence[ForeseenStep]) -> bool:
+    """Each plan has the step that writes a host's inputs, also the one after the last call of the deployer."""
+    is_after_call = bool(earlier) and earlier[-1].stage is Stage.DEPLOYER
+    is_final = step in own.of(Stage.COMPUTE) and not own.of(Stage.DEPLOYER)
+    return isinstance(step, WriteDeployerInputs) and is_after_call and is_final
+
+
 class _Forecaster:
-    def __init__(self, request: Request, plan: FleetPlan, boot_code: str) -> None:
+    def __init__(self, request: Request, plan: FleetPlan, boot_code: str, is_written: InputsTest) -> None:
+        self._is_written = is_written
         self._fleet = PredictedFleet(request, boot_code)
         self._result = Forecast(plan=plan, first_plan=plan, fleet=self._fleet)
         self._steps = FleetSteps()
@@ -79,18 +93,22 @@ class _Forecaster:
             own = self._steps.of_host(name) if name else self._steps.cloud
             stage = next(stage for stage in Stage if step in own.of(stage))
             # The controllers and the flavors depend on all hosts.
-            follows_guess = name in result.guessed or stage in (Stage.CONTROLLER, Stage.FLAVORS)
+            follows_guess = name in result.guessed or stage in (*_OF_CONTROLLERS, Stage.FLAVORS)
             at_first = steps.of_host(name) if name else steps.cloud
             is_expected = self._has_guessed and follows_guess and step not in at_first.of(stage)
-            result.steps[name].append(ForeseenStep(step=step, stage=stage, is_expected=is_expected))
+            if not _repeats_applied_inputs(step, own, result.steps[name]):
+                result.steps[name].append(ForeseenStep(step=step, stage=stage, is_expected=is_expected))
             step.run(PredictedTarget(self._fleet, name))
         result.waiting = {name for name, own in self._steps.hosts.items() if own.pending or own.held}
+        result.pending = {name: own.pending for name, own in self._steps.hosts.items()}
         return result
 
     def _plan_again(self) -> FleetSteps:
         self._has_guessed = bool(self._result.guessed)
         self._result.plan = plan_fleet(self._fleet.request())
-        return self._predictable(sequence(self._result.plan, boot_code=self._fleet.boot_code, check_mode=True))
+        return self._predictable(
+            sequence(self._result.plan, boot_code=self._fleet.boot_code, check_mode=True, is_written=self._is_written)
+        )
 
     def _predictable(self, steps: FleetSteps) -> FleetSteps:
         """A host that cannot be predicted has its steps listed once, and then stays as it is."""
@@ -99,9 +117,11 @@ class _Forecaster:
             name, own = host.survey.name, steps.of_host(host.survey.name)
             if name not in result.unknown and own.of(Stage.HARDWARE) and not can_predict(host):
                 result.unknown.add(name)
-                result.steps[name] += _as_planned(own, (Stage.HARDWARE, Stage.COMPUTE, Stage.PLACEMENT))
+                result.steps[name] += _as_planned(own, _OF_COMPUTES)
             if name in result.unknown:
-                hosts[name] = HostSteps(by_stage={Stage.CONTROLLER: own.of(Stage.CONTROLLER)}, pending=own.pending)
+                hosts[name] = HostSteps(
+                    by_stage={stage: own.of(stage) for stage in _OF_CONTROLLERS}, pending=own.pending
+                )
             elif host.provisional and own.changes_cards:
                 result.guessed.setdefault(name, [card.layout.address for card in host.cards if card.provisional])
         self._steps = replace(steps, hosts=hosts)

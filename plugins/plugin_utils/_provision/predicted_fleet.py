@@ -16,6 +16,7 @@ from ...module_utils._model.nova import ServiceConfig
 from ...module_utils._model.quarantine import Quarantined, with_records
 from ...module_utils._nova_conf.merge import apply_change
 from .._config.host_options import Driver
+from .._deployers.calling import CallOptions
 from .._deployers.change import DeployerChange
 from .._fleet.snapshot import Snapshot
 from .._nova.names import provider_device
@@ -84,6 +85,9 @@ class PredictedTarget:
     def _facts(self, facts: HostFacts) -> None:
         self._fleet.surveys[self._name] = replace(self._fleet.surveys[self._name], facts=facts)
 
+    def read_host(self) -> HostFacts:
+        return self._facts
+
     def lay_out_cards(self, layouts: Sequence[CardLayout]) -> None:
         self._facts = facts_after(self._facts, layouts, self._fleet.surveys[self._name].release)
 
@@ -112,21 +116,25 @@ class PredictedTarget:
         self._facts = replace(self._facts, quarantine=staying)
 
     def configure_nova(self, edit: NovaEdit) -> bool:
+        self._restart_with(edit, needs_unit=True)
+        return True
+
+    def _restart_with(self, edit: NovaEdit, *, needs_unit: bool) -> None:
         survey = self._fleet.surveys[self._name]
 
         def edited(config: ServiceConfig) -> ServiceConfig:
             settings = apply_change(config.settings, edit.change, config.service, survey.release.major)
-            is_stale = config.stale and config.without_unit
-            return replace(
-                config,
-                settings=settings,
-                restart_pending=False,
-                stale=is_stale or (config.without_unit and settings != config.settings),
-            )
+            is_stale = needs_unit and config.without_unit and (config.stale or settings != config.settings)
+            return replace(config, settings=settings, restart_pending=False, stale=is_stale)
 
         services = tuple(edited(each) if each.service in edit.services else each for each in survey.nova.services)
         self._fleet.surveys[self._name] = replace(survey, nova=replace(survey.nova, services=services))
-        return True
+
+    def call_deployer(self, changes: Sequence[DeployerChange], options: CallOptions) -> None:
+        """A preview calls it for each host by itself."""
+        for wanted in changes:
+            services = tuple(running.service for running in wanted.services)
+            self._restart_with(NovaEdit(change=wanted.change, services=services), needs_unit=False)
 
     def change_providers(self, changes: Sequence[ProviderChange], *, temporary: bool = False) -> None:
         providers = self._fleet.providers

@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from .._plan.table import LEFT_ALONE, card_rows, table_of
-from .._steps.stages import Stage
+from .._steps.deployer import CallDeployer
+from .._steps.stages import FleetSteps, Pending, Stage
 from .._steps.step import Step
 from .forecast import Forecast, ForeseenStep
 
@@ -51,6 +52,16 @@ def plan_lines(forecast: Forecast, steps: Mapping[str | None, Sequence[ForeseenS
     if forecast.guessed:
         lines.append(_EXPECTED)
     return lines
+
+
+def pending_after_calls(forecast: Forecast, first: FleetSteps) -> dict[str, tuple[Pending, ...]]:
+    """A host that cannot be predicted still waits for its deployer in the forecast, although the run would call it."""
+    found = {}
+    for name, own in first.hosts.items():
+        is_called = any(isinstance(each.step, CallDeployer) for each in forecast.steps.get(name, ()))
+        pending = forecast.pending.get(name, own.pending)
+        found[name] = tuple(each for each in pending if not (is_called and each.is_for_the_deployer))
+    return found
 
 
 def changed_rows(before: Mapping[str, Rows], now: Mapping[str, Rows]) -> list[str]:

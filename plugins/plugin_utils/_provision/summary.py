@@ -8,8 +8,10 @@ from dataclasses import dataclass, field
 
 from ...module_utils._model.wording import listing, some_hosts
 from .._maintenance.summary import RollSummary
+from .._steps.calls import CallHistory, helpful_calls, planned_call, why_unfinished
 from .._steps.host import Reboot
 from .._steps.journal import Journal
+from .._steps.stages import HostSteps
 from .._steps.step import Step
 
 # By host, or under None for the cloud.
@@ -29,6 +31,7 @@ class Summary:
     stopped: Texts = field(default_factory=dict)  # the guests that a reboot stops
     maintenance: Sequence[str] = ()  # the lines about hosts that were drained for their reboots
     pending: Texts = field(default_factory=dict)
+    left_by_deployer: list[str] = field(default_factory=list)  # pending, although the run was to call it
     held: Texts = field(default_factory=dict)
     failed: Texts = field(default_factory=dict)
     audit: str | None = None
@@ -38,6 +41,21 @@ class Summary:
         self.changed = {name: journal.changed for name, journal in journals.items()}
         self.restarted = {name: journal.restarted for name, journal in journals.items()}
         self.stopped = {name: journal.stopped_guests for name, journal in journals.items()}
+
+    def add_calls(
+        self, steps: Mapping[str, HostSteps], journals: Mapping[str | None, Journal], history: CallHistory
+    ) -> None:
+        """What the calls of the deployer have changed, and why they have not finished a host."""
+        changed, restarted, pending = dict(self.changed), dict(self.restarted), dict(self.pending)
+        for name, own in steps.items():
+            left, attempts = planned_call(own), journals[name].attempts
+            done = helpful_calls(left, attempts)
+            changed[name] = [*changed.get(name, ()), *(step.subject for step in done)]
+            restarted[name] = [*restarted.get(name, ()), *(program for step in done for program in step.restarts)]
+            if reason := why_unfinished(left, attempts, history):
+                pending[name] = [reason, *pending.get(name, ())]
+                self.left_by_deployer.append(name)
+        self.changed, self.restarted, self.pending = changed, restarted, pending
 
     def add_preview(self, steps: Mapping[str | None, Sequence[Step]]) -> None:
         self.changed = {name: [step.subject for step in own] for name, own in steps.items()}
@@ -93,6 +111,8 @@ class Summary:
             return f"run the role gpufleet.compute.{self.next_role}, if your playbook does not do so next."
         if any(self.failed.values()):
             return f"remove the cause of each failure, and {again}."
+        if self.left_by_deployer:
+            return f"remove what keeps the deployer from applying its inputs, and {again}."
         if any(self.pending.values()):
             return f"do what the pending hosts need, and {again}."
         if any(self.held.values()):

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from .calls import Attempt
 from .step import Step
 
 
 @dataclass(kw_only=True)
 class Journal:
     rounds: list[tuple[Step, ...]] = field(default_factory=list)
+    attempts: list[Attempt] = field(default_factory=list)  # to have the deployer apply its inputs
     changed: list[str] = field(default_factory=list)  # the subjects of the steps that changed something
     restarted: list[str] = field(default_factory=list)
     stopped_guests: list[str] = field(default_factory=list)  # by a reboot

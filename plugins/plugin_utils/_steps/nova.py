@@ -11,7 +11,7 @@ from .._deployers.change import DeployerChange
 from .step import Step
 from .target import ComputeService, NovaEdit, Target
 
-_REPORTING_STAYS = "once it has reported PCI devices, nova-compute needs report_in_placement to start"
+REPORTING_STAYS = "once it has reported PCI devices, nova-compute needs report_in_placement to start"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,11 +23,20 @@ class Pause:
 
     @contextlib.contextmanager
     def held(self, target: Target) -> Iterator[None]:
+        with self.ended_after(target):
+            self.begin(target)
+            yield
+
+    def begin(self, target: Target) -> None:
+        if self.service and not target.check_mode:
+            target.disable_compute_service(self.service)
+
+    @contextlib.contextmanager
+    def ended_after(self, target: Target) -> Iterator[None]:
         if self.service is None or target.check_mode:
             yield
             return
         try:
-            target.disable_compute_service(self.service)
             yield
         except GpuError as error:
             self._end_after(error, target, self.service)
@@ -57,7 +66,7 @@ class ConfigureCompute(Step):
 
     @property
     def irreversible_because(self) -> str | None:
-        return _REPORTING_STAYS if self.starts_reporting else None
+        return REPORTING_STAYS if self.starts_reporting else None
 
     def describe(self) -> str:
         return f"configure nova-compute: {self.summary}"
@@ -116,7 +125,7 @@ class WriteDeployerInputs(Step):
 
     @property
     def irreversible_because(self) -> str | None:
-        return _REPORTING_STAYS if self.starts_reporting else None
+        return REPORTING_STAYS if self.starts_reporting else None
 
     def describe(self) -> str:
         return f"write the inputs of {self.change.destination.deployer}: {self.summary}"

@@ -10,13 +10,15 @@ from .step import Step
 
 
 class Stage(Enum):
-    """The stages in the order in which a run takes them. Each is one task of a role."""
+    """The stages in the order in which a run takes them. Each is one task of a role, but for the deployer's."""
 
     REPAIR = "repair"
     HARDWARE = "hardware"  # it goes in rounds, with a new plan after each
     COMPUTE = "compute"
+    DEPLOYER = "deployer"  # one call for the whole batch, after which the hardware stage may have more to do
     PLACEMENT = "placement"
     CONTROLLER = "controller"
+    CONTROLLER_DEPLOYER = "controller-deployer"
     FLAVORS = "flavors"  # it runs once, for the whole cloud
     CLEAN_UP = "clean-up"  # of a host that leaves
 
@@ -55,6 +57,10 @@ class Pending:
     @property
     def holds_up_only_a_card(self) -> bool:
         return self.reason in _OF_ONE_CARD
+
+    @property
+    def is_for_the_deployer(self) -> bool:
+        return self.reason in (PendingReason.WITHDRAWAL, PendingReason.DEPLOYER)
 
     @property
     def holds_up_hardware(self) -> bool:

@@ -14,6 +14,7 @@ from typing import Any, Protocol
 from ...module_utils._cloud.bookings import Allocations
 from ...module_utils._model.canary import Canary
 from ...module_utils._model.cloud import ClassLimit, Server
+from ...module_utils._model.errors import GpuError
 from ...module_utils._model.hardware import HostFacts
 from ...module_utils._model.isolation import IsolationChange
 from ...module_utils._model.layout import CardLayout, Mdev
@@ -21,6 +22,7 @@ from ...module_utils._model.maintenance import Progress
 from ...module_utils._model.nova import NovaChange, Service
 from ...module_utils._model.quarantine import Quarantined
 from .._config.host_options import Driver
+from .._deployers.calling import CallOptions
 from .._deployers.change import DeployerChange
 
 FlavorEntry = Mapping[str, Any]  # one of the `flavors` of the module gpu_flavor
@@ -60,6 +62,14 @@ class ProviderChange:
     parent: str | None = None
     totals: Mapping[str, int] = field(default_factory=dict)  # by resource class
     traits: tuple[str, ...] = ()
+
+
+class DeployerError(GpuError):
+    """A deployer has failed. No text of it holds a password."""
+
+    def __init__(self, message: str, by_host: Mapping[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.by_host = by_host or {}  # for the hosts that it blames, by its names for them
 
 
 class MaintenanceTarget(Protocol):
@@ -105,6 +115,8 @@ class Target(Protocol):
     @property
     def maintenance(self) -> MaintenanceTarget: ...
 
+    def read_host(self) -> HostFacts: ...
+
     def set_up_kernel(self, *, iommu: bool | None, allow_unsafe_interrupts: bool | None) -> None: ...
 
     def install_driver(self, driver: Driver) -> None: ...
@@ -138,6 +150,9 @@ class Target(Protocol):
     def reload_nova_compute(self) -> None: ...
 
     def write_deployer_inputs(self, change: DeployerChange) -> None: ...
+
+    def call_deployer(self, changes: Sequence[DeployerChange], options: CallOptions) -> None:
+        """For all these hosts, whichever the target's own is. It returns when the deployer has ended."""
 
     def disable_compute_service(self, service: ComputeService) -> None:
         """Also wait until Nova's work on the host has ended."""

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .._config.host_config import HostConfig
+from .._deployers.calling import DEFAULT_SECONDS, CallOptions
 from .agreement import is_blank
 from .host_variables import OF_EACH_HOST
 
@@ -29,6 +30,9 @@ def read_host_config(read: Reader, job: str, *, is_compute: bool) -> HostConfig:
         value = typed(name)
         return None if value is None else _BY_NAME[name].parse(name, value)
 
+    call_options = CallOptions(
+        program=parsed("gpu_nova_deployer_program"), seconds=parsed("gpu_nova_deployer_timeout") or DEFAULT_SECONDS
+    )
     sets_up_host = is_compute and job in _BY_NAME["gpu_host_reboot_timeout"].jobs
     return HostConfig(
         pools=read("gpu_pools") if is_compute else None,
@@ -42,6 +46,7 @@ def read_host_config(read: Reader, job: str, *, is_compute: bool) -> HostConfig:
         deployer_dir=parsed("gpu_nova_deployer_dir") or "",
         deployer_host=parsed("gpu_nova_deployer_host") or "",
         deployer_args=parsed("gpu_nova_deployer_args") or "",
+        call_options=call_options if parsed("gpu_nova_deployer_apply") else None,
         node_set=parsed("gpu_nova_node_set") or "",
         node_set_service=parsed("gpu_nova_node_set_service") or "",
         libvirt_uri=parsed("gpu_libvirt_uri"),

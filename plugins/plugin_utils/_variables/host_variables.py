@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from ...module_utils._host.domains import DEFAULT_URI
+from .._deployers.calling import DEFAULT_SECONDS
 from . import values
 from .variable import CHANGING, JOBS, MAINTENANCE, PROVISIONING, CheckedLater, Variable
 
 _REBOOTING = (*PROVISIONING, "maintain")
 _DRAINING = ("provision", "drain", "maintain")
+_CALLING = ("provision", "maintain", "decommission")
 _MONITOR = ("monitor",)
 
 LIBVIRT_URI = Variable(
@@ -16,6 +18,14 @@ LIBVIRT_URI = Variable(
     jobs=(*JOBS, "capture"),
     unset=f"`{DEFAULT_URI}`",
     meaning="The address at which libvirt is asked for the host's guests.",
+)
+DEPLOYER_APPLY = Variable(
+    "gpu_nova_deployer_apply",
+    parse=values.switch,
+    jobs=_CALLING,
+    default=False,
+    meaning="Whether the run calls the deployer for this host, waits for it, and goes on to the end. Otherwise the "
+    "host is pending until you have run the deployer. `docs/deployers/README.md` says which deployers can be called.",
 )
 GUEST_TIMEOUT = Variable(
     "gpu_verify_guest_timeout",
@@ -64,15 +74,31 @@ OF_EACH_HOST = (
     Variable(
         "gpu_nova_deployer_host",
         parse=values.text,
-        jobs=CHANGING,
+        jobs=(*CHANGING, "maintain"),
         unset="the host's name in the inventory",
         meaning="The name by which the deployer knows the host.",
     ),
     Variable(
         "gpu_nova_deployer_args",
         parse=values.text,
-        jobs=CHANGING,
+        jobs=(*CHANGING, "maintain"),
         meaning="Arguments to add to the deployer's command, such as `-i /etc/kolla/multinode`.",
+    ),
+    DEPLOYER_APPLY,
+    Variable(
+        "gpu_nova_deployer_program",
+        parse=values.program,
+        jobs=_CALLING,
+        unset="the deployer's usual name, found in `PATH`",
+        meaning="The program that `gpu_nova_deployer_apply` calls, such as `/opt/kolla/bin/kolla-ansible`. Its folder "
+        "comes first in the deployer's `PATH`, so a virtual environment need not be active.",
+    ),
+    Variable(
+        "gpu_nova_deployer_timeout",
+        parse=values.seconds,
+        jobs=_CALLING,
+        default=DEFAULT_SECONDS,
+        meaning="The seconds for one call of the deployer. After them it is stopped, and its hosts are pending.",
     ),
     Variable(
         "gpu_nova_node_set",

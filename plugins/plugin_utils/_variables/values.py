@@ -122,6 +122,14 @@ def path(name: str, typed: object) -> str:
         raise GpuError(f"{name} is {typed!r}, and that home folder does not exist. Give the whole path.") from None
 
 
+def program(name: str, typed: object) -> str:
+    """A name without a folder is looked up in PATH."""
+    word = text(name, typed)
+    if not word.isprintable():
+        raise GpuError(f"{name} is {typed!r}. Give the name or the path of one program.")
+    return path(name, word) if "/" in word else word
+
+
 def host_folder(name: str, typed: object) -> str:
     folder = text(name, typed)
     if not folder.startswith("/") or not folder.isprintable():

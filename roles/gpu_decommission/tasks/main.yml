@@ -21,6 +21,13 @@
     - name: Remove unused aliases, one controller at a time
       gpufleet.compute._apply:
         stage: controller
+      register: __gpu_decommission_controller
+
+    - name: Call the deployer for the controllers
+      ansible.builtin.include_role:
+        name: gpufleet.compute.gpu_nova
+        tasks_from: controller_deployer
+      when: __gpu_decommission_controller.needs_deployer
 
     - name: Delete unused flavors, classes and traits
       gpufleet.compute._apply:

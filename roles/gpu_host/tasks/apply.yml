@@ -12,5 +12,5 @@
   register: __gpu_host_plan
 
 - name: Continue with the next round
-  ansible.builtin.include_tasks: apply.yml
+  ansible.builtin.include_tasks: "{{ __gpu_host_plan.needs_deployer | ternary('deployer_round.yml', 'apply.yml') }}"
   when: __gpu_host_plan.unfinished

@@ -33,6 +33,13 @@
 - name: Reboot
   gpufleet.compute._maintain:
     stage: reboot
+  register: __gpu_maintain_host
+
+- name: Call the deployer where Nova lacks what its inputs hold
+  ansible.builtin.include_role:
+    name: gpufleet.compute.gpu_nova
+    tasks_from: deployer
+  when: __gpu_maintain_host.needs_deployer
 
 - name: Audit the hosts, and return them to service
   gpufleet.compute._maintain:

@@ -59,6 +59,23 @@ argument_specs:
         description: >-
           Arguments to add to the deployer's command, such as C(-i /etc/kolla/multinode).
         type: raw
+      gpu_nova_deployer_apply:
+        description: >-
+          Whether the run calls the deployer for this host, waits for it, and goes on to the end. Otherwise the host is
+          pending until you have run the deployer. C(docs/deployers/README.md) says which deployers can be called.
+        type: raw
+        default: false
+      gpu_nova_deployer_program:
+        description: >-
+          The program that C(gpu_nova_deployer_apply) calls, such as C(/opt/kolla/bin/kolla-ansible). Its folder comes
+          first in the deployer's C(PATH), so a virtual environment need not be active. Default: the deployer's usual
+          name, found in C(PATH).
+        type: raw
+      gpu_nova_deployer_timeout:
+        description: >-
+          The seconds for one call of the deployer. After them it is stopped, and its hosts are pending.
+        type: raw
+        default: 3600
       gpu_nova_node_set:
         description: >-
           For the deployer C(edpm), the name of the compute host's C(OpenStackDataPlaneNodeSet).

@@ -259,14 +259,17 @@ class World:
     def sequence(self, pools, **options):
         return sequence(self.plan(pools, **options))
 
-    def leaving(self, pools, name, *, retires=False, **options):
+    def leaving(self, pools, name, **options):
         """The steps that decommission one host."""
+        return sequence(plan_fleet(self.request_to_leave(pools, name, **options)))
+
+    def request_to_leave(self, pools, name, *, retires=False, **options):
         snapshot = self.snapshot(pools)
         hosts = (replace(each, in_run=each.name == name or each.is_controller) for each in snapshot.hosts)
         leftovers = leftovers_of(Fleet(replace(snapshot, hosts=tuple(hosts))), retires_services=retires)
         request = self.request(pools, leftovers=leftovers, **({"limit": [name, "ctl1"]} | options))
         surveys = [replace(survey, is_leaving=survey.name == name) for survey in request.surveys]
-        return sequence(plan_fleet(replace(request, surveys=surveys)))
+        return replace(request, surveys=surveys)
 
     def steps_of(self, name, pools, **options):
         return self.sequence(pools, **options).of_host(name)

@@ -23,4 +23,5 @@ def test_provision_takes_every_stage_of_provisioning_in_order():
 
     taken = [stage for play in plays for stage in stages_of(play["tasks"])]
 
-    assert taken == [stage for stage in Stage if stage not in (Stage.REPAIR, Stage.CLEAN_UP)]
+    only_if_asked = (Stage.DEPLOYER, Stage.CONTROLLER_DEPLOYER)
+    assert taken == [stage for stage in Stage if stage not in (Stage.REPAIR, Stage.CLEAN_UP, *only_if_asked)]

@@ -88,6 +88,7 @@ def judge_settings(
 
 def _judge_service(planned: _Planned, verdict: Verdict) -> None:
     survey, config, program = planned.survey, planned.config, planned.config.service.program
+    is_restarted_by_us = survey.writes_nova or survey.call_options is not None
     variables = [line.file.removeprefix("$") for line in config.overrides]
     if fixed := overriding(variables, config.settings, planned.settings, survey.release.major):
         verdict.refusals.setdefault(
@@ -102,14 +103,14 @@ def _judge_service(planned: _Planned, verdict: Verdict) -> None:
         effect = "would not start with" if fault.stops else "would refuse every alias because of"
         if fault.key not in earlier:
             verdict.refusals.setdefault(survey.name, f"{program} {effect} {problem}.{_turned_on(fault, planned)}")
-        elif fault.stops and config.running and survey.writes_nova:
+        elif fault.stops and config.running and is_restarted_by_us:
             verdict.holds.setdefault(survey.name, f"{program} needs a restart, and {effect} {problem}, and run again.")
         else:
             verdict.warnings.append(f"{survey.name}: {program} has an error from before this run, in {problem}.")
     for rejected in _still_rejected(config, planned.changes):
         line = rejected.line
         text = f"{program} rejects `{line.name} = {line.value}` in {line.file}. {rejected.reason} Correct it"
-        if survey.writes_nova:
+        if is_restarted_by_us:
             verdict.holds.setdefault(survey.name, f"{text}, and run again.")
         else:
             verdict.warnings.append(f"{survey.name}: {text} before its next restart.")

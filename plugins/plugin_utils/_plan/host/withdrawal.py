@@ -21,6 +21,7 @@ from .shares import BlockedReason, CardPlan
 @dataclass
 class Withdrawal:
     offers: list[Offer] = field(default_factory=list)  # to take out of Nova's settings
+    devices: list[str] = field(default_factory=list)  # what guests can get through those
     providers: list[Provider] = field(default_factory=list)  # to delete
     fenced: list[Provider] = field(default_factory=list)  # those of them to fence first
     untouched: list[Offer] = field(default_factory=list)  # not in the plan, and left as they are
@@ -125,6 +126,7 @@ def _withdraw(now: CurrentState, unit: _Unit, result: Withdrawal) -> None:
     objection = _objection(now, unit)
     if not objection:
         result.offers += unit.offers
+        result.devices += [device for offer in unit.offers for device in _devices(now.facts, unit, offer)]
         if unit.provider:
             result.providers.append(unit.provider)
             if now.can_fence(unit.provider):
