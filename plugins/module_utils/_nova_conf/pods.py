@@ -14,7 +14,7 @@ VIRTUAL_ENVIRONMENT = "/var/lib/openstack"  # of the charts' images
 
 _PROBE = "/tmp/health-probe.py"
 # A file that the chart mounts into the pod of this service, and into no pod that runs the same program for another.
-_TRACES = {
+TRACES = {
     Service.COMPUTE: _PROBE,
     Service.SCHEDULER: _PROBE,
     Service.CONDUCTOR: _PROBE,
@@ -27,7 +27,7 @@ _WEB_SERVER = re.compile(r"uwsgi|apache2|httpd", re.IGNORECASE)
 
 def is_chart_pod(launch: Launch) -> bool:
     # Path raises where permission is lacking.
-    return bool(launch.root) and os.path.exists(launch.root + _TRACES[launch.service])  # noqa: PTH110
+    return bool(launch.root) and os.path.exists(launch.root + TRACES[launch.service])  # noqa: PTH110
 
 
 def control_pods(service: Service) -> dict[int, Launch]:

@@ -99,9 +99,10 @@ def test_a_profile_changes_and_the_host_leaves_without_touching_another(charts):
     assert "gpu1" not in charts[charts.own_file()]
 
 
-def test_the_operators_options_of_a_type_do_not_show_through(charts):
+@pytest.mark.parametrize("enabled", [["nvidia-1"], ["nvidia-1", FOUR.type]])
+def test_the_operators_options_of_a_type_do_not_show_through(charts, enabled):
     section = {"device_addresses": "0000:3b:00.0", "max_instances": 1}
-    charts.give(nova_values({"devices": {"enabled_mdev_types": ["nvidia-1", FOUR.type]}, f"mdev_{FOUR.type}": section}))
+    charts.give(nova_values({"devices": {"enabled_mdev_types": enabled}, f"mdev_{FOUR.type}": section}))
     ask_host(charts, NovaChange(mdev_types=(FOUR,)))
     assert charts.pod().settings.mdev_types == (MdevSection("nvidia-1"), FOUR)
 

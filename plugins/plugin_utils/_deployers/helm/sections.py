@@ -71,11 +71,16 @@ class Sections:
 
     def overrides_for(self, wanted: Settings) -> Overrides:
         """The values that turn these sections' settings into the wanted ones."""
-        before, after = lines_by_option(self.settings()), lines_by_option(wanted)
+        current = self.settings()
+        before, after = lines_by_option(current), lines_by_option(wanted)
+        # The section of a type that is not enabled is no setting yet, but would become one.
+        enabled = {section.type for section in current.mdev_types}
+        new_types = (section.type for section in wanted.mdev_types if section.type not in enabled)
+        dormant = [option.of_type(name) for name in new_types for option in options.MDEV_OPTIONS]
         overrides: Overrides = {}
-        for option in {**after, **before}:
+        for option in dict.fromkeys([*after, *before, *dormant]):
             lines = after.get(option, ())
-            if lines == before.get(option, ()):
+            if lines == before.get(option, ()) and not (option in dormant and self._setting(option)):
                 continue
             self.require_readable(option)
             # Older charts write a null as "<no value>". An empty multistring gives no line in any of them.
