@@ -64,6 +64,7 @@ test-package: install ## Run every playbook from an installed copy; ansible-test
 test-deployers: ## Render our inputs with the real deployers, and boot on the result; CHECKOUTS=DIR adds those from Git
 	@tools/install.sh tests/deployers/apt-packages.txt
 	@tests/deployers/environments.sh
+	@$(if $(CHECKOUTS),tests/deployers/checkouts/install-helm.sh)
 	$(AS_ROOT) CHECKOUTS="$(abspath $(CHECKOUTS))" pytest -p no:cacheprovider tests/deployers \
 		$(if $(CHECKOUTS),,--ignore=tests/deployers/checkouts)
 

@@ -18,6 +18,7 @@ NAMED = {
     "kayobe": (r"\$KAYOBE_CONFIG_PATH/kolla/config/(nova|placement)/\S+\.conf", "`kayobe overcloud service deploy"),
     "openstack_ansible": (r"/etc/openstack_deploy/host_vars/\w+\.yml, as \w+", "`openstack-ansible openstack.osa."),
     "edpm": ("ConfigMap of the node set|customServiceConfig of", "RHOSO"),
+    "openstack_helm": (r"conf\.(nova|placement) of your values", "deploy the chart"),
     "puppet": ("through Puppet", "have it restart"),
     "juju": ("through Juju.* of the charm |Juju cannot set .* file of your own in /etc/", "restart"),
     "sunbeam": ("through Sunbeam|Sunbeam cannot set", "restart"),
