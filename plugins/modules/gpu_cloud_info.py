@@ -92,12 +92,14 @@ cloud_facts:
         - Each has C(subject), C(time), and a C(kind) of C(class-created), C(server-resized) or C(server-moved).
         - The list is null unless O(gather) names it.
       type: list
+      version_added: 0.3.0
       elements: dict
     aggregates:
       description:
         - Nova's host aggregates, each with C(name), C(hosts) and C(metadata).
         - The list is null unless O(gather) names it. Failing to read it is no failure even with O(strict).
       type: list
+      version_added: 0.3.0
       elements: dict
     limits:
       description:
@@ -106,16 +108,19 @@ cloud_facts:
           is true where it was made from a pool's quota.
         - The list is null unless O(gather) names it. Failing to read it is no failure even with O(strict).
       type: list
+      version_added: 0.3.0
       elements: dict
     projects:
       description:
         - Keystone's projects, each with C(id) and C(name).
         - The list is null unless O(gather) names it. Failing to read it is no failure even with O(strict).
       type: list
+      version_added: 0.3.0
       elements: dict
     region:
       description: The id of the region that the limits are for. It is null unless they were read.
       type: str
+      version_added: 0.3.0
     unread:
       description: The reason for each part that could not be read whole. Such a part holds what was read of it.
       type: dict
@@ -124,6 +129,7 @@ cloud_facts:
         - The compute services whose cell does not answer.
         - If there are any, the hypervisors, servers and migrations lack only what that cell holds.
       type: list
+      version_added: 0.3.0
       elements: str
 """
 

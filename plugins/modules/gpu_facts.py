@@ -82,6 +82,7 @@ ansible_facts:
             - Each NIC port and NVSwitch, with the keys of a card, its C(interfaces), and C(manages_switches).
             - C(host_uses) and C(network_files) say what keeps a NIC with the host.
           type: list
+          version_added: 0.3.0
           elements: dict
         functions:
           description: Every PCI function, with its ids, class, driver, IOMMU group and PF.
@@ -125,6 +126,7 @@ ansible_facts:
               C(port_errors), C(link_width), C(max_link_width), C(xids) and C(memory).
             - A card that is gone is listed there as C(missing).
           type: dict
+          version_added: 0.3.0
         fabric:
           description:
             - On a board with NVSwitches, its C(switches), Fabric Manager's C(mode), whether that is C(running), and

@@ -89,6 +89,7 @@ nova:
             - The GPU options that it takes from its environment, which overrides every file.
             - They have the form of C(lines), with a C(file) such as V($OS_PCI__REPORT_IN_PLACEMENT).
           type: list
+          version_added: 0.3.0
           elements: dict
         unit:
           description: Its systemd unit, or null.
@@ -96,6 +97,7 @@ nova:
         without_unit:
           description: Whether it was found only as a process, which M(gpufleet.compute.nova_gpu_config) cannot restart.
           type: bool
+          version_added: 0.3.0
         running:
           description: Whether it runs; null without a unit, a container or a process.
           type: bool

@@ -30,5 +30,6 @@ def _option(name: str) -> str:
         *wrapped(re.sub(r"`(.*?)`", r"C(\1)", text), first_indent=" " * 10, indent=" " * 10).splitlines(),
         *kind,
         *([] if default is None else [f"default: {as_yaml(default)}"]),
+        *([f"version_added: {variable.added}"] if variable.added else []),
     ]
     return f"      {name}:\n" + "".join(f"{line}\n" if line[0] == " " else f"        {line}\n" for line in lines)

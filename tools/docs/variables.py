@@ -96,7 +96,8 @@ def _entries(variables: Iterable[Described]) -> Iterator[str]:
         yield f"### `{variable.name}`"
         yield wrapped(re.sub(r"`docs/(\S+\.md)`", r"[docs/\1](../\1)", variable.meaning))
         readers = ", ".join(f"`{name}`" for name in _playbooks(variable))
-        yield bullets((f"Type: {_kind(variable)}", f"Default: {_default(variable)}", f"Read by: {readers}"))
+        facts = {"Type": _kind(variable), "Default": _default(variable), "Read by": readers, "Added in": variable.added}
+        yield bullets(f"{title}: {fact}" for title, fact in facts.items() if fact)
 
 
 def _kind(variable: Described) -> str:

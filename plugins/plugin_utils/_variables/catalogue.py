@@ -14,12 +14,14 @@ _HOSTS = "a list of names from the inventory"
 
 def _host_lists() -> Iterator[CheckedLater]:
     for job in WITH_HOST_LISTS:
+        added = "0.3.0" if job == "explain" else ""
         yield CheckedLater(
             f"gpu_{job}_computes",
             kind=_HOSTS,
             jobs=(job,),
             unset="the group `gpu_compute`"
             + ("" if job == "explain" else ", or else the play's hosts that are not controllers"),
+            added=added,
             meaning="All compute hosts with GPUs, also those outside this run.",
         )
         yield CheckedLater(
@@ -27,6 +29,7 @@ def _host_lists() -> Iterator[CheckedLater]:
             kind=_HOSTS,
             jobs=(job,),
             unset="the group `gpu_controllers`",
+            added=added,
             meaning="All hosts of Nova's API, scheduler and conductor.",
         )
     yield CheckedLater(

@@ -65,6 +65,7 @@ OF_THE_FLEET = (
         parse=values.switch,
         jobs=(*CHANGING, "audit"),
         unset="each host stays as it is",
+        added="0.3.0",
         meaning="`true` keeps servers without a GPU off the GPU hosts, and `false` opens those hosts to them again.",
     ),
     Variable(
@@ -115,6 +116,7 @@ OF_THE_FLEET = (
         parse=values.share,
         jobs=("repair",),
         default=DEFAULT_SHARE,
+        added="0.3.0",
         meaning="No card is quarantined for its health if more than this share of its pool's cards, in the whole "
         "fleet, would then be out of service. Dead cards and those in `gpu_quarantine` count towards the share, but "
         "they are always quarantined.",
@@ -155,7 +157,9 @@ OF_THE_FLEET = (
         meaning="The seconds that a canary has at each of three steps: to be scheduled, to report, and to be deleted.",
     ),
     *(
-        Variable(f"gpu_explain_{name}", parse=values.text, jobs=("explain",), default="", meaning=meaning)
+        Variable(
+            f"gpu_explain_{name}", parse=values.text, jobs=("explain",), default="", added="0.3.0", meaning=meaning
+        )
         for name, meaning in _EXPLAINED.items()
     ),
     Variable(
@@ -163,6 +167,7 @@ OF_THE_FLEET = (
         parse=values.task_file,
         jobs=("maintain",),
         default="",
+        added="0.3.0",
         meaning="A file of your own tasks, such as a kernel or firmware upgrade. They run as root on an emptied host "
         "before the driver is installed and the host reboots. If the run is killed meanwhile, the next run repeats "
         "them. A relative path starts from the folder in which you run Ansible.",
@@ -172,6 +177,7 @@ OF_THE_FLEET = (
         parse=values.switch,
         jobs=("decommission",),
         default=False,
+        added="0.3.0",
         meaning="Whether nova-compute is also stopped and disabled, and its service deleted from Nova. The host must "
         "have no servers at all. This cannot be undone, and Nova forgets the host's aggregates and its zone.",
     ),

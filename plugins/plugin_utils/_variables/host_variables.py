@@ -24,6 +24,7 @@ DEPLOYER_APPLY = Variable(
     parse=values.switch,
     jobs=_CALLING,
     default=False,
+    added="0.3.0",
     meaning="Whether the run calls the deployer for this host, waits for it, and goes on to the end. Otherwise the "
     "host is pending until you have run the deployer. `docs/deployers/README.md` says which deployers can be called.",
 )
@@ -90,6 +91,7 @@ OF_EACH_HOST = (
         parse=values.program,
         jobs=_CALLING,
         unset="the deployer's usual name, found in `PATH`",
+        added="0.3.0",
         meaning="The program that `gpu_nova_deployer_apply` calls, such as `/opt/kolla/bin/kolla-ansible`. Its folder "
         "comes first in the deployer's `PATH`, so a virtual environment need not be active.",
     ),
@@ -98,6 +100,7 @@ OF_EACH_HOST = (
         parse=values.seconds,
         jobs=_CALLING,
         default=DEFAULT_SECONDS,
+        added="0.3.0",
         meaning="The seconds for one call of the deployer. After them it is stopped, and its hosts are pending.",
     ),
     Variable(
@@ -111,6 +114,7 @@ OF_EACH_HOST = (
         parse=values.text,
         jobs=CHANGING,
         unset="the deployment runs every service of the node set",
+        added="0.3.0",
         meaning="For the deployer `edpm`, the name of the `OpenStackDataPlaneService` that installs Nova on the node "
         "set. The deployment runs only that service.",
     ),
@@ -127,6 +131,7 @@ OF_EACH_HOST = (
         parse=values.moves,
         jobs=_DRAINING,
         unset="`[live]`",
+        added="0.3.0",
         meaning="What a drain may do to a running guest, tried in the order given: `live` migration, `cold` migration "
         "or `stop`. `provision` drains a host for its reboot only if this variable is set.",
     ),
@@ -135,6 +140,7 @@ OF_EACH_HOST = (
         parse=values.seconds,
         jobs=(*_DRAINING, "resume"),
         unset="3600",
+        added="0.3.0",
         meaning="The seconds for one move of a guest. A live migration that takes longer is aborted.",
     ),
     Variable(
@@ -183,6 +189,7 @@ OF_THE_MONITOR = (
         parse=values.host_folder,
         jobs=_MONITOR,
         default="/var/lib/prometheus/node-exporter",
+        added="0.3.0",
         meaning="The folder in node_exporter's `--collector.textfile.directory`, as the host sees it. It is made "
         "if it is missing. The default is that of Debian and Ubuntu.",
     ),
@@ -191,6 +198,7 @@ OF_THE_MONITOR = (
         parse=values.seconds,
         jobs=_MONITOR,
         default=60,
+        added="0.3.0",
         meaning="The seconds from the end of one reading of the cards to the start of the next.",
     ),
     Variable(
@@ -198,6 +206,7 @@ OF_THE_MONITOR = (
         parse=values.smi_seconds,
         jobs=_MONITOR,
         default=30,
+        added="0.3.0",
         meaning="The seconds that `nvidia-smi` may take in one reading, up to 120.",
     ),
     Variable(
@@ -205,6 +214,7 @@ OF_THE_MONITOR = (
         parse=values.switch,
         jobs=_MONITOR,
         default=False,
+        added="0.3.0",
         meaning="Whether to stop reporting the cards that are missing now, because you have taken them out.",
     ),
     Variable(
@@ -212,6 +222,7 @@ OF_THE_MONITOR = (
         parse=values.state,
         jobs=_MONITOR,
         default="present",
+        added="0.3.0",
         meaning="`present` installs the timer that writes the metrics, and `absent` removes it with its files.",
     ),
 )
@@ -264,12 +275,14 @@ CHECKED_LATER = (
         "gpu_host_driver_signing_key",
         kind="a path on the host",
         jobs=_REBOOTING,
+        added="0.3.0",
         meaning="The private key that signs the driver's kernel modules for Secure Boot.",
     ),
     CheckedLater(
         "gpu_host_driver_signing_cert",
         kind="a path on the host",
         jobs=_REBOOTING,
+        added="0.3.0",
         meaning="The certificate of `gpu_host_driver_signing_key`, in DER format.",
     ),
     CheckedLater(

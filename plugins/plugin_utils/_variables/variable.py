@@ -21,6 +21,7 @@ class Described:
     jobs: tuple[str, ...]
     meaning: str  # with `code` as in Markdown
     unset: str = ""  # what holds while it is not set, where `default` does not say that
+    added: str = ""  # the release that brought it, if that came after 0.2.0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,6 +7,7 @@ argument_specs:
       Flavors, aliases, classes and traits go only if nothing else needs them. The role refuses to take every compute
       host at once, unless C(--limit) is given, and refuses while a server needs a card. It also takes the variables
       of C(gpufleet.compute.gpu_plan) that say how hosts and the cloud are read.
+    version_added: 0.3.0
     author: The gpufleet.compute contributors
     options:  # `make docs` writes what stands under each name
       gpu_cloud:
@@ -22,6 +23,7 @@ argument_specs:
           servers at all. This cannot be undone, and Nova forgets the host's aggregates and its zone.
         type: raw
         default: false
+        version_added: 0.3.0
     examples: |
       - name: Take the pools off the last GPU host
         hosts: gpu_compute[-1]:gpu_controllers

@@ -7,6 +7,7 @@ argument_specs:
       before it is confirmed. A host fails if a guest still runs there. The role refuses to take every compute host at
       once, unless C(--limit) is given. It also takes the variables of C(gpufleet.compute.gpu_plan) that say how hosts
       and the cloud are read.
+    version_added: 0.3.0
     author: The gpufleet.compute contributors
     options:  # `make docs` writes what stands under each name
       gpu_cloud:
@@ -21,10 +22,12 @@ argument_specs:
           What a drain may do to a running guest, tried in the order given: C(live) migration, C(cold) migration or
           C(stop). C(provision) drains a host for its reboot only if this variable is set. Default: C([live]).
         type: raw
+        version_added: 0.3.0
       gpu_drain_timeout:
         description: >-
           The seconds for one move of a guest. A live migration that takes longer is aborted. Default: 3600.
         type: raw
+        version_added: 0.3.0
     examples: |
       - name: Drain each host in turn, and return it
         hosts: gpu_compute

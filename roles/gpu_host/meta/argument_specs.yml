@@ -41,10 +41,12 @@ argument_specs:
         description: >-
           The private key that signs the driver's kernel modules for Secure Boot.
         type: raw
+        version_added: 0.3.0
       gpu_host_driver_signing_cert:
         description: >-
           The certificate of C(gpu_host_driver_signing_key), in DER format.
         type: raw
+        version_added: 0.3.0
       gpu_host_allow_unsafe_interrupts:
         description: >-
           Whether guests get devices on a host without interrupt remapping. A guest can then attack the host. With

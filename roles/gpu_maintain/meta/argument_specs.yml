@@ -7,6 +7,7 @@ argument_specs:
       C(gpufleet.compute.gpu_drain) and C(gpufleet.compute.gpu_resume) apply, and those of
       C(gpufleet.compute.gpu_host) about the driver. It also takes the variables of C(gpufleet.compute.gpu_plan) that
       say how hosts and the cloud are read.
+    version_added: 0.3.0
     author: The gpufleet.compute contributors
     options:  # `make docs` writes what stands under each name
       gpu_cloud:
@@ -22,6 +23,7 @@ argument_specs:
           driver is installed and the host reboots. If the run is killed meanwhile, the next run repeats them. A
           relative path starts from the folder in which you run Ansible.
         type: raw
+        version_added: 0.3.0
     examples: |
       - name: Reboot each host in turn
         hosts: gpu_compute

@@ -65,17 +65,20 @@ argument_specs:
           pending until you have run the deployer. C(docs/deployers/README.md) says which deployers can be called.
         type: raw
         default: false
+        version_added: 0.3.0
       gpu_nova_deployer_program:
         description: >-
           The program that C(gpu_nova_deployer_apply) calls, such as C(/opt/kolla/bin/kolla-ansible). Its folder comes
           first in the deployer's C(PATH), so a virtual environment need not be active. Default: the deployer's usual
           name, found in C(PATH).
         type: raw
+        version_added: 0.3.0
       gpu_nova_deployer_timeout:
         description: >-
           The seconds for one call of the deployer. After them it is stopped, and its hosts are pending.
         type: raw
         default: 3600
+        version_added: 0.3.0
       gpu_nova_node_set:
         description: >-
           For the deployer C(edpm), the name of the compute host's C(OpenStackDataPlaneNodeSet).
@@ -85,6 +88,7 @@ argument_specs:
           For the deployer C(edpm), the name of the C(OpenStackDataPlaneService) that installs Nova on the node set. The
           deployment runs only that service. Default: the deployment runs every service of the node set.
         type: raw
+        version_added: 0.3.0
       gpu_nova_config_files:
         description: >-
           The configuration files that Nova reads, in the order in which it reads them. Default: found from how each
@@ -102,6 +106,7 @@ argument_specs:
           C(true) keeps servers without a GPU off the GPU hosts, and C(false) opens those hosts to them again. Default:
           each host stays as it is.
         type: raw
+        version_added: 0.3.0
       gpu_plan_computes:
         description: >-
           All compute hosts with GPUs, also those outside this run. Default: the group C(gpu_compute), or else the

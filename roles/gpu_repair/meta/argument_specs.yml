@@ -29,6 +29,7 @@ argument_specs:
           quarantined.
         type: raw
         default: 25%
+        version_added: 0.3.0
       gpu_repair_computes:
         description: >-
           All compute hosts with GPUs, also those outside this run. Default: the group C(gpu_compute), or else the

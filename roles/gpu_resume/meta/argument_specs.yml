@@ -7,6 +7,7 @@ argument_specs:
       host with an error that it did not have before the drain stays disabled. The canaries of
       C(gpufleet.compute.gpu_verify) and C(gpu_audit_ignore) apply too. It also takes the variables of
       C(gpufleet.compute.gpu_plan) that say how hosts and the cloud are read.
+    version_added: 0.3.0
     author: The gpufleet.compute contributors
     options:  # `make docs` writes what stands under each name
       gpu_cloud:
