@@ -11,7 +11,7 @@ from unit.plan.target import WorldTarget
 from unit.plan.world import Host, World, flavor, left_to_do, lines, pending
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
-from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import NovaHost, Settings
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import NovaHost, OptionLine, Settings
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._adopt.adoption import adopt
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._audit.engine import judge
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._deployers.tools import TOOLS, Setting
@@ -233,17 +233,30 @@ def test_the_note_and_the_file_name_the_tools_options(tool, sentences):
 
 
 def test_sunbeam_schedules_through_placement_although_no_controller_shows_it():
-    world = sunbeam(gpu1=host("sunbeam", "titan", "titan"), gpu2=host("sunbeam", "t4"))
+    world = sunbeam(gpu1=host("sunbeam", "titan", "titan"), gpu2=host("sunbeam", "t4"), gpu3=host("puppet", "t4"))
     pools = [TITAN | {"max_cards": 1}, TITAN | {"name": "b", "flavors": [flavor("b")]}]
     pools.append({"name": "t", "profile": "T4-4Q"})
 
     world.settle(pools)
 
-    assert (world.capacity(), world.plan(pools).warnings) == ({"TITAN": 1, "B": 1, "T": 4}, [])
-    assert world.gpu2.settings.aliases == world.gpu1.settings.aliases
+    assert (world.capacity(), world.plan(pools).warnings) == ({"TITAN": 1, "B": 1, "T": 8}, [])
+    assert (world.gpu2.settings.aliases, world.gpu3.settings.aliases) == (world.gpu1.settings.aliases, ())
     fleet = Fleet(world.snapshot(pools))
     assert (judge(fleet).findings, fleet.pci_in_placement) == ([], True)
     assert not adopt(fleet.snapshot, {}).keeps_pci_out_of_placement
+
+
+def test_an_alias_that_only_a_drop_in_has_is_missing_in_sunbeams_api():
+    world = sunbeam(gpu1=host("sunbeam", "titan"))
+    world.settle([TITAN])
+    record, controller = world.snapshot([TITAN]).hosts
+    (config,), (alias,) = record.nova.services, world.gpu1.settings.aliases
+    config = replace(config, files=("nova.conf", "gpu.conf"), lines=(OptionLine("gpu.conf", 2, "pci", "alias", alias),))
+    hosts = (replace(record, nova=replace(record.nova, services=(config,))), controller)
+
+    (finding,) = judge(Fleet(replace(world.snapshot([TITAN]), hosts=hosts))).findings
+
+    assert (finding.id, "alias in core.config.pci.aliases" in finding.fix) == ("alias-undefined", True)
 
 
 def test_a_host_that_leaves_sunbeam_keeps_the_aliases_of_the_cloud():

@@ -253,13 +253,16 @@ def _compute_change(scope: PlanScope, host: HostPlan, aliases: dict[str, Alias],
     """A compute needs the aliases that it serves, for resizes. Giving it no others spares it their restarts."""
     defined = named_aliases(host.lines.settings.aliases)
     names = {name for share in host.shares for name in share.aliases} | {alias["name"] for alias in defined}
-    if scope.tool_of_control_plane:
+    stands_for_api = host.survey.tool is not None and host.survey.tool is scope.tool_of_control_plane
+    if stands_for_api:
         names |= aliases.keys()
     own = (*(alias for name, alias in aliases.items() if name in names), *aliases_for_arriving_servers(scope, host))
-    if not _has_aliases_of_api(scope, host):
-        obsolete = obsolete_aliases(scope, defined, _classes_in_use(host))
+    if stands_for_api:
+        obsolete = _obsolete_for_api(scope, defined)
+    elif _has_aliases_of_api(scope, host):
+        obsolete = ()
     else:
-        obsolete = _obsolete_for_api(scope, defined) if scope.tool_of_control_plane else ()
+        obsolete = obsolete_aliases(scope, defined, _classes_in_use(host))
     reports = pci_in_placement.reports(host) and not scope.limits.lacks(host.survey.tool, Setting.REPORT_IN_PLACEMENT)
     return replace(
         host.devices,
