@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
+from ...module_utils._kolla import SUPER_CONDUCTOR
 from ...module_utils._model.nova import (
     OPENSTACK_HELM,
     OTHER_DEPLOYER,
@@ -23,7 +24,9 @@ from .._deployers.change import (
     INPUT_DEPLOYERS,
     KAYOBE,
     KOLLA,
+    KOLLA_DEPLOYERS,
     OPENSTACK_ANSIBLE,
+    OSISM,
     DeployerChange,
     Destination,
     Running,
@@ -40,6 +43,7 @@ _ANY_HOST = "HOST"
 _TITLES = {
     KOLLA: "Kolla-Ansible",
     KAYOBE: "Kayobe",
+    OSISM: "OSISM",
     OPENSTACK_ANSIBLE: "OpenStack-Ansible",
     EDPM: "RHOSO",
     OPENSTACK_HELM: "Helm",
@@ -48,6 +52,7 @@ _TITLES = {
 _USUAL_FOLDERS = {
     KOLLA: "/etc/kolla/config",
     KAYOBE: "$KAYOBE_CONFIG_PATH/kolla/config",
+    OSISM: "/opt/configuration/environments/kolla/files/overlays",
     OPENSTACK_ANSIBLE: "/etc/openstack_deploy",
 }
 _TEMPLATES = {
@@ -84,7 +89,7 @@ def loading(host: Host, configs: Sequence[ServiceConfig]) -> str:
     """What makes these services read files that are right already."""
     deployer = host.deployer
     # Under COPY_ONCE, a container that restarts keeps its old copy of the file.
-    if deployer in (KOLLA, KAYOBE):
+    if deployer in KOLLA_DEPLOYERS:
         name = host.record.deployer_host or host.name
         return _deploying(host, [config.service for config in configs], name)
     if deployer in CHART_DEPLOYERS:
@@ -135,7 +140,7 @@ def _through_deployer(host: Host, services: Sequence[Service], name: str) -> str
     sentences = [
         f"{_TITLES[deployer]} would undo an edit on the host, so make the change in {_inputs(host, services, name)}."
     ]
-    if deployer in (KOLLA, KAYOBE):
+    if deployer in KOLLA_DEPLOYERS:
         sentences.append("An option there replaces all its lines in earlier files, so copy those that must stay.")
     elif deployer == OPENSTACK_ANSIBLE:
         sentences.append("A variable there replaces its value for the host's groups, so copy what must stay.")
@@ -157,7 +162,10 @@ def _inputs(host: Host, services: Sequence[Service], name: str) -> str:
         return listing(dict.fromkeys(_chart_input(service, name) for service in services))
     folder = PurePosixPath(host.record.deployer_dir or _USUAL_FOLDERS[deployer])
     if deployer != OPENSTACK_ANSIBLE:
-        return listing(folder / _kolla_file(service, name) for service in services)
+        files = [_kolla_file(service, name) for service in services]
+        if Service.CONDUCTOR in services and _has_super_conductor(host.fleet):
+            files.append(f"nova/{SUPER_CONDUCTOR}.conf")
+        return listing(folder / file for file in files)
     variables = "nova_device_spec, nova_pci_alias, nova_enabled_mdev_types or nova_nova_conf_overrides"
     if Service.PLACEMENT in services:
         variables = "placement_placement_conf_overrides"
@@ -168,6 +176,11 @@ def _kolla_file(service: Service, name: str) -> str:
     if service is Service.PLACEMENT:
         return "placement/placement-api.conf"
     return f"nova/{name}/nova-compute.conf" if service is Service.COMPUTE else f"nova/{service.program}.conf"
+
+
+def _has_super_conductor(fleet: Fleet) -> bool:
+    configs = (config for each in fleet.controllers if each.record.nova for config in each.nova.services)
+    return any(PurePosixPath(file).parent.name == SUPER_CONDUCTOR for config in configs for file in config.files)
 
 
 def _rhoso_input(service: Service) -> str:
@@ -195,7 +208,8 @@ def _deploying(host: Host, services: Iterable[Service], name: str) -> str:
         return "wait until the pods have restarted"
     wanted = DeployerChange(
         destination=Destination(deployer, host.record.deployer_dir or "", name),
-        major=host.release.major,
+        # A new Kayobe refuses the old flags, but an old one takes the new flags and deploys everything.
+        major=0 if deployer == KAYOBE and not host.nova.version else host.release.major,
         change=NovaChange(placement_limits=True),
         services=tuple(Running(service, Settings()) for service in services),
     )

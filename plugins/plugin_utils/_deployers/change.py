@@ -10,11 +10,13 @@ from ...module_utils._model.nova import OPENSTACK_HELM, NovaChange, OptionLine, 
 
 KOLLA = "kolla"
 KAYOBE = "kayobe"
+OSISM = "osism"
 OPENSTACK_ANSIBLE = "openstack_ansible"
 EDPM = "edpm"
 ATMOSPHERE = "atmosphere"
+KOLLA_DEPLOYERS = (KOLLA, KAYOBE, OSISM)  # Kolla-Ansible, and those that call it
 CHART_DEPLOYERS = (OPENSTACK_HELM, ATMOSPHERE)
-INPUT_DEPLOYERS = (KOLLA, KAYOBE, OPENSTACK_ANSIBLE, EDPM, *CHART_DEPLOYERS)
+INPUT_DEPLOYERS = (*KOLLA_DEPLOYERS, OPENSTACK_ANSIBLE, EDPM, *CHART_DEPLOYERS)
 
 Files = dict[str, str]  # text by path, relative to the deployer's folder
 Warn = Callable[[str], None]

@@ -13,8 +13,7 @@ from .change import (
     ATMOSPHERE,
     CHART_DEPLOYERS,
     EDPM,
-    KAYOBE,
-    KOLLA,
+    KOLLA_DEPLOYERS,
     OPENSTACK_ANSIBLE,
     DeployerChange,
     Files,
@@ -55,7 +54,10 @@ class CallableDeployer(Deployer, Protocol):
         """
 
 
-CALLABLE_DEPLOYERS: dict[str, CallableDeployer] = {KOLLA: kolla, KAYOBE: kolla, OPENSTACK_ANSIBLE: openstack_ansible}
+CALLABLE_DEPLOYERS: dict[str, CallableDeployer] = {
+    **dict.fromkeys(KOLLA_DEPLOYERS, kolla),
+    OPENSTACK_ANSIBLE: openstack_ansible,
+}
 DEPLOYERS: dict[str, Deployer] = {
     **CALLABLE_DEPLOYERS,
     EDPM: edpm,

@@ -19,7 +19,7 @@ from .tool_notes import where_settings_go
 
 _HOSTS_SHOWN = 5
 # By the detected deployer, those that leave the same traces on a host.
-_LOOKING_ALIKE = {"kolla": "kolla or kayobe", OPENSTACK_HELM: "openstack_helm or atmosphere"}
+_LOOKING_ALIKE = {"kolla": "kolla, kayobe or osism", OPENSTACK_HELM: "openstack_helm or atmosphere"}
 
 
 def compute_pending(plan: FleetPlan, host: HostPlan, deployers: DeployerChanges) -> tuple[Pending, ...]:

@@ -111,7 +111,7 @@ def test_a_controller_with_nothing_to_learn_is_not_waited_for(planned_for):
     assert planned_for(world, TEN, stale=["ctl1"]).of_host("ctl1").pending == ()
 
 
-@pytest.mark.parametrize(("deployer", "choice"), [(None, "kolla or kayobe"), ("kayobe", "kayobe")])
+@pytest.mark.parametrize(("deployer", "choice"), [(None, "kolla, kayobe or osism"), ("kayobe", "kayobe")])
 def test_without_both_variables_nothing_is_written(planned_for, deployer, choice):
     now = planned_for(fleet("titan", gpu1="0000:41:00.0"), TITAN, deployer, detected="kolla", folder=None).of_host(
         "gpu1"

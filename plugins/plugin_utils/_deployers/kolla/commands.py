@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..change import KAYOBE, DeployerChange
+from ..change import KAYOBE, OSISM, DeployerChange
 from ..command_line import concerns_placement, hosts_of
 
 # Kayobe 20, which deploys this Nova, is the first to pass its own --tags and --limit on to Kolla-Ansible. An older one
@@ -18,6 +18,8 @@ def argument_lists(changes: Sequence[DeployerChange]) -> list[list[str]]:
     roles = ["nova", "placement"] if concerns_placement(changes) else ["nova"]
     if destination.deployer == KAYOBE:
         return [_kayobe(roles, limit, max(each.major for each in changes))]
+    if destination.deployer == OSISM:
+        return [_osism(role, limit, Path(destination.folder)) for role in roles]
     return [_kolla_ansible(roles, limit, Path(destination.folder))]
 
 
@@ -31,3 +33,11 @@ def _kolla_ansible(roles: Sequence[str], limit: str, folder: Path) -> list[str]:
 def _kayobe(roles: Sequence[str], limit: str, nova_major: int) -> list[str]:
     tags_flag, limit_flag = ("-t", "--limit") if nova_major >= _NOVA_OF_KAYOBE_20 else ("-kt", "-kl")
     return ["kayobe", "overcloud", "service", "deploy", tags_flag, ",".join(roles), limit_flag, limit]
+
+
+def _osism(role: str, limit: str, folder: Path) -> list[str]:
+    """OSISM takes the words before the role for itself, and gives those after it to Ansible."""
+    words = ["osism", "apply", "-a", "reconfigure"]
+    if folder.match("environments/kolla.*/files/overlays"):
+        words += ["--sub", folder.parents[1].name.removeprefix("kolla.")]
+    return [*words, role, "--limit", limit]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ....module_utils._model.errors import GpuError
 from ....module_utils._model.nova import OPENSTACK_HELM, PUPPET, Service
 from ....module_utils._model.wording import listing
-from ..._deployers.change import ATMOSPHERE, EDPM, KAYOBE, KOLLA, OPENSTACK_ANSIBLE
+from ..._deployers.change import ATMOSPHERE, EDPM, KAYOBE, KOLLA, OPENSTACK_ANSIBLE, OSISM
 from ..._deployers.tools import Setting
 from ..._fleet.survey import Survey
 from ..._nova import features
@@ -16,6 +16,7 @@ from .scope import FleetPool, PlanScope, about
 _PLACES = {
     KOLLA: "nova.conf of Kolla's custom config",
     KAYOBE: "kolla/config/nova.conf of Kayobe's configuration",
+    OSISM: "environments/kolla/files/overlays/nova.conf of OSISM's configuration",
     OPENSTACK_ANSIBLE: "nova_nova_conf_overrides",
     EDPM: "their customServiceConfig",
     OPENSTACK_HELM: "conf.nova of the nova chart's values",

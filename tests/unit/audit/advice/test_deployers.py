@@ -10,12 +10,13 @@ from unit.audit.builders import V100_ALIAS, found, passthrough, verdict
 from unit.deployers.orders import QAT, line, unordered, values
 from unit.deployers.test_kolla import Kolla
 
-from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import Service
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import Service, ServiceConfig
 
 CHANGES_SETTINGS = re.compile(r"`\[\w[^\]]*\] \w+ = |(?i:the line) /etc/|out of enabled_|into (each )?device_spec")
 NAMED = {
     "kolla": (r"/etc/kolla/config/(nova|placement)/\S+\.conf", "`kolla-ansible reconfigure -t nova"),
     "kayobe": (r"\$KAYOBE_CONFIG_PATH/kolla/config/(nova|placement)/\S+\.conf", "`kayobe overcloud service deploy"),
+    "osism": (r"/opt/configuration/environments/kolla/files/overlays/\S+\.conf", "`osism apply -a reconfigure nova"),
     "openstack_ansible": (r"/etc/openstack_deploy/host_vars/\w+\.yml, as \w+", "`openstack-ansible openstack.osa."),
     "edpm": ("ConfigMap of the node set|customServiceConfig of", "RHOSO"),
     "openstack_helm": (r"conf\.(nova|placement) of your values", "deploy the chart"),
@@ -27,9 +28,9 @@ NAMED = {
 
 
 def under(tool, site, **record):
-    """As it is detected, and for Kayobe as it is named."""
+    """As it is detected, and for Kayobe and OSISM as it is named."""
     snapshot = site.snapshot()
-    detected, named = ("kolla", tool) if tool == "kayobe" else (tool, None)
+    detected, named = ("kolla", tool) if tool in ("kayobe", "osism") else (tool, None)
     hosts = (
         replace(each, nova=replace(each.nova, deployer=detected), **{"deployer": named, **record})
         if each.nova
@@ -98,3 +99,32 @@ def test_under_juju_no_fix_turns_on_pci_in_placement_where_it_is_off():
 
     assert turning_on("puppet")
     assert turning_on("juju") == set()
+
+
+def test_kollas_super_conductor_is_audited_and_its_own_file_is_named():
+    site = passthrough()
+    site.configure_control(pci_in_placement=True)
+    snapshot = under("kolla", site)
+    assert not found(snapshot, "config-ignored")
+    forgotten = ServiceConfig(Service.CONDUCTOR, ("/etc/kolla/nova-super-conductor/nova.conf",))
+    hosts = (
+        replace(each, nova=replace(each.nova, services=(*each.nova.services, forgotten)))
+        if each.name == "ctl1"
+        else each
+        for each in snapshot.hosts
+    )
+
+    (finding,) = found(replace(snapshot, hosts=tuple(hosts)), "config-ignored")
+
+    assert "/etc/kolla/config/nova/nova-super-conductor.conf" in finding.fix
+
+
+def test_kayobes_old_flags_are_printed_where_novas_version_is_unknown():
+    site = passthrough()
+    site.configure(aliases=())
+    snapshot = under("kayobe", site)
+    hosts = (replace(each, nova=replace(each.nova, version=None)) for each in snapshot.hosts)
+
+    (finding,) = found(replace(snapshot, hosts=tuple(hosts)), "alias-undefined")
+
+    assert "-kt nova -kl gpu1" in finding.fix
