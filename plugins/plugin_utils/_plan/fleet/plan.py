@@ -337,7 +337,7 @@ def _check_controllers(plan: FleetPlan, has_aliases: bool, limits: bool) -> list
             )
             raise GpuError(f"{survey.name} needs new settings, and is outside this run. Include it: --limit {limit}")
     if scope.tool_of_control_plane:
-        return warnings
+        return []
     if has_aliases and not any(survey.configs(*CONTROL_SERVICES) for survey in scope.controllers):
         warnings.append(
             "No controller with Nova was found. The API needs the aliases, and the scheduler PciPassthroughFilter."
