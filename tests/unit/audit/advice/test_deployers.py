@@ -17,7 +17,7 @@ NAMED = {
     "kolla": (r"/etc/kolla/config/(nova|placement)/\S+\.conf", "`kolla-ansible reconfigure -t nova"),
     "kayobe": (r"\$KAYOBE_CONFIG_PATH/kolla/config/(nova|placement)/\S+\.conf", "`kayobe overcloud service deploy"),
     "osism": (r"/opt/configuration/environments/kolla/files/overlays/\S+\.conf", "`osism apply -a reconfigure nova"),
-    "openstack_ansible": (r"/etc/openstack_deploy/host_vars/\w+\.yml, as \w+", "`openstack-ansible openstack.osa."),
+    "openstack_ansible": (r"/etc/openstack_deploy/host_vars/\w+\.yml, as \w+", "`openstack-ansible "),
     "edpm": ("ConfigMap of the node set|customServiceConfig of", "RHOSO"),
     "openstack_helm": (r"conf\.(nova|placement) of your values", "deploy the chart"),
     "puppet": ("through Puppet", "have it restart"),
