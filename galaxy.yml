@@ -10,7 +10,8 @@ license:
   - GPL-3.0-or-later
 tags: [cloud, infrastructure, linux, openstack, nova, gpu, vgpu]
 dependencies: {}
-repository: https://example.org/gpufleet/compute  # Galaxy requires one; the project has no public home yet
+# Galaxy requires an address. The project has no public home, and .invalid is reserved for names that do not exist.
+repository: https://no-public-repository.invalid
 build_ignore:
   # For development
   - Makefile
