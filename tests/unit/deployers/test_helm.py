@@ -114,6 +114,13 @@ def test_a_later_edit_of_the_operators_entries_is_carried_along(charts):
     assert list(charts.entries()) == ["new", "gpu1"]
 
 
+@pytest.mark.parametrize(("others", "warns"), [(39, False), (40, True)])
+def test_a_release_that_may_outgrow_its_secret_is_warned_of(helm, others, warns):
+    helm.give(nova_values(hosts={f"net{number}": {} for number in range(others)}))
+    helm.ask(PASSTHROUGH)
+    assert any("no longer fits the Secret" in each for each in helm.warnings) == warns
+
+
 def test_the_control_plane_gets_shared_options_and_a_gpu_host_only_its_own_aliases(charts):
     charts.give(nova_values({"pci": {"alias": json.dumps(QAT)}}))
     charts.give({"conf": {"placement": {"placement": {"max_allocation_candidates": 50}}}}, "placement")

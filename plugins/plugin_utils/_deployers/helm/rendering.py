@@ -29,6 +29,11 @@ _ENTRY_RESTART = (
     "Its entry in the list of hosts comes or goes, so Helm also replaces the nova-compute pods of all hosts that have "
     "no entry. Guests run on."
 )
+_MANY_ENTRIES = 40  # each adds about 17 KiB to the stored release
+_RELEASE_TOO_LARGE = (
+    "The values have entries for {count} hosts. From about 45, the release no longer fits the Secret in which Helm "
+    "keeps it, and the upgrade fails. Use Helm's SQL storage, or gpu_nova_deployer: files with overrides by label."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +66,11 @@ def render_charts(layout: Layout, wanted: DeployerChange, inputs: Inputs, warn: 
         after = Overlay(chart, values, records)
         for running in services:
             _check(wanted, running, after, earlier=earlier, records=records, path=path)
-        files[path] = compose(path, records, dump(layout.own_content(chart, after.content())))
+        content = after.content()
+        files[path] = compose(path, records, dump(layout.own_content(chart, content)))
+        entries = _entries(content)
+        if len(entries) > _MANY_ENTRIES and entries[-1]["name"] == wanted.destination.name:  # once for all hosts
+            warn(_RELEASE_TOO_LARGE.format(count=len(entries)))
         if chart == NOVA and records != earlier:
             for warning in _restarts(wanted, before, after):
                 warn(warning)
@@ -70,8 +79,7 @@ def render_charts(layout: Layout, wanted: DeployerChange, inputs: Inputs, warn: 
 
 def shown_options(content: Mapping[str, Any]) -> str:
     """The GPU options among a chart's values. The operator's entries may hold passwords."""
-    hosts = value_at(content, ("conf", "overrides", "nova_compute", "hosts"))
-    entries = [entry for entry in hosts if isinstance(entry, dict)] if isinstance(hosts, list) else []
+    entries = _entries(content)
     shown: dict[str, Any] = {}
     for name, values in (("shared", content), *((f"host {entry.get('name')}", entry) for entry in entries)):
         sections = value_at(values, ("conf", NOVA)) or value_at(values, ("conf", PLACEMENT))
@@ -80,6 +88,11 @@ def shown_options(content: Mapping[str, Any]) -> str:
                 if is_gpu_option(Entry(name, 0, 0, str(section), str(option), "")):
                     shown.setdefault(name, {}).setdefault(section, {})[option] = value
     return dump(shown)
+
+
+def _entries(content: Mapping[str, Any]) -> list[dict[str, Any]]:
+    hosts = value_at(content, ("conf", "overrides", "nova_compute", "hosts"))
+    return [entry for entry in hosts if isinstance(entry, dict)] if isinstance(hosts, list) else []
 
 
 def _advanced(earlier: Records, wanted: DeployerChange, services: Sequence[Running]) -> dict[str, NovaChange]:
