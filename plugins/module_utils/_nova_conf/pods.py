@@ -8,7 +8,7 @@ from pathlib import Path
 
 from .._model.nova import Service
 from .launch import Launch, launch_of_process
-from .processes import main_processes, process_ids, process_strings, root_of
+from .processes import find_main_processes, process_strings, root_of
 
 VIRTUAL_ENVIRONMENT = "/var/lib/openstack"  # of the charts' images
 
@@ -33,7 +33,7 @@ def is_chart_pod(launch: Launch) -> bool:
 def control_pods(service: Service) -> dict[int, Launch]:
     """By the main process of each of this control service's pods on the host."""
     is_wsgi = service in (Service.API, Service.PLACEMENT)
-    pids = main_processes([pid for pid in process_ids() if _runs(pid, service, is_wsgi=is_wsgi)])
+    pids = find_main_processes(lambda pid: _runs(pid, service, is_wsgi=is_wsgi))
     launches = {
         pid: Launch(service, wsgi=True, root=root_of(pid)) if is_wsgi else launch_of_process(service, pid)
         for pid in pids

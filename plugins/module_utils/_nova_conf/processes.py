@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import time
 from pathlib import Path
+from typing import Callable
 
 
 def process_ids() -> list[int]:
@@ -18,7 +19,11 @@ def process_strings(pid: int, name: str) -> list[str]:
 
 def nova_computes() -> list[int]:
     """The main process of each nova-compute, in a container too."""
-    return main_processes(list(filter(is_nova_compute, process_ids())))
+    return find_main_processes(is_nova_compute)
+
+
+def find_main_processes(is_wanted: Callable[[int], bool]) -> list[int]:
+    return main_processes(list(filter(is_wanted, process_ids())))
 
 
 def is_nova_compute(pid: int) -> bool:
