@@ -1,7 +1,7 @@
 ---
 namespace: gpufleet
 name: compute
-version: 0.2.0
+version: 0.3.0
 readme: README.md
 description: Turn GPU servers into working OpenStack capacity from one declaration.
 authors:
@@ -15,8 +15,6 @@ repository: https://no-public-repository.invalid
 build_ignore:
   # For development
   - Makefile
-  - changelogs/config.yaml
-  - changelogs/fragments
   - molecule
   - pyproject.toml
   - tests

@@ -1,6 +1,6 @@
 """What `ansible-galaxy collection build` makes of a checkout in use, judged by the tools of Galaxy and AWX."""
 
-import shutil
+import re
 import tarfile
 
 import pytest
@@ -8,7 +8,7 @@ import yaml
 from package.artifact import CHECKOUT, Environment, copy_sources, source_files
 
 SHIPPED = (
-    *("CHANGELOG.md", "CONTRIBUTING.md", "COPYING", "README.md", "changelogs/changelog.yaml", "requirements.txt"),
+    *("CHANGELOG.md", "CONTRIBUTING.md", "COPYING", "README.md", "requirements.txt"),
     *("docs/", "meta/", "monitoring/", "playbooks/", "plugins/", "roles/"),
 )
 LEFT_BY_USE = (
@@ -17,7 +17,6 @@ LEFT_BY_USE = (
     ".mypy_cache/3.11/cache.db",
     ".venv/pyvenv.cfg",
     "ansible.cfg",
-    "changelogs/.plugin-cache.yaml",
     "clouds.yaml",
     "gpu-report/snapshot.json",
     "gpufleet-compute-0.0.1.tar.gz",
@@ -70,16 +69,11 @@ def test_the_pages_of_modules_and_roles_pass_antsibull(tools, installed):
     tools.run("antsibull-docs", "lint-collection-docs", "--plugin-docs", *strictly, installed)
 
 
-def test_the_changelog_is_valid_and_rendered(tools, tmp_path):
-    shutil.copytree(CHECKOUT / "changelogs", tmp_path / "changelogs")
-    shutil.copy(CHECKOUT / "galaxy.yml", tmp_path)
+def test_the_changelog_is_plain_markdown_and_has_this_version():
+    changelog = (CHECKOUT / "CHANGELOG.md").read_text()
 
-    for command in (["lint"], ["lint-changelog-yaml", "--strict", "changelogs/changelog.yaml"], ["generate"]):
-        tools.run("antsibull-changelog", *command, cwd=tmp_path)
-
-    assert (tmp_path / "CHANGELOG.md").read_text() == (CHECKOUT / "CHANGELOG.md").read_text()
-    releases = yaml.safe_load((CHECKOUT / "changelogs/changelog.yaml").read_text())["releases"]
-    assert yaml.safe_load((CHECKOUT / "galaxy.yml").read_text())["version"] in releases
+    assert f"\n## {yaml.safe_load((CHECKOUT / 'galaxy.yml').read_text())['version']}\n" in changelog
+    assert re.findall(r"\\|<\w", changelog) == []
 
 
 def test_ansible_builder_finds_what_the_controller_needs(tools, installed):
