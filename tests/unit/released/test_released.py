@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+from unit.released.comparison import differences
 from unit.released.interface import interface_of
 
 from ansible_collections.gpufleet.compute.plugins.module_utils._host import kernel, quarantine, store
@@ -12,15 +13,6 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._nova_conf.state 
 
 ROOT = Path(__file__).parents[3]
 each_release = pytest.mark.parametrize("release", sorted(Path(__file__).parent.glob("[0-9]*")), ids=lambda at: at.name)
-
-
-def kept_of(now, then):
-    """`now` without the keys that were added since `then`."""
-    if isinstance(then, dict):
-        return {key: kept_of(now[key], each) for key, each in then.items()}
-    if isinstance(then, list):
-        return [kept_of(*pair) for pair in zip(now, then, strict=True)]
-    return now
 
 
 @each_release
@@ -44,4 +36,4 @@ def test_the_files_on_a_host_open_whole(release, monkeypatch):
 
     for name, now in opened.items():
         then = json.loads((release / name).read_text())
-        assert kept_of(now, then) == then
+        assert differences(then, now) == []
