@@ -136,7 +136,8 @@ def test_guests_boot_through_a_first_run_a_profile_change_and_a_removal(operator
     assert operator.gpus_of_a_guest("four") == ["GRID T4-4Q"]
     assert cluster.file_of("nova-compute", "gpu2") == gpu2s_file
 
-    pools = [{**TITAN, "state": "absent"}, FOUR]
+    # A run with --limit keeps the flavors of an absent pool, so this one must still name it.
+    pools = [{**TITAN, "state": "absent"}, *pools[1:]]
     operator.finish("provision", pools)
     assert nova_reads(cluster.file_of("nova-compute", "gpu2")).device_specs == []
     assert set(nova_reads(cluster.file_of("nova-api")).aliases) == {"qat"}
