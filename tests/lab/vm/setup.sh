@@ -1,5 +1,5 @@
 #!/bin/sh
-# Turns plain Debian into the GPU host. It runs inside the image's root, in a copy of this folder.
+# Turns plain Debian into the GPU host and its guests. It runs inside the image's root, in a copy of this folder.
 set -eu
 cd "$(dirname "$0")"
 kernel=$(ls /lib/modules)
@@ -17,11 +17,14 @@ gcc -m32 -Os -Wall -Werror -ffreestanding -fno-pie -nostdlib -static -Wl,-N,-Tte
 rm /usr/bin/qemu-system-i386
 systemctl enable systemd-networkd
 systemctl mask apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer e2scrub_all.timer e2scrub_reap.service \
-  fstrim.timer getty-static.service getty@tty1.service serial-getty@ttyS0.service modprobe@.service \
+  fstrim.timer getty-static.service getty@tty1.service modprobe@.service \
   dev-hugepages.mount dev-mqueue.mount sys-kernel-debug.mount sys-kernel-tracing.mount systemd-binfmt.service \
   systemd-network-generator.service systemd-pstore.service systemd-update-utmp.service
 systemd-machine-id-setup
 update-initramfs -u
+# A guest starts without GRUB, from names that do not depend on the kernel's version.
+ln "/boot/vmlinuz-$kernel" /usr/local/lib/guest-kernel
+ln "/boot/initrd.img-$kernel" /usr/local/lib/guest-initrd
 
 # grub-install and update-grub want the real disk, so the first boot loader is put together here.
 mkdir -p /boot/grub
