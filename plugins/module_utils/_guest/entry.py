@@ -20,11 +20,15 @@ _POLL_SECONDS = 0.3
 _AGENT_SECONDS = 10  # for one command; libvirt keeps other agent calls of that domain waiting meanwhile
 _VIRSH_GRACE_SECONDS = 5
 
+_BLOCKED = "The guest blocks guest-exec, as the RHEL family does by default. Use SSH."
+# By words of libvirt's error. The first that fits counts.
 _ADVICE = {
     "is not configured": "Its image needs the property hw_qemu_guest_agent=yes.",
-    "not responding": "Start qemu-guest-agent in the guest.",
-    "has been disabled": "The guest blocks guest-exec, as the RHEL family does by default. Use SSH.",
-    "is not allowed": "The guest blocks guest-exec, as the RHEL family does by default. Use SSH.",
+    "not responding": "Start qemu-guest-agent in the guest, or wait if the guest has not booted yet.",
+    "domain is not running": "The guest is paused or stopped.",
+    "frozen state": "The guest's file systems are frozen, as for a snapshot. Try again after that.",
+    "has been disabled": _BLOCKED,
+    "is not allowed": _BLOCKED,
     "Failed to execute child process": f"The guest has no {_SHELL}. Only Linux guests can be asked.",
 }
 

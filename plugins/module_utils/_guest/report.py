@@ -13,19 +13,23 @@ LONGEST_OUTPUT = 128 * 1024
 
 # It needs only a POSIX shell and BusyBox's tools. A console is shared with the kernel, so each line is framed and the
 # last one counts the others. nvidia-smi would load a driver that is not loaded, so it runs only where one is bound.
+# In a UTF-8 locale, grep and sed would drop or spoil a line with a byte that is not UTF-8.
 SCRIPT = r"""
 PATH=$PATH:/usr/local/bin:/usr/bin:/bin
+export LC_ALL=C
 list_gpus() {
-  bound=
+  readable= bound=
   for device in /sys/bus/pci/devices/*; do
     read -r class <"$device/class" || continue
+    readable=yes
     case $class in 0x03* | 0x12*) ;; *) continue ;; esac
     driver=$(readlink "$device/driver")
     echo "pci ${device##*/} $(cat "$device/vendor") $(cat "$device/device") $class ${driver##*/}"
     [ "${driver##*/}" != nvidia ] || bound=yes
   done
+  [ -n "$readable" ] || echo unreadable
   [ -n "$bound" ] && command -v nvidia-smi >/dev/null || return 0
-  if answer=$(LC_ALL=C timeout 20 nvidia-smi -q 2>&1); then
+  if answer=$(timeout 20 nvidia-smi -q 2>&1); then
     printf '%s\n' "$answer" | tr -s ' ' |
       sed -e '/^ Fabric$/{' -e 'n;s/^ State/ Fabric State/' -e 'n;s/^ Status/ Fabric Status/' -e '}' |
       grep -E '^(GPU |(Driver|KMD) Version)|^ (Product Name|License Status|Fabric Stat|.* Memory Usage|Total :.*MiB)' |
@@ -68,6 +72,8 @@ def _view(lines: Sequence[str], access: Access) -> GuestView:
     def of_kind(kind: str) -> list[str]:
         return [plain(line) for line in lines if line.startswith(f"{kind} ")]
 
+    if "unreadable" in lines:
+        raise GpuError("The guest cannot read its PCI bus in /sys/bus/pci/devices, so its GPUs are unknown.")
     details = _read_nvidia_smi([line.removeprefix("smi ") for line in of_kind("smi")])
     gpus = tuple(filter(None, (_gpu(line, details) for line in of_kind("pci"))))
     if len(gpus) > MOST_GPUS:

@@ -16,6 +16,7 @@ from ansible_collections.gpufleet.compute.plugins.plugin_utils._verify.untrusted
 
 FIRST, SECOND = "0000:00:05.0", "0000:00:0a.0"
 A100 = ("0x10de", "0x20f1", "0x030200", "nvidia")
+HOST_BRIDGE = {"0000:00:00.0": ("0x8086", "0x1237", "0x060000", None)}
 QUERY = """
 ==============NVSMI LOG==============
 
@@ -61,7 +62,8 @@ def look(tmp_path):
         (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\n{nvidia_smi or 'echo It must not run.; exit 1'}")
         (tmp_path / "nvidia-smi").chmod(0o755)
         script = SCRIPT.replace("/sys/bus/pci", str(tmp_path))
-        done = subprocess.run(["/bin/sh", "-c", script], env={"PATH": str(tmp_path)}, capture_output=True, check=True)
+        environment = {"PATH": str(tmp_path), "LC_ALL": "C.UTF-8"}
+        done = subprocess.run(["/bin/sh", "-c", script], env=environment, capture_output=True, check=True)
         return read_report(done.stdout.decode(errors="replace"), Access.SSH)
 
     return run
@@ -134,7 +136,20 @@ def test_only_real_gpus_count_and_nvidia_smi_needs_a_bound_driver(look):
 
 
 def test_a_guest_without_a_gpu_reports_none(look):
-    assert look({}) == GuestView(Access.SSH)
+    assert look(HOST_BRIDGE) == GuestView(Access.SSH)
+
+
+def test_a_bus_that_cannot_be_read_is_not_one_without_gpus(look):
+    with pytest.raises(GpuError, match="cannot read its PCI bus"):
+        look({})
+
+
+def test_a_byte_that_is_not_utf_8_spoils_nothing_else(look):
+    query = QUERY.replace("A100-10C", r"\377")
+
+    view = look({FIRST: A100}, f"printf '{query}'")
+
+    assert (view.gpus[0].name, view.gpus[0].framebuffer_mb) == ("GRID ?", 10240)
 
 
 def test_a_failing_nvidia_smi_is_quoted(look):
@@ -188,6 +203,12 @@ def answer(**fields):
     ("started", "status", "reason"),
     [
         (Completed(1, "", "error: The command guest-exec has been disabled for this instance"), None, "Use SSH"),
+        (
+            Completed(1, "", "error: Command guest-exec has been disabled: the agent is in frozen state"),
+            None,
+            "snapshot",
+        ),
+        (Completed(1, "", "error: Requested operation is not valid: domain is not running"), None, "paused or stopped"),
         (Completed(0, "[]", ""), None, "malformed"),
         (Completed(0, "[" * 100_000, ""), None, "malformed"),
         (answer(pid="1; reboot"), None, "started no process"),
@@ -196,7 +217,7 @@ def answer(**fields):
         (answer(pid=7), answer(exited=True, **{"out-data": 5}), "not base64"),
         (answer(pid=7), answer(exited=True, **{"out-data": "A" * 400_000}), "too long"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_an_agent_that_misbehaves_gives_a_reason_and_spoils_no_other(started, status, reason):
     good = answer(pid=7, exited=True, **{"out-data": base64.b64encode(framed(PCI_LINE).encode()).decode()})
