@@ -6,7 +6,7 @@ from pathlib import PurePath
 import pytest
 import yaml
 
-from gpulab import Site, wait_for
+from gpulab import wait_for
 from gpulab.vm.domain import Domain
 from gpulab.vm.hardware import A100, RAGE, RAGE_AUDIO, RAGE_PORT, SPARE_A100
 
@@ -29,14 +29,6 @@ def drivers(machine, *addresses):
 
 def moment(machine, unit, event):
     return int(machine.run(["systemctl", "show", "--value", f"--property={event}TimestampMonotonic", unit]).stdout)
-
-
-@pytest.fixture(scope="module")
-def twin(scenario, tmp_path_factory):
-    with Site.up(scenario / "twin.yml", tmp_path_factory.mktemp("twin")) as site:
-        run = site.playbook("gpufleet.compute.provision", f"--extra-vars=@{scenario}/pools.yml")
-        assert run.rc == 0, run.output
-        yield site
 
 
 @pytest.fixture(scope="module")

@@ -8,15 +8,18 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from gpulab import control
 from gpulab.errors import LabError
 from gpulab.guest import machine
+from gpulab.guest.real import RealGuests
 
 _REAL_VIRSH = "/usr/bin/virsh"
 _RESULTS = Path("/run/guest-exec")
+_FAILED = "internal error: unable to execute QEMU agent command"
 _REFUSALS = {
     "absent": "argument unsupported: QEMU guest agent is not configured",
     "stopped": "Guest agent is not responding: QEMU guest agent is not connected",
-    "blocked": "unable to execute QEMU agent command 'guest-exec': Command guest-exec has been disabled",
+    "blocked": f"{_FAILED} 'guest-exec': Command guest-exec has been disabled",
 }
 
 
@@ -29,11 +32,21 @@ def main() -> int:
         parser.add_argument(option)
     options = parser.parse_args()
     try:
+        _pass_to_a_real_agent(options)
         print(json.dumps({"return": _answer(options.domain, **json.loads(options.cmd))}))
     except LabError as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
+    finally:
+        print()  # as virsh does after every command
     return 0
+
+
+def _pass_to_a_real_agent(options: argparse.Namespace) -> None:
+    name, _ = machine.running_domain(options.domain)
+    if machine.settings_of(name).agent == "real":
+        uri = RealGuests(control.INSIDE).libvirt_uri
+        os.execv(_REAL_VIRSH, [uri if word == options.connect else word for word in (_REAL_VIRSH, *sys.argv[1:])])
 
 
 def _answer(domain: str, execute: str, arguments: dict[str, Any]) -> object:
@@ -50,8 +63,9 @@ def _answer(domain: str, execute: str, arguments: dict[str, Any]) -> object:
 def _execute(domain: str, arguments: dict[str, Any]) -> object:
     done = machine.run(domain, [arguments["path"], *arguments.get("arg", ())])
     result: dict[str, object] = {"exited": True, "exitcode": done.returncode}
-    if arguments.get("capture-output") and done.stdout:
-        result["out-data"] = base64.b64encode(done.stdout).decode()
+    for name, output in {"out-data": done.stdout, "err-data": done.stderr}.items():
+        if arguments.get("capture-output") and output:
+            result[name] = base64.b64encode(output).decode()
     _RESULTS.mkdir(exist_ok=True)
     (_RESULTS / f"{domain}-{os.getpid()}").write_text(json.dumps([{"exited": False}, result]))
     return {"pid": os.getpid()}
@@ -61,6 +75,6 @@ def _status(file: Path) -> object:
     """A process is still running when it is first asked about, and is forgotten once its end has been told."""
     answers = json.loads(file.read_text()) if file.exists() else []
     if not answers:
-        raise LabError("internal error: unable to execute QEMU agent command 'guest-exec-status': Invalid parameter")
+        raise LabError(f"{_FAILED} 'guest-exec-status': PID ld does not exist")
     file.write_text(json.dumps(answers[1:]))
     return answers[0]

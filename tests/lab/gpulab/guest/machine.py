@@ -33,7 +33,7 @@ class Settings:
     driver: str | None = "nvidia"
     licence: str = "Licensed (Expiry: 2030-1-1 0:0:0 GMT)"
     lost_devices: int = 0  # how many of its domain's devices are missing from its bus
-    agent: str = "absent"  # or running, stopped, blocked
+    agent: str = "absent"  # or running, stopped, blocked, real
     runs_user_data: bool = True
 
 
@@ -73,7 +73,7 @@ def settings_of(domain: str) -> Settings:
 def running_domain(name_or_uuid: str) -> tuple[str, list[Device]]:
     for domain in control.call(control.INSIDE / control.KERNEL, "domains"):
         if name_or_uuid in (domain["name"], domain["uuid"]):
-            if not domain["running"]:
+            if not domain["running"] or domain["paused"]:
                 raise LabError("Requested operation is not valid: domain is not running")
             has_fabric = can_run_cuda([gpu["address"] for gpu in domain["gpus"]])
             return domain["name"], [replace(_device(gpu), has_fabric=has_fabric) for gpu in domain["gpus"]]

@@ -8,12 +8,16 @@ import threading
 from pathlib import Path
 from typing import Any
 
+from nova.api.metadata.base import InstanceMetadata
 from nova.virt import configdrive
 from nova.virt.libvirt.driver import LibvirtDriver
 
+from gpulab import control
 from gpulab.errors import LabError
+from gpulab.guest.real import RealGuests
 
 _GUESTS = Path("/var/lib/gpulab-guests")
+_REAL = RealGuests(control.INSIDE)
 _BOOT_MESSAGES = b"[    0.000000] Linux version 6.1.0\r\n"
 
 
@@ -23,13 +27,27 @@ def install() -> None:
     def spawn_and_boot(self: Any, context: Any, instance: Any, *arguments: Any, **options: Any) -> None:
         spawn(self, context, instance, *arguments, **options)
         # There is no network, so only a config drive can bring user data.
-        if configdrive.required_by(instance) and instance.user_data:
+        if not configdrive.required_by(instance) or not instance.user_data:
+            return
+        if _REAL.folder.exists():
+            _build_config_drive(instance)
+        else:
             user_data = base64.b64decode(instance.user_data)
             threading.Thread(target=_boot, args=(instance.name, user_data), daemon=True).start()
 
     LibvirtDriver.spawn = spawn_and_boot
     LibvirtDriver._create_configdrive = lambda *arguments, **options: None
-    LibvirtDriver.get_console_output = lambda self, context, instance: _BOOT_MESSAGES + _printed(instance.name)
+    LibvirtDriver.get_console_output = lambda self, context, instance: _console(instance)
+
+
+def _build_config_drive(instance: Any) -> None:
+    drive = _REAL.config_drive(instance.uuid)
+    partial = drive.with_suffix(".partial")
+    with configdrive.ConfigDriveBuilder(
+        InstanceMetadata(instance, network_info=instance.get_network_info())
+    ) as builder:
+        builder.make_drive(str(partial))
+    partial.rename(drive)
 
 
 def _boot(domain: str, user_data: bytes) -> None:
@@ -46,6 +64,11 @@ def _boot(domain: str, user_data: bytes) -> None:
         (_GUESTS / f"{domain}.log").write_bytes((done.stdout + done.stderr).replace(b"\n", b"\r\n"))
 
 
-def _printed(domain: str) -> bytes:
-    log = _GUESTS / f"{domain}.log"
+def _console(instance: Any) -> bytes:
+    if _REAL.folder.exists():
+        return _written(_REAL.console(instance.uuid))
+    return _BOOT_MESSAGES + _written(_GUESTS / f"{instance.name}.log")
+
+
+def _written(log: Path) -> bytes:
     return log.read_bytes() if log.exists() else b""

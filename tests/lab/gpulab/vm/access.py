@@ -1,5 +1,8 @@
 """The key and the files with which ssh and Ansible reach the virtual machine."""
 
+import base64
+import socket
+
 import yaml
 
 from gpulab.vm.commands import run
@@ -8,13 +11,31 @@ from gpulab.vm.folder import VmFolder
 HOST = "gpu1"
 
 
-def make_key(folder: VmFolder) -> bytes:
+def prepare(folder: VmFolder) -> list[str]:
+    """Write the files, and return the arguments with which QEMU lets them work."""
+    port = _free_port()
+    _write(folder, port)
+    # systemd finds this in the firmware's tables, so the image holds no key that opens it.
+    credential = f"io.systemd.credential.binary:ssh.authorized_keys.root={base64.b64encode(_make_key(folder)).decode()}"
+    return [
+        *("-netdev", f"user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:{port}-:22"),
+        *("-device", "virtio-net-pci,netdev=net,addr=10.0,romfile="),
+        *("-smbios", f"type=11,value={credential}"),
+    ]
+
+
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+def _make_key(folder: VmFolder) -> bytes:
     """Return its public half."""
     run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "gpulab", "-f", folder.key)
     return folder.key.with_suffix(".pub").read_bytes()
 
 
-def write(folder: VmFolder, port: int) -> None:
+def _write(folder: VmFolder, port: int) -> None:
     options = {
         "HostName": "127.0.0.1",
         "Port": port,

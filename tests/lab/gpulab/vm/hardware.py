@@ -3,6 +3,8 @@
 # The firmware numbers the buses in the order of the root ports.
 A100, SPARE_A100 = "0000:01:00.0", "0000:02:00.0"
 RAGE, RAGE_AUDIO, RAGE_PORT = "0000:03:00.0", "0000:03:00.1", "0000:00:13.0"
+# On the bus of a guest, above the slots that libvirt fills.
+GUEST_A100, GUEST_RAGE = "0000:00:1a.0", "0000:00:1b.0"
 
 _VFS = 16
 
@@ -30,6 +32,17 @@ def qemu_arguments() -> list[str]:
         "2048",
         *(word for device in devices for word in ("-device", device)),
     ]
+
+
+def guest_arguments() -> list[str]:
+    """The same cards, and the displays other than Nova's default, which are not GPUs."""
+    devices = [
+        "nvme,serial=guest,addr=1a.0",
+        "ati-vga,addr=1b.0,romfile=",
+        "bochs-display,addr=1c.0,romfile=",
+        "qxl,addr=1d.0",
+    ]
+    return [word for device in devices for word in ("-device", device)]
 
 
 def _a100(port: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""The host's disk: Debian, with the card's driver and GRUB. It is built without booting or mounting it."""
+"""The disk of the host and its guests: Debian, with the card's driver. It is built without booting or mounting it."""
 
 import shutil
 import struct
@@ -22,6 +22,15 @@ _BOOTABLE, _LINUX = 0x80, 0x83
 
 def disk() -> Path:
     return cached("img", [Path(__file__), _STARTUP, *(path for path in _SOURCES.rglob("*") if path.is_file())], _build)
+
+
+def make_overlay(target: Path) -> None:
+    """A throw-away copy of the disk."""
+    run("qemu-img", "create", "-q", "-f", "qcow2", "-F", "raw", "-b", disk(), target)
+
+
+def copy_out(path: str, target: Path) -> None:
+    run("debugfs", "-R", f'dump {path} "{target}"', f"{disk()}?offset={_PARTITION_START * _SECTOR}")
 
 
 def _build(target: Path) -> None:

@@ -1,12 +1,10 @@
 """Starts QEMU on a throw-away copy of the image, and ends it."""
 
-import base64
 import contextlib
 import os
 import select
 import shutil
 import signal
-import socket
 from pathlib import Path
 
 from gpulab.errors import LabError
@@ -19,14 +17,11 @@ from gpulab.vm.handle import Vm
 def up(folder: VmFolder) -> None:
     if folder.path.exists():
         raise LabError(f"{folder.path} exists. Take it down first, or name another folder.")
-    pristine = image.disk()
     folder.path.mkdir(parents=True)
     folder.marker.touch()
     try:
-        run("qemu-img", "create", "-q", "-f", "qcow2", "-F", "raw", "-b", pristine, folder.disk)
-        port = _free_port()
-        access.write(folder, port)
-        _start_qemu(folder, port, access.make_key(folder))
+        image.make_overlay(folder.disk)
+        _start_qemu(folder)
         Vm(folder.path).wait_for_boot()
     except BaseException:
         down(folder)
@@ -42,21 +37,12 @@ def down(folder: VmFolder) -> None:
     shutil.rmtree(folder.path)
 
 
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])
-
-
-def _start_qemu(folder: VmFolder, port: int, public_key: bytes) -> None:
-    # systemd finds this in the firmware's tables, so the image holds no key that opens it.
-    credential = f"io.systemd.credential.binary:ssh.authorized_keys.root={base64.b64encode(public_key).decode()}"
+def _start_qemu(folder: VmFolder) -> None:
     run(
         *("qemu-system-x86_64", *hardware.qemu_arguments()),
         *("-drive", f"file={folder.disk},if=virtio,cache=unsafe"),
-        *("-netdev", f"user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:{port}-:22"),
-        *("-device", "virtio-net-pci,netdev=net,romfile="),
+        *access.prepare(folder),
         *("-device", "virtio-rng-pci"),
-        *("-smbios", f"type=11,value={credential}"),
         *("-serial", f"file:{folder.console}", "-pidfile", folder.pid, "-daemonize"),
     )
 
