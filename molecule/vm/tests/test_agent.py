@@ -130,6 +130,15 @@ def assert_lab_agrees(twin, hypervisor, server, imitation):
     return compare
 
 
+def assert_sees_both_gpus(outcome, access):
+    """The guest loads no driver for the ATI card."""
+    assert (outcome["verdict"], outcome["depth"], outcome["view"]["access"]) == ("unusable", "guest", access)
+    assert [gpu["name"] for gpu in outcome["view"]["gpus"]] == ["GRID ? ?", None]
+    (finding,) = outcome["findings"]
+    assert finding["cause"].endswith(f"In the guest, {GUEST_RAGE} has no driver.")
+    assert "NVIDIA" not in finding["fix"]
+
+
 @pytest.mark.parametrize(
     ("state", "advice"), [("absent", "needs the property hw_qemu_guest_agent=yes"), ("stopped", "has not booted yet")]
 )
@@ -152,8 +161,7 @@ def test_verify_enters_the_guest_through_its_agent(verify_twin, server, imitatio
 
     outcome = verify_twin(gpu_verify_agent_servers=[server.id], gpu_verify_guest_timeout=SECONDS)
 
-    assert (outcome["verdict"], outcome["depth"], outcome["view"]["access"]) == ("ok", "guest", "agent")
-    assert [gpu["address"] for gpu in outcome["view"]["gpus"]] == [GUEST_A100, GUEST_RAGE]
+    assert_sees_both_gpus(outcome, "agent")
 
 
 @pytest.mark.usefixtures("nvidia_smi")
@@ -164,8 +172,7 @@ def test_verify_enters_the_guest_over_ssh(verify_twin, server, tenant, tmp_path)
 
     outcome = verify_twin(f"--inventory={inventory}", gpu_verify_guest_timeout=SECONDS)
 
-    assert (outcome["verdict"], outcome["depth"], outcome["view"]["access"]) == ("ok", "guest", "ssh")
-    assert [gpu["name"] for gpu in outcome["view"]["gpus"]] == ["GRID ? ?", None]
+    assert_sees_both_gpus(outcome, "ssh")
 
 
 @pytest.mark.usefixtures("nvidia_smi")

@@ -63,9 +63,9 @@ def _answer(domain: str, execute: str, arguments: dict[str, Any]) -> object:
 def _execute(domain: str, arguments: dict[str, Any]) -> object:
     done = machine.run(domain, [arguments["path"], *arguments.get("arg", ())])
     result: dict[str, object] = {"exited": True, "exitcode": done.returncode}
-    for name, output in {"out-data": done.stdout, "err-data": done.stderr}.items():
+    for name, output in {"out": done.stdout, "err": done.stderr}.items():
         if arguments.get("capture-output") and output:
-            result[name] = base64.b64encode(output).decode()
+            result |= {f"{name}-data": base64.b64encode(output).decode(), f"{name}-truncated": False}
     _RESULTS.mkdir(exist_ok=True)
     (_RESULTS / f"{domain}-{os.getpid()}").write_text(json.dumps([{"exited": False}, result]))
     return {"pid": os.getpid()}
@@ -75,6 +75,6 @@ def _status(file: Path) -> object:
     """A process is still running when it is first asked about, and is forgotten once its end has been told."""
     answers = json.loads(file.read_text()) if file.exists() else []
     if not answers:
-        raise LabError(f"{_FAILED} 'guest-exec-status': PID ld does not exist")
+        raise LabError(f"{_FAILED} 'guest-exec-status': Invalid parameter 'pid'")
     file.write_text(json.dumps(answers[1:]))
     return answers[0]
