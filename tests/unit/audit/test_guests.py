@@ -254,6 +254,19 @@ def test_a_guest_is_compared_with_its_domain(gpus, changes, expected):
     assert raised(entered(*gpus, **changes)) == expected
 
 
+@pytest.mark.parametrize(
+    ("pci_id", "driver"), [("10de:20f1", "NVIDIA's vGPU guest driver"), ("1002:5046", "the GPU's")]
+)
+def test_the_driver_to_install_is_that_of_the_gpu_that_lacks_one(pci_id, driver):
+    site = booted(mdev(), {"resources:CUSTOM_10C": 1}, mdevs=[VF])
+    site.facts["vgpu_driver"] = "535.161.05"
+    site.guests[uuid_of("vm")] = GuestView(Access.SSH, gpus=(WORKING, GuestGpu("0000:00:06.0", pci_id)))
+
+    (finding,) = found(site, DRIVER)
+
+    assert f"install {driver}" in finding.fix
+
+
 def test_only_what_was_seen_inside_a_guest_passes():
     def left_out(snapshot):
         return [check for check in INSIDE if check in skipped(snapshot)]

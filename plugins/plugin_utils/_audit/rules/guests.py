@@ -187,15 +187,16 @@ def driver_missing(guest: Guest) -> Iterator[Problem]:
     # A canary's image needs no driver.
     if not (view := view_of(guest)) or view.access is Access.CONSOLE:
         return
-    if faults := [f"{gpu.address} {fault}" for gpu in view.gpus if (fault := _driver_fault(gpu, view))]:
+    if faults := {gpu: f"{gpu.address} {fault}" for gpu in view.gpus if (fault := _driver_fault(gpu, view))}:
         version = guest.host.facts.vgpu_driver
-        is_virtual = any(gpu.vgpu_type for gpu in guest.gpus) and version
+        is_nvidias = any(gpu.pci_id.startswith(NVIDIA) for gpu in faults)
+        is_virtual = is_nvidias and any(gpu.vgpu_type for gpu in guest.gpus) and version
         driver = (
             f"NVIDIA's vGPU guest driver that goes with host driver {version}" if is_virtual else "the GPU's driver"
         )
         yield problem_of(
             guest,
-            f"In the guest, {listing(faults)}.",
+            f"In the guest, {listing(faults.values())}.",
             f"In the guest, install {driver}, and reboot. If it is installed, `dmesg` says why it did not start.",
             guest.gpus,
         )
