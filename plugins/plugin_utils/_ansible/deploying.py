@@ -5,7 +5,6 @@ None of the three fails, because a host that was disabled for the call must be e
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Sequence
 
 from ...module_utils._model.errors import GpuError
@@ -91,14 +90,17 @@ class Deploying:
             calls.note_that_nova_is_down(attempt, error)
 
     def _call_after_reboot(self, name: str) -> CallDeployer | None:
-        """If the host cannot be read, the audit that follows says so."""
         turn = self._store.host_turn(name).load()
-        with contextlib.suppress(GpuError):
-            if turn and turn.needs_deployer:
-                self._target(name).wait_for_heartbeat(turn.service)
-                self._reader.read_again(name)
-                return self._unapplied(name)
-        return None
+        if not (turn and turn.needs_deployer):
+            return None
+        try:
+            self._target(name).wait_for_heartbeat(turn.service)
+            self._reader.read_again(name)
+            return self._unapplied(name)
+        except GpuError as error:
+            turn.pending = f"The deployer was not called for this host. {error}"
+            self._store.host_turn(name).save(turn)
+            return None
 
     def _note_in_turn(self, name: str, attempts: Sequence[calls.Attempt]) -> None:
         if turn := self._store.host_turn(name).load():

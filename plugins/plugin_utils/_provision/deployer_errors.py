@@ -16,7 +16,7 @@ _TASK = re.compile(r"^(?:TASK|RUNNING HANDLER) \[(.*)\] \*+$", re.MULTILINE)
 # The item of a loop stands between the host and the result, and is often a whole service with its passwords.
 _FAILURE = re.compile(r"^(?:fatal|failed): \[([\w.-]+)[^\n]*? => (?=\{)", re.MULTILINE)
 _IGNORED = "\n...ignoring"
-_ERROR = re.compile(r"^\W*error\b.*", re.IGNORECASE | re.MULTILINE)
+_ERROR = re.compile(r"^[^\w\n]*error\b.*", re.IGNORECASE | re.MULTILINE)
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _SECRET_FOLLOWS = re.compile(
     r"""(-(?:pass(?:wd|word)?|secret|token|key) |(?:_pass|pwd)\\?['"]? ?[=:] ?|\b(?:identified by|bearer|basic) )"""

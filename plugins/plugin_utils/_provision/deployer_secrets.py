@@ -25,10 +25,10 @@ def known_secrets(folder: Path, words: Sequence[str], environment: Mapping[str, 
     settings = (pair.partition("=")[::2] for word in words for pair in (word, *word.split()))
     found = {value for name, value in (*environment.items(), *settings) if _SECRET_NAME.search(name)}
     for name in _PASSWORD_FILES:
-        with contextlib.suppress(GpuError, yaml.YAMLError, RecursionError):
+        with contextlib.suppress(GpuError, OSError, yaml.YAMLError, RecursionError):
             found.update(_values(yaml.compose(_text_of(folder / name))))
     for path in (path for pattern in _SETTINGS for path in folder.glob(pattern)):
-        with contextlib.suppress(GpuError):
+        with contextlib.suppress(GpuError, OSError):
             found |= passwords_in([Document(str(path), _text_of(path))])
     return {" ".join(text.split()) for text in found if len(text.strip()) >= _SHORTEST}
 

@@ -10,6 +10,7 @@ from ...module_utils._model.errors import GpuError
 from .._plan.fleet.plan import FleetPlan, plan_fleet
 from .._plan.fleet.request import Request
 from .._plan.sequence import InputsTest, sequence
+from .._steps.deployer import CallDeployer
 from .._steps.nova import ConfigureCompute, WriteDeployerInputs
 from .._steps.runner import steps_in_order
 from .._steps.stages import FleetSteps, HostSteps, Pending, Stage
@@ -72,11 +73,15 @@ def _as_planned(steps: HostSteps, stages: Sequence[Stage]) -> list[ForeseenStep]
     ]
 
 
-def _repeats_applied_inputs(step: Step, own: HostSteps, earlier: Sequence[ForeseenStep]) -> bool:
-    """Each plan has the step that writes a host's inputs, also the one after the last call of the deployer."""
-    is_after_call = bool(earlier) and earlier[-1].stage is Stage.DEPLOYER
-    is_final = step in own.of(Stage.COMPUTE) and not own.of(Stage.DEPLOYER)
-    return isinstance(step, WriteDeployerInputs) and is_after_call and is_final
+def _repeats_inputs(step: Step, stage: Stage, own: HostSteps, earlier: Sequence[ForeseenStep]) -> bool:
+    """Each plan around a call of the deployer writes the compute's inputs, also where they are written already."""
+    if not (isinstance(step, WriteDeployerInputs) and stage in _OF_COMPUTES):
+        return False
+    about_inputs = [each.step for each in earlier if isinstance(each.step, (WriteDeployerInputs, CallDeployer))]
+    precedes_call = stage is Stage.COMPUTE and bool(own.of(Stage.DEPLOYER))
+    if about_inputs and isinstance(about_inputs[-1], CallDeployer):
+        return not precedes_call
+    return precedes_call and about_inputs[-1:] == [step]
 
 
 class _Forecaster:
@@ -96,7 +101,7 @@ class _Forecaster:
             follows_guess = name in result.guessed or stage in (*_OF_CONTROLLERS, Stage.FLAVORS)
             at_first = steps.of_host(name) if name else steps.cloud
             is_expected = self._has_guessed and follows_guess and step not in at_first.of(stage)
-            if not _repeats_applied_inputs(step, own, result.steps[name]):
+            if not _repeats_inputs(step, stage, own, result.steps[name]):
                 result.steps[name].append(ForeseenStep(step=step, stage=stage, is_expected=is_expected))
             step.run(PredictedTarget(self._fleet, name))
         result.waiting = {name for name, own in self._steps.hosts.items() if own.pending or own.held}

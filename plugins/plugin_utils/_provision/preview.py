@@ -26,14 +26,19 @@ def rows_by_host(forecast: Forecast) -> dict[str, Rows]:
 def shown_steps(
     forecast: Forecast, stages: Collection[Stage], is_idle: Callable[[Step], bool]
 ) -> dict[str | None, list[ForeseenStep]]:
-    """Those of the stages that this run takes. One that several rounds repeat is shown once, in its last place."""
+    """Those of the stages that this run takes.
+
+    One that several rounds repeat is shown once, in its last place. It never moves past a call of the deployer.
+    """
     shown: dict[str | None, list[ForeseenStep]] = {}
     for name, steps in forecast.steps.items():
-        by_text: dict[tuple[Stage, str], ForeseenStep] = {}
+        by_text: dict[tuple[int, Stage, str], ForeseenStep] = {}
+        calls = 0
         for each in steps:
             if each.stage in stages and not is_idle(each.step):
-                key = each.stage, str(each.step)
+                key = calls, each.stage, str(each.step)
                 by_text[key] = by_text.pop(key, each)
+                calls += isinstance(each.step, CallDeployer)
         shown[name] = list(by_text.values())
     return shown
 

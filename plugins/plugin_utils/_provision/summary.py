@@ -53,7 +53,9 @@ class Summary:
             changed[name] = [*changed.get(name, ()), *(step.subject for step in done)]
             restarted[name] = [*restarted.get(name, ()), *(program for step in done for program in step.restarts)]
             if reason := why_unfinished(left, attempts, history):
-                pending[name] = [reason, *pending.get(name, ())]
+                # If the run held the call back, the operator must not be told to make it.
+                is_held_back = attempts and attempts[-1].error and not attempts[-1].was_called
+                pending[name] = [reason] if is_held_back else [reason, *pending.get(name, ())]
                 self.left_by_deployer.append(name)
         self.changed, self.restarted, self.pending = changed, restarted, pending
 

@@ -16,6 +16,7 @@ from .target import DeployerError, Target
 
 _MOST_CALLS = 5  # to withdraw, to offer, for the control services, and two to spare
 _MOST_FAILURES_IN_A_ROW = 3
+_BLOCK_IS_GONE = "The host offers no card any more. Run the deployer for it yourself, so that it loses the last lines."
 
 
 @dataclass(kw_only=True)
@@ -134,7 +135,7 @@ def why_unfinished(step: CallDeployer | None, attempts: Sequence[Attempt], histo
     if stalled and stalled.error:
         return stalled.error
     if step is None:
-        return None
+        return next((f"{each.error} {_BLOCK_IS_GONE}" for each in attempts if _failed_to_drop_block(each)), None)
     program = step.deployer_program
     if stalled and stalled.was_called:
         return (
@@ -144,6 +145,11 @@ def why_unfinished(step: CallDeployer | None, attempts: Sequence[Attempt], histo
     if history.ended_because:
         return f"{program} was not called again in this run, because {history.ended_because}."
     return f"Nova's settings still change after {len(attempts)} calls of {program}."
+
+
+def _failed_to_drop_block(attempt: Attempt) -> bool:
+    """No later plan would ask for that call again."""
+    return bool(attempt.error) and attempt.step.change.drops_block
 
 
 def helpful_calls(step: CallDeployer | None, attempts: Sequence[Attempt]) -> list[CallDeployer]:

@@ -201,6 +201,18 @@ def test_one_run_decommissions_a_host_and_applies_the_inputs_without_the_block(t
     assert (site.run(pools, leaving="gpu1"), site.calls) == ({}, [])
 
 
+def test_a_failure_of_the_last_call_for_a_leaving_host_is_reported(tmp_path):
+    site = site_of(tmp_path, hosts=1)
+    site.run(MDEV)
+
+    def fail_the_second_call():
+        site.failing = ["gpu1"] if site.calls else []
+
+    reasons = site.run(MDEV, leaving="gpu1", after_inputs=fail_the_second_call)
+
+    assert reasons["gpu1"].startswith("It failed on gpu1. The host offers no card any more. Run the deployer")
+
+
 @pytest.mark.parametrize(
     ("before", "pools", "options"),
     [([], WHOLE, {}), (WHOLE, CHANGED, {}), (MDEV, MDEV, {"leaving": "gpu1"})],
@@ -243,7 +255,8 @@ def test_the_preview_has_every_call_with_its_restarts_and_nothing_pending(site):
     assert "[restarts nova-compute] [cannot be undone: once it has reported PCI devices" in offer
     assert control.endswith("[restarts nova-api, nova-scheduler, nova-conductor]")
     assert any("create the flavor whole" in line for line in shown)
-    assert "wait until Placement has" in shown[shown.index(offer) + 1]
+    assert "fence" in shown[shown.index(withdrawal) - 2]
+    assert sum("write the inputs" in line for line in shown) == 3
     assert not any(preview.pending_after_calls(foreseen, first).values())
 
 
