@@ -38,6 +38,10 @@ from ansible_collections.gpufleet.compute.plugins.plugin_utils._nova import (
     extra_specs,
     fatal,
 )
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._provision.deployer_errors import (
+    errors_by_host,
+    general_error,
+)
 
 T4 = MdevSection("nvidia-233", ("0000:3b:00.0",), "CUSTOM_T4")
 CHANGE = NovaChange((GPU,), (BY_IDS,), (TITAN,), (), (T4,), (), True, True, ("PciPassthroughFilter",), True)
@@ -157,6 +161,10 @@ PARSERS = {
     "process title": Parser(lambda text, _: launch._PROCESS_TITLE.fullmatch(text), "nova-api: master process [a b]"),
     "init script": Parser(init_script, '# a\nCONFIG_FILE="/etc/a.conf"\nARGS=" --config-dir=/b"\n'),
     "log": Parser(log, "INFO a\nERROR nova.a [req -] nova.exception.Bad: password='a' at amqp://a:b@c/\n"),
+    "a deployer's output": Parser(
+        lambda text, _: (errors_by_host(text, ["secret"]), general_error(text, ["secret"])),
+        'ERROR! a\nTASK [b : c] ***\nfatal: [gpu1]: FAILED! => {"msg": "--password secret", "stderr": "d"}\n',
+    ),
     "state file": Parser(
         lambda text, folder: load_state(Path(written(folder, "state", text))),
         {
