@@ -29,7 +29,7 @@ def test_each_variable_in_the_manual_s_tables_is_in_a_spec():
     tables = re.findall(r"^\| Variable \|.*?\n\n", text_of("docs/**/*.md"), re.MULTILINE | re.DOTALL)
     documented = set(re.findall(r"^\| `(gpu_\w+)`", "".join(tables), re.MULTILINE))
 
-    assert "gpu_cloud" in documented
+    assert "gpu_nova_deployer" in documented
     assert documented - specified() - OF_PLAYBOOKS == set()
 
 
