@@ -27,7 +27,7 @@ def check(block):
         for document in yaml.safe_load_all(block.text):
             _check_variables(document)
     elif block.language == "ini":
-        configparser.ConfigParser(strict=False, interpolation=None).read_string(block.text)
+        configparser.ConfigParser(strict=False, allow_no_value=True).read_string(block.text)
 
 
 def _check_commands(block):
