@@ -30,8 +30,9 @@ esac
 
 def install_engine(site):
     for name, host in site.hosts.items():
-        host.write("/usr/local/lib/docker", _ENGINE)
-        host.run("install /usr/local/lib/docker /usr/bin/")
+        # First in PATH, because the hosts also see a client that this machine may have.
+        host.write("/usr/local/sbin/docker", _ENGINE)
+        host.run("chmod +x /usr/local/sbin/docker")
         if site.spec.hosts[name].compute:
             _start_container(host, "nova-libvirt", "")
 

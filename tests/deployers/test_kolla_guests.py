@@ -1,6 +1,7 @@
 """Guests under real Nova, on the settings that Kolla-Ansible and Kayobe render, through the life of a pool.
 
 Under Kolla-Ansible the run calls the deployer itself. Under Kayobe the test runs each command that a run prints.
+The first site has an alias that is no pool's, so PCI in Placement stays off there. The second gets it.
 """
 
 import json
@@ -12,7 +13,7 @@ import pytest
 from deployers.judge import nova_reads
 from deployers.kayobe import RELEASES, Kayobe
 from deployers.kolla_ansible import KollaAnsible
-from deployers.kolla_containers import install_engine, restart_containers, write_program
+from deployers.kolla_containers import NODE_CONFIG_DIRECTORY, install_engine, restart_containers, write_program
 from unit.deployers.orders import BY_IDS, NIC, QAT, line
 
 from gpulab import Site
@@ -23,7 +24,7 @@ CARDS = [
     {"model": "t4", "address": T4_CARD},
     {"model": "nic", "address": "0000:5e:00.0", "vfs": 1},
 ]
-SHARED = f"[pci]\n{line('device_spec', NIC)}{line('passthrough_whitelist', BY_IDS)}{line('alias', QAT)}"
+DEVICES = f"[pci]\n{line('device_spec', NIC)}{line('passthrough_whitelist', BY_IDS)}"
 SIZE = {"vcpus": 1, "ram": 512, "disk": 1}
 TITAN = {"name": "titan", "profile": "passthrough", "cards": "10de:17c2", "flavors": [{"name": "titan", **SIZE}]}
 MOST_ROUNDS = 4
@@ -36,6 +37,8 @@ def t4(profile):
 class Cloud:
     def __init__(self, site, deployer, folder):
         self.site, self.reports = site, folder / "reports"
+        self.has_own_alias = deployer == "kolla"
+        self.shared = DEVICES + (line("alias", QAT) if self.has_own_alias else "")
         (folder / "kolla").mkdir()
         self.kolla = KollaAnsible(folder / "kolla").prepare(control=["ctl1"], compute=["gpu1"], enable_cells=True)
         self.program = folder / "bin" / ("kayobe" if deployer == "kayobe" else "kolla-ansible")
@@ -44,11 +47,11 @@ class Cloud:
         if deployer == "kayobe":
             kayobe = Kayobe(max(RELEASES), self.kolla).prepare()
             self.inputs = kayobe.layers[1] / "kolla/config"
-            (self.inputs / "nova.conf").write_text(SHARED)
+            (self.inputs / "nova.conf").write_text(self.shared)
             kayobe.generate()
         else:
             self.inputs = self.kolla.config
-            (self.inputs / "nova.conf").write_text(SHARED)
+            (self.inputs / "nova.conf").write_text(self.shared)
             self.variables |= {
                 "gpu_nova_deployer_apply": True,
                 "gpu_nova_deployer_program": str(self.program),
@@ -63,6 +66,7 @@ class Cloud:
         run = self.site.playbook(f"gpufleet.compute.{name}", variables=variables, echo=True)
         assert run.rc == 0, run.output
         assert "kolla-secret" not in run.output
+        assert "libvirt could not be asked" not in run.output
         return run
 
     def provision(self, *pools):
@@ -107,8 +111,9 @@ def test_guests_get_their_gpus_through_a_first_run_a_profile_change_and_a_remova
     whole, sliced = cloud.boot("titan"), cloud.boot("t4")
     assert [gpu.address for gpu in site.gpus(whole)] == [TITAN_CARD]
     assert [(gpu.address, gpu.type) for gpu in site.gpus(sliced)] == [(T4_CARD, "nvidia-233")]
-    assert cloud.reads("ctl1", "nova-super-conductor").conf.filter_scheduler.pci_in_placement
+    assert cloud.reads("ctl1", "nova-super-conductor").conf.filter_scheduler.pci_in_placement != cloud.has_own_alias
     assert cloud.errors(TITAN, t4("T4-8Q")) == []
+    assert f"{NODE_CONFIG_DIRECTORY}/nova-super-conductor/nova.conf" in (cloud.reports / "snapshot.json").read_text()
 
     site.delete(sliced)
     assert cloud.provision(TITAN, t4("T4-4Q")) == ["gpu1", "gpu1"]
@@ -121,7 +126,7 @@ def test_guests_get_their_gpus_through_a_first_run_a_profile_change_and_a_remova
     cloud.provision(*(pool | {"state": "absent"} for pool in (TITAN, t4("T4-4Q"))))
     compute, api = cloud.reads("gpu1", "nova-compute"), cloud.reads("ctl1", "nova-api")
     assert (compute.device_specs, compute.mdev_types) == ([NIC], {})
-    assert set(compute.aliases) == set(api.aliases) == {"qat"}
+    assert set(compute.aliases) == set(api.aliases) == ({"qat"} if cloud.has_own_alias else set())
     assert not {"titan", "t4"} & {flavor.name for flavor in site.cloud.compute.flavors()}
-    assert (cloud.inputs / "nova.conf").read_text() == SHARED
+    assert (cloud.inputs / "nova.conf").read_text() == cloud.shared
     assert site.host("gpu1").losses() == []
