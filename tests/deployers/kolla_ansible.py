@@ -36,6 +36,7 @@ class KollaAnsible:
             "kolla_ansible_setup_gather_subset": ["!all", "network", "processor_count"],
             "nova_console": "none",
             "enable_nova_ssh": False,
+            "enable_loadbalancer": False,  # the tag nova would also write its files, into folders that are not there
             "ansible_connection": "local",
             "ansible_become": False,
             "ansible_python_interpreter": str(self.sandbox.python),
