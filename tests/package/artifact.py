@@ -35,6 +35,7 @@ class Environment:
             "ANSIBLE_HOME": str(self.folder),
             "ANSIBLE_COLLECTIONS_PATH": str(self.folder / "collections"),
             "ANSIBLE_NOCOLOR": "1",
+            "ANSIBLE_INTERNAL_POLL_INTERVAL": "0.01",  # by default, a thousand times a second
         }
 
     def run(self, program, *arguments, cwd=None, check=True, **variables):
@@ -55,7 +56,7 @@ class Environment:
         return archive
 
     def install(self, source):
-        self.run("ansible-galaxy", "collection", "install", source)
+        self.run("ansible-galaxy", "collection", "install", "--force", source)
 
     def play(self, site, playbook, *arguments):
         """The run must succeed, and use nothing that Ansible has deprecated."""

@@ -1,19 +1,23 @@
 """Each playbook from an installed copy, under the oldest and the newest ansible-core."""
 
 import json
+from dataclasses import dataclass, field
 
 import pytest
 import yaml
-from package.artifact import ON_OLDEST_PYTHON, Environment, copy_sources, git
+from package.artifact import CHECKOUT, ON_OLDEST_PYTHON, Environment, copy_sources, git
 
 from gpulab import Site
 
+TITAN = "0000:04:00.0"
+NOVA_CONF = "/etc/nova/nova.conf"
+METRICS = "/var/lib/prometheus/node-exporter/gpufleet-health.prom"
 SIZE = {"vcpus": 2, "ram": 2048, "disk": 10}
 POOLS = [
     {"name": "a100", "profile": "A100-20C", "where": "numa_node == `0`", "flavors": [{"name": "vgpu", **SIZE}]},
     {"name": "titanx", "profile": "passthrough", "cards": "TITAN X", "flavors": [{"name": "whole", **SIZE}]},
 ]
-CARDS = [{"model": "titan-x", "address": "0000:04:00.0"}, {"model": "a100", "address": "0000:41:00.0"}]
+CARDS = [{"model": "titan-x", "address": TITAN}, {"model": "a100", "address": "0000:41:00.0"}]
 
 
 @pytest.fixture
@@ -29,58 +33,126 @@ def mdevs(host):
     return host.run("ls /sys/bus/mdev/devices").stdout.split()
 
 
-@pytest.mark.parametrize(
-    ("name", "source", "python"),
-    [
-        pytest.param("ansible-oldest", "archive", ON_OLDEST_PYTHON, id="archive-oldest"),
-        pytest.param("ansible-newest", "git_url", {"ansible_python_interpreter": "/usr/bin/python3"}, id="git-newest"),
-    ],
+@dataclass
+class Installation:
+    ansible: Environment
+    site: Site
+    python: str
+    played: set = field(default_factory=set)
+
+    def play(self, playbook, *arguments):
+        self.played.add(playbook)
+        variables = json.dumps({"gpu_pools": POOLS})
+        return self.ansible.play(self.site, f"gpufleet.compute.{playbook}", "-e", variables, *arguments)
+
+    def report(self, name):
+        return yaml.safe_load((self.site.folder.report / name).read_text())
+
+    def statuses(self):
+        return [server.status for server in self.site.servers()]
+
+
+@pytest.fixture(
+    params=[
+        pytest.param(("ansible-oldest", "archive", *ON_OLDEST_PYTHON.values()), id="archive-oldest"),
+        pytest.param(("ansible-newest", "git_url", "/usr/bin/python3"), id="git-newest"),
+    ]
 )
-def test_every_playbook_works(name, source, python, request, tmp_path):
+def installed(request, tmp_path):
+    name, source, python = request.param
     ansible = Environment(name, tmp_path)
     before = ansible.run("ansible-playbook", "--syntax-check", "gpufleet.compute.audit", check=False)
     assert "could not be found" in before.stderr, "Another copy would stand in for the installed one."
     ansible.install(request.getfixturevalue(source))
     assert not (ansible.collection / "tests").exists()
-    hosts = {"ctl1": {"controller": True, "vars": python}, "gpu1": {"cards": CARDS, "vars": python}}
-
+    variables = {"ansible_python_interpreter": python}
+    hosts = {"ctl1": {"controller": True, "vars": variables}, "gpu1": {"cards": CARDS, "vars": variables}}
     with Site.up({"hosts": hosts}, tmp_path / "site") as site:
-        gpu1, report = site.host("gpu1"), site.folder.report
+        yield Installation(ansible, site, python)
 
-        def play(playbook, *arguments):
-            return ansible.play(
-                site, f"gpufleet.compute.{playbook}", "-e", json.dumps({"gpu_pools": POOLS}), *arguments
-            )
 
-        play("provision")
-        assert set(play("provision", "--diff").changed.values()) == {0}
+def test_every_playbook_works(installed):
+    gpu1 = installed.site.host("gpu1")
 
-        created = mdevs(gpu1)
-        gpu1.reboot()
-        assert len(created) == 2
-        assert mdevs(gpu1) == created
-        unit = gpu1.read("/etc/systemd/system/gpufleet-restore.service")
-        assert f"ExecStart={python['ansible_python_interpreter']} " in unit
-        gpu1.wait_for_nova()
+    for part in (provision_and_boot, look_at_the_site, repair_and_reinstate, drain_and_maintain, decommission):
+        part(installed, gpu1)
 
-        servers = [site.boot(flavor) for flavor in ("vgpu", "whole")]
-        (vgpu,), (whole,) = map(site.gpus, servers)
-        assert (vgpu.name, whole.address) == ("GRID A100-20C", "0000:04:00.0")
-        play("audit", "-e", "gpu_audit_fail_on=warning")
+    assert gpu1.losses() == []
+    assert installed.played == {path.stem for path in CHECKOUT.glob("playbooks/*.yml")}
 
-        site.stop(servers[0])
-        gpu1.run(f"echo 1 >/sys/bus/mdev/devices/{vgpu.uuid}/remove")
-        play("repair")
-        assert mdevs(gpu1) == created
-        site.start(servers[0])
 
-        play("verify")
-        assert [each["verdict"] for each in json.loads((report / "verify.json").read_text())["guests"]] == ["ok"] * 2
+def provision_and_boot(installed, gpu1):
+    installed.play("provision")
+    assert set(installed.play("provision", "--diff").changed.values()) == {0}
 
-        play("adopt")
-        adopted = yaml.safe_load((report / "pools/gpu1.yml").read_text())["gpu_pools"]
-        assert {flavor["name"] for pool in adopted for flavor in pool["flavors"]} == {"vgpu", "whole"}
-        assert gpu1.losses() == []
+    created = mdevs(gpu1)
+    gpu1.reboot()
+    assert len(created) == 2
+    assert mdevs(gpu1) == created
+    assert f"ExecStart={installed.python} " in gpu1.read("/etc/systemd/system/gpufleet-restore.service")
+    gpu1.wait_for_nova()
+
+    (vgpu,), (whole,) = (installed.site.gpus(installed.site.boot(flavor)) for flavor in ("vgpu", "whole"))
+    assert (vgpu.name, whole.address) == ("GRID A100-20C", TITAN)
+
+
+def look_at_the_site(installed, gpu1):
+    installed.play("audit", "-e", "gpu_audit_fail_on=warning")
+
+    installed.play("verify")
+    assert [each["verdict"] for each in installed.report("verify.json")["guests"]] == ["ok"] * 2
+
+    installed.play("adopt")
+    adopted = installed.report("pools/gpu1.yml")["gpu_pools"]
+    assert {flavor["name"] for pool in adopted for flavor in pool["flavors"]} == {"vgpu", "whole"}
+
+    installed.play("explain", "-e", "gpu_explain_flavor=whole")
+    assert [each["cause"] for each in installed.report("explain.json")["answers"]] == ["pool-full"]
+
+    installed.play("capture")
+    assert TITAN in (installed.site.folder.report / "capture-1.json").read_text()
+
+    installed.play("monitor")
+    assert f'gpufleet_card_up{{card="{TITAN}"}} 1' in gpu1.read(METRICS)
+
+
+def repair_and_reinstate(installed, gpu1):
+    site, created = installed.site, mdevs(gpu1)
+    (server,) = (each for each in site.servers() if each.name == "vgpu")
+    (vgpu,) = site.gpus(server)
+    site.stop(server)
+    gpu1.run(f"echo 1 >/sys/bus/mdev/devices/{vgpu.uuid}/remove")
+    installed.play("repair")
+    assert mdevs(gpu1) == created
+    site.start(server)
+
+    site.delete(*(each for each in site.servers() if each.name == "whole"))
+    installed.play("repair", "-e", f"gpu_quarantine={TITAN}", "-e", "gpu_audit_fail_on=never")
+    assert TITAN not in gpu1.read(NOVA_CONF)
+    installed.play("reinstate", "--limit=gpu1", "-e", f"gpu_reinstate={TITAN}")
+    assert site.boot("whole").status == "ACTIVE"
+
+
+def drain_and_maintain(installed, gpu1):
+    installed.play("drain", "--limit=gpu1", "-e", "gpu_drain_moves=stop")
+    assert installed.statuses() == ["SHUTOFF"] * 2
+    installed.play("resume")
+    assert installed.statuses() == ["ACTIVE"] * 2
+
+    tasks = installed.ansible.folder / "patch.yml"
+    tasks.write_text(yaml.safe_dump([{"ansible.builtin.copy": {"dest": "/etc/patched", "content": "yes"}}]))
+    reboots = gpu1.reboots()
+    installed.play("maintain", "-e", "gpu_drain_moves=stop", "-e", f"gpu_maintain_tasks={tasks}")
+    assert (gpu1.read("/etc/patched"), gpu1.reboots(), installed.statuses()) == ("yes", reboots + 1, ["ACTIVE"] * 2)
+
+
+def decommission(installed, gpu1):
+    installed.site.delete(*installed.site.servers())
+    installed.play("decommission", "--limit=gpu1,ctl1")
+    assert mdevs(gpu1) == []
+    assert gpu1.driver(TITAN) != "vfio-pci"
+    assert TITAN not in gpu1.read(NOVA_CONF)
+    gpu1.run(f"test ! -e /etc/gpufleet -a ! -e {METRICS}")
 
 
 def test_only_a_where_needs_jmespath(archive, tmp_path):
