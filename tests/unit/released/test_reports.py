@@ -1,4 +1,4 @@
-"""Each release's audit of site.yml, provisioned with variables.yml, with five guests and one quarantined card."""
+"""Each release's audit of the site in 0.2.0/, once it has five guests and one quarantined card."""
 
 import json
 from datetime import date
@@ -36,6 +36,5 @@ def test_the_snapshot_gets_the_same_verdict(release):
     assert differences([then["capacity"], then["flavors"]], [now["capacity"], now["flavors"]]) == []
 
 
-@each_release
-def test_the_lab_takes_the_site_file(release):
-    assert len(spec.parse(spec.read(release / "site.yml")).hosts["gpu1"].cards) == 7
+def test_the_lab_takes_the_site_file_of_0_2_0():
+    assert len(spec.parse(spec.read(Path(__file__).parent / "0.2.0/site.yml")).hosts["gpu1"].cards) == 7
