@@ -67,7 +67,7 @@ class ActionModule(RoleAction):
     def _pending(self, steps: Mapping[str, HostSteps]) -> dict[str | None, list[str]]:
         run, foreseen = self.current_run, self.store.foreseen_pending.load()
         only_hardware = run.job.stages == (Stage.HARDWARE,)
-        configs = FleetReader(run, self.store, self.modules).configs() if run.may_call_deployer else {}
+        configs = FleetReader(run, self.store, self.modules).configs()
         return {
             name: [
                 without_passwords_of(configs.get(name, HostConfig()), each.text)

@@ -23,7 +23,7 @@ from ..plugin_utils._variables.ansible_source import AnsibleSource, plain
 from ..plugin_utils._variables.check import Check
 from ..plugin_utils._variables.fleet_variables import CLOUD, DEFAULTS, REPORT_DIR
 from ..plugin_utils._variables.host_lists import host_list
-from ..plugin_utils._variables.host_variables import DEPLOYER_APPLY, GUEST_TIMEOUT, OF_EACH_HOST, OF_NOVA
+from ..plugin_utils._variables.host_variables import CALLING, DEPLOYER_APPLY, GUEST_TIMEOUT, OF_EACH_HOST, OF_NOVA
 
 _NOTHING_TO_DO = {
     "provision": "There is nothing to provision. Put the hosts that have GPUs in the group gpu_compute.",
@@ -132,7 +132,7 @@ class ActionModule(RoleAction):
             or job.chooses_hosts
             or any(name in QUARANTINING for name in settings["gpu_repair_findings"])
             or (job.purpose is not None and _may_drain(source, in_run)),
-            may_call_deployer=job.variables in DEPLOYER_APPLY.jobs and _asks_for_calls(source, in_run),
+            may_call_deployer=job.variables in CALLING and _asks_for_calls(source, in_run),
             batch_sizes=_batch_sizes(job, choices),
         )
 

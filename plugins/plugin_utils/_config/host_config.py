@@ -23,6 +23,7 @@ class HostConfig:
     deployer_dir: str = ""
     deployer_host: str = ""
     deployer_args: str = ""
+    hides_passwords_in_args: bool = False  # whether they are written for runs that call the deployer
     call_options: CallOptions | None = None  # None unless the run calls the deployer
     node_set: str = ""
     node_set_service: str = ""

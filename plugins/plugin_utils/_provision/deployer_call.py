@@ -51,7 +51,7 @@ def require_callable(survey: Survey, environment: Mapping[str, str]) -> None:
 
 def without_passwords_of(config: HostConfig, text: str) -> str:
     """For a text with the deployer's command. Its arguments may hold a password where only the run is to use them."""
-    if not (config.call_options and config.deployer_args):
+    if not (config.hides_passwords_in_args and config.deployer_args):
         return text
     return text.replace(config.deployer_args, without_secrets(config.deployer_args, ()))
 

@@ -19,7 +19,8 @@ _IGNORED = "\n...ignoring"
 _ERROR = re.compile(r"^[^\w\n]*error\b.*", re.IGNORECASE | re.MULTILINE)
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _SECRET_FOLLOWS = re.compile(
-    r"""(-(?:pass(?:wd|word)?|secret|token|key) |(?:_pass|pwd)\\?['"]? ?[=:] ?|\b(?:identified by|bearer|basic) )"""
+    r"""(-(?:pass(?:wd|word)?|secret|token) |-key (?![/~.])"""  # but not the path of a key's file
+    r"""|(?:_pass|pwd)\\?['"]? ?[=:] ?|\b(?:identified by|bearer|basic) )"""
     r"""(?:'[^']*'|"[^"]*"|\S+)""",
     re.IGNORECASE,
 )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import yaml
@@ -23,7 +24,8 @@ _SHORTEST = 4
 def known_secrets(folder: Path, words: Sequence[str], environment: Mapping[str, str]) -> set[str]:
     """`words` is the command. A file that cannot be read, such as an encrypted one, gives none."""
     settings = (pair.partition("=")[::2] for word in words for pair in (word, *word.split()))
-    found = {value for name, value in (*environment.items(), *settings) if _SECRET_NAME.search(name)}
+    flags = (pair for pair in pairwise(words) if pair[0].startswith("--") and "=" not in pair[0])
+    found = {value for name, value in (*environment.items(), *settings, *flags) if _SECRET_NAME.search(name)}
     for name in _PASSWORD_FILES:
         with contextlib.suppress(GpuError, OSError, yaml.YAMLError, RecursionError):
             found.update(_values(yaml.compose(_text_of(folder / name))))

@@ -8,7 +8,7 @@ from typing import Any
 from .._config.host_config import HostConfig
 from .._deployers.calling import DEFAULT_SECONDS, CallOptions
 from .agreement import is_blank
-from .host_variables import OF_EACH_HOST
+from .host_variables import CALLING, OF_EACH_HOST
 
 Reader = Callable[[str], Any]
 
@@ -33,6 +33,7 @@ def read_host_config(read: Reader, job: str, *, is_compute: bool) -> HostConfig:
     call_options = CallOptions(
         program=parsed("gpu_nova_deployer_program"), seconds=parsed("gpu_nova_deployer_timeout") or DEFAULT_SECONDS
     )
+    asks_for_calls = bool(parsed("gpu_nova_deployer_apply"))
     sets_up_host = is_compute and job in _BY_NAME["gpu_host_reboot_timeout"].jobs
     return HostConfig(
         pools=read("gpu_pools") if is_compute else None,
@@ -46,7 +47,8 @@ def read_host_config(read: Reader, job: str, *, is_compute: bool) -> HostConfig:
         deployer_dir=parsed("gpu_nova_deployer_dir") or "",
         deployer_host=parsed("gpu_nova_deployer_host") or "",
         deployer_args=parsed("gpu_nova_deployer_args") or "",
-        call_options=call_options if parsed("gpu_nova_deployer_apply") else None,
+        hides_passwords_in_args=asks_for_calls,
+        call_options=call_options if asks_for_calls and job in CALLING else None,
         node_set=parsed("gpu_nova_node_set") or "",
         node_set_service=parsed("gpu_nova_node_set_service") or "",
         libvirt_uri=parsed("gpu_libvirt_uri"),

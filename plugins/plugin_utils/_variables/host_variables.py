@@ -9,7 +9,7 @@ from .variable import CHANGING, JOBS, MAINTENANCE, PROVISIONING, CheckedLater, V
 
 _REBOOTING = (*PROVISIONING, "maintain")
 _DRAINING = ("provision", "drain", "maintain")
-_CALLING = ("provision", "maintain", "decommission")
+CALLING = ("provision", "maintain", "decommission")
 _MONITOR = ("monitor",)
 
 LIBVIRT_URI = Variable(
@@ -22,11 +22,12 @@ LIBVIRT_URI = Variable(
 DEPLOYER_APPLY = Variable(
     "gpu_nova_deployer_apply",
     parse=values.switch,
-    jobs=_CALLING,
+    jobs=(*CHANGING, "maintain"),
     default=False,
     added="0.3.0",
     meaning="Whether the run calls the deployer for this host, waits for it, and goes on to the end. Otherwise the "
-    "host is pending until you have run the deployer. `docs/deployers/README.md` says which deployers can be called.",
+    "host is pending until you have run the deployer. `docs/deployers/README.md` says which deployers can be called, "
+    "and by which playbooks. With it, no run prints a password that `gpu_nova_deployer_args` holds.",
 )
 GUEST_TIMEOUT = Variable(
     "gpu_verify_guest_timeout",
@@ -89,7 +90,7 @@ OF_EACH_HOST = (
     Variable(
         "gpu_nova_deployer_program",
         parse=values.program,
-        jobs=_CALLING,
+        jobs=CALLING,
         unset="the deployer's usual name, found in `PATH`",
         added="0.3.0",
         meaning="The program that `gpu_nova_deployer_apply` calls, such as `/opt/kolla/bin/kolla-ansible`. Its folder "
@@ -98,7 +99,7 @@ OF_EACH_HOST = (
     Variable(
         "gpu_nova_deployer_timeout",
         parse=values.seconds,
-        jobs=_CALLING,
+        jobs=CALLING,
         default=DEFAULT_SECONDS,
         added="0.3.0",
         meaning="The seconds for one call of the deployer. After them it is stopped, and its hosts are pending.",

@@ -62,7 +62,8 @@ argument_specs:
       gpu_nova_deployer_apply:
         description: >-
           Whether the run calls the deployer for this host, waits for it, and goes on to the end. Otherwise the host is
-          pending until you have run the deployer. C(docs/deployers/README.md) says which deployers can be called.
+          pending until you have run the deployer. C(docs/deployers/README.md) says which deployers can be called, and
+          by which playbooks. With it, no run prints a password that C(gpu_nova_deployer_args) holds.
         type: raw
         default: false
         version_added: 0.3.0

@@ -24,6 +24,7 @@ from ansible_collections.gpufleet.compute.plugins.plugin_utils._provision.deploy
     without_passwords_of,
 )
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._steps.target import DeployerError
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._variables.host_config import read_host_config
 from gpulab import wait_for
 
 PATH = {"PATH": os.defpath}
@@ -191,9 +192,24 @@ def test_no_password_is_quoted(deployer, text, in_a_task):
     assert SECRET not in repr([error, error.by_host, deployer.shown])
 
 
-def test_the_command_for_a_pending_host_has_no_password():
-    config = HostConfig(deployer_args=f"-i all -e admin_password={SECRET}", call_options=CallOptions())
+def test_a_password_that_is_an_argument_of_its_own_is_not_shown(deployer):
+    error = deployer.error_after(f"Refused: {SECRET}", arguments=f"--os-password {SECRET}")
 
+    assert SECRET not in repr([error, deployer.shown])
+
+
+def test_the_file_of_a_key_stays_in_the_command_for_a_pending_host():
+    config = HostConfig(deployer_args="--key /etc/vault --private-key ~/.ssh/deploy", hides_passwords_in_args=True)
+
+    assert without_passwords_of(config, config.deployer_args) == config.deployer_args
+
+
+@pytest.mark.parametrize(("job", "may_call"), [("provision", True), ("repair", False), ("plan", False)])
+def test_the_command_for_a_pending_host_has_no_password(job, may_call):
+    variables = {"gpu_nova_deployer_args": f"-i all -e admin_password={SECRET}", "gpu_nova_deployer_apply": True}
+    config = read_host_config(variables.get, job, is_compute=True)
+
+    assert bool(config.call_options) == may_call
     assert without_passwords_of(config, f"Run `kolla-ansible {config.deployer_args}`.") == (
         "Run `kolla-ansible -i all -e admin_password=***`."
     )
