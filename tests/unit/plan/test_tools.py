@@ -148,6 +148,16 @@ def test_a_juju_host_cannot_join_a_pool_whose_servers_need_its_class(limit):
         world.plan([TEN], limit=limit)
 
 
+def test_under_a_limit_the_refusal_says_how_to_show_the_run_a_file_of_the_operators():
+    world = ToolWorld(gpu1=host("packages", "a100"), gpu2=host("juju", "a100"))
+    world.settle([TEN], limit=["gpu1", "ctl1"])
+    world.gpu1.tool = "juju"
+
+    with pytest.raises(GpuError, match=r"If other hosts under Juju have that setting .*add one of them to --limit"):
+        world.plan([TEN], limit=["gpu2", "ctl1"])
+    assert world.plan([TEN]).compute_changes["gpu2"]
+
+
 def test_a_site_that_gave_juju_hosts_the_class_through_its_own_file_keeps_it():
     world = ToolWorld(gpu1=host("packages", "a100"), gpu2=host("juju", "a100"))
     world.settle([TEN], limit=["gpu1", "ctl1"])

@@ -22,7 +22,7 @@ _HOSTS_SHOWN = 10
 def refuse_what_tools_lack(scope: PlanScope, *, through_placement: bool, isolates: bool) -> None:
     """A host would wait for such a setting for ever."""
     refusals = [
-        f"{host.survey.name}: {text}"
+        f"{host.survey.name}: {text}{_advice_on_limit(scope, tool)}"
         for host in scope.hosts
         if (tool := host.survey.tool) and (text := next(_refusals(scope, host, tool, through_placement), None))
     ]
@@ -30,6 +30,13 @@ def refuse_what_tools_lack(scope: PlanScope, *, through_placement: bool, isolate
         refusals.append(f"{ISOLATE} needs {FLAVOR_AFFINITY}, and {tool.title} cannot set enabled_filters. Unset it.")
     if refusals:
         raise GpuError("\n".join(refusals[:_HOSTS_SHOWN]))
+
+
+def _advice_on_limit(scope: PlanScope, tool: Tool) -> str:
+    """Only the hosts in the run can show that the operator gives the setting in another way."""
+    if not scope.unseen_computes:
+        return ""
+    return f" If other hosts under {tool.title} have that setting from a file of your own, add one of them to --limit."
 
 
 def _refusals(scope: PlanScope, host: HostPlan, tool: Tool, through_placement: bool) -> Iterator[str]:
