@@ -65,7 +65,8 @@ class Deploying:
             return
         attempt = journal.attempts[-1]
         calls.end(attempt, self._target(name))
-        if attempt.can_be_read:
+        # Also without a call: if a guest has taken a device, the next plan must put that back into the inputs.
+        if not attempt.nova_is_down:
             self._read_again(name, attempt)
         if attempt.nova_is_down:
             self._terminal.show([f"{name}: {attempt.error}"])
@@ -87,7 +88,8 @@ class Deploying:
                 survey.settings(running.service)  # it refuses files that cannot be read
         except GpuError as error:
             self._store.host(name).save(before)
-            calls.note_that_nova_is_down(attempt, error)
+            if attempt.was_called:
+                calls.note_that_nova_is_down(attempt, error)
 
     def _call_after_reboot(self, name: str) -> CallDeployer | None:
         turn = self._store.host_turn(name).load()

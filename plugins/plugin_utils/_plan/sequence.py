@@ -211,7 +211,10 @@ class _ComputeSequence:
             yield _write_inputs(self._survey, inputs)
 
     def _deployer(self, pending: Sequence[Pending], is_written: InputsTest) -> Iterator[Step]:
-        inputs = self._deployers.due_for_compute(self._host) if self._survey.call_options else None
+        """A host without nova-compute gets no call, because the deployer would install it there."""
+        if not (self._survey.call_options and self._survey.configs(Service.COMPUTE)):
+            return
+        inputs = self._deployers.due_for_compute(self._host)
         # Nova's settings do not show that the block has left the inputs, so only the run that removes it can tell.
         removes_block = inputs and inputs.drops_block and not is_written(inputs)
         if _waits_for_deployer(pending) or removes_block:

@@ -29,11 +29,6 @@ class Attempt:
     error: str | None = None
     nova_is_down: bool = False
 
-    @property
-    def can_be_read(self) -> bool:
-        """Whether the host has something new to show."""
-        return self.was_called and not self.nova_is_down
-
 
 @dataclass(kw_only=True)
 class CallHistory:
@@ -144,6 +139,8 @@ def why_unfinished(step: CallDeployer | None, attempts: Sequence[Attempt], histo
         )
     if history.ended_because:
         return f"{program} was not called again in this run, because {history.ended_because}."
+    if len(attempts) < _MOST_CALLS:
+        return f"The run has not called {program} for the settings that this host needs now."
     return f"Nova's settings still change after {len(attempts)} calls of {program}."
 
 

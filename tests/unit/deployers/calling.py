@@ -139,4 +139,4 @@ class KollaSite:
             calls.end(attempt, Killable(self, name))
             attempts[name].append(attempt)
             history.note_ending(name, attempt)
-        return plan() if all(attempt.can_be_read for attempt in begun.values()) else earlier
+        return earlier if any(attempt.nova_is_down for attempt in begun.values()) else plan()

@@ -13,7 +13,12 @@ from unit.maintenance.sites import FIRST, pool
 from unit.plan.cards import Gpu
 from unit.plan.world import Host, World, left_to_do, lines, pending
 
-from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import NovaChange, Service, Settings
+from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import (
+    NovaChange,
+    NovaHost,
+    Service,
+    Settings,
+)
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._deployers.edits import DEPLOYERS
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.fleet.plan import plan_fleet
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.sequence import sequence
@@ -160,13 +165,14 @@ def test_a_host_whose_settings_never_settle_gets_a_bounded_number_of_calls(site)
     )
 
 
-def test_a_device_without_a_fence_stays_in_nova_if_a_guest_has_taken_it_since_the_plan(site):
+def test_a_device_without_a_fence_stays_in_nova_and_in_the_inputs_if_a_guest_has_taken_it_since_the_plan(site):
     site.run(WHOLE, pci_in_placement=False)
 
-    reasons = site.run(CHANGED, pci_in_placement=False, after_inputs=lambda: site.world.gpu1.boot("late", FIRST))
+    site.run(CHANGED, pci_in_placement=False, after_inputs=lambda: site.world.gpu1.boot("late", FIRST))
 
-    assert site.calls == [["gpu2"]]
-    assert reasons["gpu1"].startswith("kolla-ansible was not called for this host. A device cannot leave Nova")
+    assert site.calls == [["gpu2"], ["gpu2"]]
+    assert site.sequence(CHANGED, pci_in_placement=False).of_host("gpu1").held
+    assert site.inputs.deployed(host="gpu1").settings.device_specs == site.world.gpu1.settings.device_specs
     assert ([offer.address for offer in site.world.gpu1.offers], site.world.gpu1.paused) == ([FIRST], False)
 
 
@@ -282,3 +288,24 @@ def test_maintain_leaves_a_withdrawal_to_provision(site, before, after):
     site.run(after, calling=[])
 
     assert turn_call(site) is None
+
+
+def test_a_host_whose_nova_is_gone_loses_its_block_without_a_call(tmp_path):
+    """The deployer would install nova-compute there again."""
+    site = site_of(tmp_path, hosts=1)
+    request = site.request(MDEV, leaving="gpu1")
+    gone = [replace(each, nova=NovaHost()) if each.name == "gpu1" else each for each in request.surveys]
+    plan = plan_fleet(replace(request, surveys=gone, cloud=replace(request.cloud, providers=(), hypervisors=())))
+
+    steps = sequence(plan, is_written=lambda change: False).of_host("gpu1")
+
+    assert steps.of(Stage.COMPUTE)[-1].change.drops_block
+    assert calls.planned_call(steps, Stage.DEPLOYER) is None
+
+
+def test_a_call_that_was_never_due_in_the_hosts_batch_is_not_taken_for_settings_that_keep_changing(site):
+    site.run(MDEV, calling=[])
+
+    reason = calls.why_unfinished(calls.planned_call(site.sequence(MDEV).of_host("gpu1")), [], calls.CallHistory())
+
+    assert reason == "The run has not called kolla-ansible for the settings that this host needs now."
