@@ -208,8 +208,8 @@ def _deploying(host: Host, services: Iterable[Service], name: str) -> str:
         return "wait until the pods have restarted"
     wanted = DeployerChange(
         destination=Destination(deployer, host.record.deployer_dir or "", name),
-        # A new Kayobe refuses the old flags, but an old one takes the new flags and deploys everything.
-        major=0 if deployer == KAYOBE and not host.nova.version else host.release.major,
+        major=host.release.major,
+        major_is_assumed=not host.nova.version,
         change=NovaChange(placement_limits=True),
         services=tuple(Running(service, Settings()) for service in services),
     )

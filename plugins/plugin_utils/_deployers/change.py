@@ -49,6 +49,7 @@ class DeployerChange:
     services: tuple[Running, ...]
     partial: bool = False  # hosts outside this run may need what the inputs hold
     drops_block: bool = False  # the host leaves, and its nova-compute offers nothing any more
+    major_is_assumed: bool = False  # no Nova tells it, as on a host with only Placement
 
 
 class Inputs(Protocol):

@@ -14,6 +14,11 @@ def hosts_of(changes: Sequence[DeployerChange]) -> list[str]:
     return list(dict.fromkeys(each.destination.name for each in changes))
 
 
+def newest_known_major(changes: Sequence[DeployerChange]) -> int | None:
+    """Of the hosts' releases of Nova. It tells the deployer's release, because that is upgraded before any host."""
+    return max((each.major for each in changes if not each.major_is_assumed), default=None)
+
+
 def concerns_nova(changes: Sequence[DeployerChange]) -> bool:
     return any(running.service is not Service.PLACEMENT for each in changes for running in each.services)
 

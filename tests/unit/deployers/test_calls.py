@@ -17,9 +17,12 @@ from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova impor
     NovaChange,
     NovaHost,
     Service,
+    ServiceConfig,
     Settings,
 )
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._deployers.calling import CallOptions, commands_for
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._deployers.edits import DEPLOYERS
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.fleet.deployer_changes import DeployerChanges
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.fleet.plan import plan_fleet
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.sequence import sequence
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._provision import preview
@@ -301,6 +304,23 @@ def test_a_host_whose_nova_is_gone_loses_its_block_without_a_call(tmp_path):
 
     assert steps.of(Stage.COMPUTE)[-1].change.drops_block
     assert calls.planned_call(steps, Stage.DEPLOYER) is None
+
+
+@pytest.mark.parametrize(
+    ("deployer", "word"),
+    [("kayobe", "-kl"), ("openstack_ansible", "/opt/openstack-ansible/playbooks/os-nova-install.yml")],
+)
+def test_a_host_with_only_placement_does_not_make_the_command_one_of_the_newest_release(site, deployer, word):
+    """An older Kayobe takes the new flags, and then deploys every service on every host."""
+    request = site.request(WHOLE, pci_in_placement=False)
+    *computes, controller = (replace(each, deployer=deployer) for each in request.surveys)
+    old = replace(controller, nova=replace(controller.nova, version="29.2.0"))
+    placement = replace(controller, name="placement1", nova=NovaHost(services=(ServiceConfig(Service.PLACEMENT),)))
+    plan = plan_fleet(replace(request, surveys=[*computes, old, placement], controllers=["ctl1", "placement1"]))
+
+    (words,) = commands_for([DeployerChanges(plan).for_controller(each) for each in (old, placement)], CallOptions())
+
+    assert word in words
 
 
 def test_a_call_that_was_never_due_in_the_hosts_batch_is_not_taken_for_settings_that_keep_changing(site):

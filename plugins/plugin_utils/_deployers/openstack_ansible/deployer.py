@@ -12,7 +12,7 @@ from ....module_utils._model.nova import NovaChange, Service
 from ....module_utils._nova_conf.ini import Entry
 from ....module_utils._nova_conf.lines import is_gpu_option
 from ..change import DeployerChange, Files, Inputs, Running, Warn
-from ..command_line import concerns_nova, concerns_placement, for_a_shell, hosts_of
+from ..command_line import concerns_nova, concerns_placement, for_a_shell, hosts_of, newest_known_major
 from ..record import NOTHING, advance, governed_types
 from ..yaml_text import dump, load
 from .ansible_vars import INVENTORY, HostVariables, Source
@@ -46,7 +46,7 @@ def argument_lists(changes: Sequence[DeployerChange]) -> list[list[str]]:
     if concerns_nova(changes):
         projects.append("nova")
     limit = ",".join(["localhost", *hosts_of(changes)])
-    major = max(each.major for each in changes)  # the deployer is upgraded before any host
+    major = newest_known_major(changes)
     return [["openstack-ansible", _playbook(project, major), "--limit", limit] for project in projects]
 
 
@@ -70,8 +70,8 @@ def gpu_options(path: str, text: str) -> str:
     return dump(shown)
 
 
-def _playbook(project: str, major: int) -> str:
-    if major >= _PLAYBOOK_COLLECTION_SINCE:
+def _playbook(project: str, major: int | None) -> str:
+    if major is None or major >= _PLAYBOOK_COLLECTION_SINCE:
         return f"openstack.osa.{project}"
     return f"{_PLAYBOOK_FOLDER}/os-{project}-install.yml"
 

@@ -68,8 +68,14 @@ class DeployerChanges:
         services = tuple(_running(config) for each in CONTROLLER_SERVICES if (config := survey.nova.config(each)))
         if not (survey.destination and services):
             return None
-        change, partial = self._plan.controller_changes[survey.name], not self._plan.scope.is_whole
-        return DeployerChange(survey.destination, survey.release.major, change, services, partial=partial)
+        return DeployerChange(
+            destination=survey.destination,
+            major=survey.release.major,
+            change=self._plan.controller_changes[survey.name],
+            services=services,
+            partial=not self._plan.scope.is_whole,
+            major_is_assumed=not survey.nova.version,
+        )
 
     def due_for_controller(self, survey: Survey) -> DeployerChange | None:
         return self.for_controller(survey) if survey.in_play and not self.computes_to_await else None
@@ -125,7 +131,12 @@ class _SharedInputs:
         if is_between_pods and not drops_block:
             return None
         return DeployerChange(
-            host.survey.destination, self._major, self._merged[interim], (self._running,), drops_block=drops_block
+            destination=host.survey.destination,
+            major=self._major,
+            change=self._merged[interim],
+            services=(self._running,),
+            drops_block=drops_block,
+            major_is_assumed=self._major_is_assumed,
         )
 
     def obstacle(self, host: HostPlan, interim: bool) -> str | None:
@@ -174,6 +185,10 @@ class _SharedInputs:
     @cached_property
     def _major(self) -> int:
         return min(host.survey.release.major for host in self.hosts)
+
+    @cached_property
+    def _major_is_assumed(self) -> bool:
+        return not any(host.survey.nova.version for host in self.hosts)
 
     @cached_property
     def _running(self) -> Running:
