@@ -36,7 +36,8 @@ def guest(machine, twin):
     """A real domain for a server that real Nova knows."""
     server = twin.boot("both")
     assert server.status == "ACTIVE", server.fault
-    return Domain(machine, server.id, functions=[RAGE, RAGE_AUDIO], mdevs=[min(mdevs(machine))])
+    yield Domain(machine, server.id, functions=[RAGE, RAGE_AUDIO], mdevs=[min(mdevs(machine))])
+    twin.delete(server)
 
 
 @pytest.fixture(scope="module")
