@@ -113,7 +113,15 @@ class Stages:
 
     def _read(self) -> None:
         if self._turn.needs_round:
+            self._forget_ended_moves()
             self._site.probe()
+
+    def _forget_ended_moves(self) -> None:
+        """A later run would take them for moves that a killed run has left."""
+        progress = self._turn.progress
+        unfinished = tuple(each for each in progress.moving if each.id not in self._turn.ended_moves)
+        if unfinished != progress.moving:
+            self._note(replace(progress, moving=unfinished))
 
     def _drain(self) -> None:
         for step in self._turn.round.steps:

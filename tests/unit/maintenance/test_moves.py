@@ -217,6 +217,19 @@ def test_a_move_that_takes_a_fenced_card_is_reverted():
 
 
 @pytest.mark.parametrize("kind", ["whole", "mdev"])
+@pytest.mark.parametrize("purpose", ["resume", "drain"])
+def test_a_later_run_does_not_count_the_moves_of_a_finished_drain(kind, purpose):
+    tenants = site(kind)
+    guest = boot(tenants, kind)
+    drain(tenants, "live cold").carry_out()
+
+    run = Run(tenants, purpose, hosts=["gpu1"]).carry_out()
+
+    assert guest.gpu.host == "gpu2"
+    assert run.summary.lines()[0] == "Guests: 0 moved live, 0 moved cold, 0 stopped and 0 started."
+
+
+@pytest.mark.parametrize("kind", ["whole", "mdev"])
 def test_resume_ends_whatever_a_killed_drain_has_begun(kind):
     for calls in range(100):
         tenants = site(kind, cards=2)
