@@ -2,12 +2,12 @@
 
 import itertools
 import json
-import re
 from dataclasses import dataclass
 
 import pytest
 import yaml
-from package.artifact import CHECKOUT, Environment, copy_sources
+from manual.pages import page
+from package.artifact import Environment, copy_sources
 
 from gpulab import Site
 
@@ -72,7 +72,7 @@ def importing(name):
 
 
 def from_the_manual(name):
-    return re.search(rf"```yaml\n# {name}\n(.*?)```", (CHECKOUT / "docs/guides/awx.md").read_text(), re.DOTALL)[1]
+    return next(block.text for block in page("docs/guides/awx.md").blocks if block.file_name == name)
 
 
 def report(folder, name="audit.json"):
