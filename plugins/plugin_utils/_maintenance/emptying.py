@@ -108,7 +108,7 @@ class _Emptying:
                 others = tuple(each for each in self._turn.progress.moving if each is not noted)
                 forget = NoteProgress(progress=replace(self._turn.progress, moving=others))
                 return Round(steps=(*steps, forget, ReportFailedServer(server=server, status=noted.status)))
-            elif not is_here and server.id not in self._turn.ended_moves and (step := self._end_move(noted, server)):
+            elif not is_here and (step := self._end_move(noted, server)):
                 moves.append(step)
         return Round(steps=tuple(steps), moves=tuple(moves))
 

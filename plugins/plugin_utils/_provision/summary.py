@@ -127,7 +127,7 @@ class Summary:
         if self.is_decommissioning:
             return "take the hosts out of the group gpu_compute, or provision will set them up again."
         if any(self.changed.values()):
-            return "boot a guest, and prove its GPUs with gpufleet.compute.verify."
+            return "prove that the guests have their GPUs with gpufleet.compute.verify."
         return "there is nothing to do."
 
 

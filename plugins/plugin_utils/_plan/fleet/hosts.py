@@ -9,11 +9,10 @@ from ....module_utils._model.errors import GpuError
 from ....module_utils._model.nova import Service
 from ....module_utils._model.wording import listing
 from ..._fleet.servers import Servers, known_servers
-from ..._nova.names import VGPU, AttachmentType
+from ..._nova.names import AttachmentType
 from ..host.assigned_host import AssignedHost, assign_host
-from ..host.kept_classes import kept_classes
-from ..host.plain_class import pools_with_plain_class
 from ..host.plan import HostPlan, plan_assigned_host
+from ..host.pool_classes import pool_classes
 from .machines import refuse_machines_listed_twice
 from .request import Request
 from .scope import about, pci_in_placement_on
@@ -38,10 +37,8 @@ def plan_hosts(request: Request) -> PlannedHosts:
     result = PlannedHosts(known_servers(request.cloud, request.surveys))
     assigned = _assign_hosts(request, result)
     refuse_machines_listed_twice(assigned)
-    kept = kept_classes(assigned)
-    plain = pools_with_plain_class(assigned, _providers_elsewhere(request, assigned))
-    result.plain_classes = {name: reason for name, reason in plain.items() if name not in kept}
-    result.kept_classes = dict.fromkeys(plain, VGPU) | kept
+    classes = pool_classes(assigned, _providers_elsewhere(request, assigned))
+    result.kept_classes, result.plain_classes = classes.by_pool, classes.reasons_for_plain
     for host in assigned:
         try:
             with about(host.survey.name):

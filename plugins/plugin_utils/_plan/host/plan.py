@@ -25,10 +25,10 @@ from .cards import plan_card, release_card
 from .cards_in_use import left_if_held
 from .compute_settings import DeviceLines
 from .current_state import CurrentState
-from .kept_classes import kept_classes, recording_classes, with_classes
+from .kept_classes import recording_classes, with_classes
 from .machine_type import machine_type_warnings, machine_types
 from .mdev_to_vfio import refuse_reused_class
-from .plain_class import pools_with_plain_class
+from .pool_classes import pool_classes
 from .preparation import Preparation
 from .quarantine import Quarantine, quarantined_card
 from .shares import BlockedReason, CardPlan, PoolShare
@@ -99,8 +99,7 @@ def plan_host(
 ) -> HostPlan:
     """Plan one host without a look at other hosts."""
     assigned = assign_host(survey, facts, root, providers, servers=servers)
-    classes = dict.fromkeys(pools_with_plain_class([assigned]), VGPU) | kept_classes([assigned])
-    return plan_assigned_host(assigned, classes, flavors=())
+    return plan_assigned_host(assigned, pool_classes([assigned]).by_pool, flavors=())
 
 
 def plan_assigned_host(assigned: AssignedHost, classes: Mapping[str, str], flavors: Sequence[Flavor]) -> HostPlan:
@@ -184,7 +183,7 @@ def _check_options(share: PoolShare, survey: Survey) -> None:
         if pool.live_migratable:
             features.MDEV_LIVE_MIGRATION.require(release, f"Remove live_migratable from pool {pool.name}.")
         return
-    if pool.resource_class == "VGPU":
+    if pool.resource_class == VGPU:
         raise GpuError(f"pool {pool.name} has the class VGPU, which belongs to mdevs. Use PGPU, or leave it out.")
     if pool.live_migratable is not None:
         features.PCI_LIVE_MIGRATION.require(release, f"Remove live_migratable from pool {pool.name}.")
