@@ -141,7 +141,7 @@ class AnsibleTarget:
             self._modules.on_host("_nova_reload", nova_version=self._config.nova_version, timeout=self._config.timeout)
 
     def write_deployer_inputs(self, change: DeployerChange) -> None:
-        written = write_inputs(change, check_mode=self.check_mode)
+        written = write_inputs(change, check_mode=self.check_mode, show=lambda line: self._terminal.show([line]))
         self._modules.note({"changed": bool(written.diffs), "diff": written.diffs})
         if written.diffs:
             self.instructions.append(f"{without_passwords_of(self._config, written.instruction)}.")

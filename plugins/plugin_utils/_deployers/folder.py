@@ -5,8 +5,9 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from threading import Timer
 
 from ...module_utils._model.errors import GpuError
 from ...module_utils._nova_conf.ini import LARGEST_FILE, read_text, to_bytes
@@ -15,6 +16,7 @@ from .openstack_ansible.ansible_vars import INVENTORY
 
 _OTHER_USERS = 0o077
 _LARGEST_INVENTORY = 64 * 2**20
+_SILENT_SECONDS = 10
 
 
 class Folder:
@@ -57,11 +59,15 @@ class Folder:
         write_atomically(file, to_bytes(text), mode)
 
     @contextlib.contextmanager
-    def locked(self) -> Iterator[None]:
-        """Hosts that share a file are served by forks that run side by side."""
+    def locked(self, show: Callable[[str], None]) -> Iterator[None]:
+        """Hosts that share a file are served by forks that run side by side. Only a long wait is shown."""
         descriptor = os.open(self.path, os.O_RDONLY)
+        notice = Timer(_SILENT_SECONDS, show, [f"Waiting for another run, which is using {self.path}."])
         try:
+            notice.start()
             fcntl.flock(descriptor, fcntl.LOCK_EX)
+            notice.cancel()
             yield
         finally:
+            notice.cancel()
             os.close(descriptor)

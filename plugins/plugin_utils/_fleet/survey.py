@@ -21,6 +21,7 @@ from .snapshot import HostRecord
 FILES = "files"
 CONTROL_SERVICES = (Service.API, Service.SCHEDULER, Service.CONDUCTOR)
 CONTROLLER_SERVICES = (*CONTROL_SERVICES, Service.PLACEMENT)
+_BY_PRODUCT_NAME = {"kolla_ansible": KOLLA, "rhoso": EDPM}
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class Survey:
 
     @property
     def named_deployer(self) -> str:
-        deployer, choices = (self.deployer or "").strip().lower(), (PACKAGES, FILES, *INPUT_DEPLOYERS, *TOOLS)
+        deployer, choices = _deployer_name(self.deployer), (PACKAGES, FILES, *INPUT_DEPLOYERS, *TOOLS)
         if deployer and deployer not in choices:
             raise GpuError(f"gpu_nova_deployer is {self.deployer}. {suggest(deployer, choices)}")
         return deployer
@@ -101,6 +102,8 @@ class Survey:
         # It goes into paths, and into comments that Jinja reads.
         if not re.fullmatch(r"\w[\w.-]{0,199}", name):
             raise GpuError(f"{variable} is {name!r}. Set it to the name that {self.named_deployer} uses.")
+        if name == "all" and variable == "gpu_nova_deployer_host":
+            raise GpuError(f"{variable} is all, so the deployer would restart every host. Give this host's own name.")
         return Destination(self.named_deployer, self.deployer_dir, name, self.deployer_args, self.node_set_service)
 
     def settings(self, service: Service) -> Settings:
@@ -114,9 +117,15 @@ class Survey:
         return [config for config in self.nova.services if config.service in services]
 
 
+def _deployer_name(typed: str | None) -> str:
+    """People also write the product's own name, such as Kolla-Ansible."""
+    name = re.sub(r"[\s-]+", "_", (typed or "").strip().lower())
+    return _BY_PRODUCT_NAME.get(name, name)
+
+
 def deployer_in_charge(typed: str | None, nova: NovaHost) -> str:
     """What writes Nova's files. One that was detected says more than the name `files`, and Sunbeam uses Juju too."""
-    named, detected = (typed or "").strip().lower(), nova.deployer or PACKAGES
+    named, detected = _deployer_name(typed), nova.deployer or PACKAGES
     if named in INPUT_DEPLOYERS or (named == PACKAGES and detected not in NEVER_EDITED):
         return named
     if named in TOOLS and detected != SUNBEAM:

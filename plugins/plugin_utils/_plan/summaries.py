@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from ...module_utils._cards import changes
 from ...module_utils._model.hardware import Card
-from ...module_utils._model.nova import NovaChange, Service, Settings
+from ...module_utils._model.nova import MdevSection, NovaChange, Service, Settings
 from ...module_utils._model.profiles import short_name
 from ...module_utils._model.wording import counted, listing
 from ...module_utils._nova_conf.merge import apply_change
@@ -82,9 +82,22 @@ def _of_devices(before: Settings, after: Settings) -> Iterator[str]:
     enabled = {section.type for section in after.mdev_types}
     yield from (f"disable {section.type}" for section in before.mdev_types if section.type not in enabled)
     for section in after.mdev_types:
-        if section not in before.mdev_types and section.type != COMPANION.type:
+        if section in before.mdev_types or section.type == COMPANION.type:
+            continue
+        if lost := _parents_lost(before, section):
+            yield f"withdraw {section.type} from {counted(lost, 'parent')}"
+        else:
             parents = counted(len(section.device_addresses), "parent")
             yield f"offer {section.type} on {parents} as {section.mdev_class or VGPU}"
+
+
+def _parents_lost(before: Settings, section: MdevSection) -> int:
+    """Zero unless the type keeps its class and gains no parent."""
+    for old in before.mdev_types:
+        is_same_offer = (old.type, old.mdev_class) == (section.type, section.mdev_class)
+        if is_same_offer and section.device_addresses and set(section.device_addresses) < set(old.device_addresses):
+            return len(set(old.device_addresses) - set(section.device_addresses))
+    return 0
 
 
 def _of_scheduling(before: Settings, after: Settings, change: NovaChange) -> Iterator[str]:

@@ -61,7 +61,7 @@ def call_deployer(
 ) -> None:
     """The folder's lock keeps another run from calling too, and from writing inputs that the deployer is reading."""
     folder = Folder(changes[0].destination.folder)
-    with folder.locked():
+    with folder.locked(show):
         deadline = time.monotonic() + options.seconds
         for words in commands_for(changes, options):
             environment = environment_for(words[0], surroundings.environment, run_has_log=surroundings.has_log)

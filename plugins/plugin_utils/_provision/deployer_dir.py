@@ -80,9 +80,9 @@ def rehearse(plan: FleetPlan) -> Rehearsal:
     return rehearsal
 
 
-def write_inputs(change: DeployerChange, *, check_mode: bool) -> WrittenInputs:
+def write_inputs(change: DeployerChange, *, check_mode: bool, show: Callable[[str], None]) -> WrittenInputs:
     deployer, folder = DEPLOYERS[change.destination.deployer], Folder(change.destination.folder)
-    with folder.locked():
+    with folder.locked(show):
         edits = edits_for(change, folder)
         for edit in () if check_mode else edits:
             if change.drops_block and not edit.after:

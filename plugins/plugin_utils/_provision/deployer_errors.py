@@ -20,7 +20,8 @@ _ERROR = re.compile(r"^[^\w\n]*error\b.*", re.IGNORECASE | re.MULTILINE)
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _SECRET_FOLLOWS = re.compile(
     r"""(-(?:pass(?:wd|word)?|secret|token) |-key (?![/~.])"""  # but not the path of a key's file
-    r"""|(?:_pass|pwd)\\?['"]? ?[=:] ?|\b(?:identified by|bearer|basic) )"""
+    r"""|\b(?:mysql|mariadb)\S* (?:\S+ ){0,20}?-p"""
+    r"""|(?:_pass|_pw|pwd)\\?['"]? ?[=:] ?|\b(?:identified by|bearer|basic) )"""
     r"""(?:'[^']*'|"[^"]*"|\S+)""",
     re.IGNORECASE,
 )

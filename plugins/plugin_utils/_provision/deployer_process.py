@@ -36,10 +36,10 @@ class Ending:
 def find_program(program: str, environment: Mapping[str, str]) -> str:
     if found := shutil.which(program, path=environment.get("PATH")):
         return found
-    if os.sep in program:
+    if os.sep in program or " " in program:
         raise GpuError(
             f"gpu_nova_deployer_program is {program}, which is no program that the Ansible controller can run. "
-            "Give only its path there, and its arguments in gpu_nova_deployer_args."
+            "Give only its path there, and its arguments in gpu_nova_deployer_args. For sudo, name a script."
         )
     raise GpuError(
         f"{program} is not in the PATH of the Ansible controller. If it has a virtual environment of its own, "

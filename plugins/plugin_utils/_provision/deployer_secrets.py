@@ -17,7 +17,7 @@ from ...module_utils._nova_conf.passwords import passwords_in
 # From gpu_nova_deployer_dir: Kolla-Ansible's and Kayobe's, OSISM's, and OpenStack-Ansible's.
 _PASSWORD_FILES = ("../passwords.yml", "../../secrets.yml", "user_secrets.yml")
 _SETTINGS = ("*.conf", "nova/*.conf", "placement/*.conf")
-_SECRET_NAME = re.compile(r"(pass(wd|word|phrase)?|secret|token|_key)$", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"(pass(wd|word|phrase)?|secret|token|_pw|_key)$", re.IGNORECASE)
 _SHORTEST = 4
 
 

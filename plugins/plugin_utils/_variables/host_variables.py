@@ -78,7 +78,8 @@ OF_EACH_HOST = (
         parse=values.text,
         jobs=(*CHANGING, "maintain"),
         unset="the host's name in the inventory",
-        meaning="The name by which the deployer knows the host.",
+        meaning="The name by which the deployer knows the host. It goes into the deployer's `--limit`, so it must not "
+        "be the name of a group.",
     ),
     Variable(
         "gpu_nova_deployer_args",

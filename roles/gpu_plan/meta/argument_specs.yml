@@ -53,7 +53,8 @@ argument_specs:
         type: raw
       gpu_nova_deployer_host:
         description: >-
-          The name by which the deployer knows the host. Default: the host's name in the inventory.
+          The name by which the deployer knows the host. It goes into the deployer's C(--limit), so it must not be the
+          name of a group. Default: the host's name in the inventory.
         type: raw
       gpu_nova_deployer_args:
         description: >-

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from unit.deployers.orders import Inputs
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.errors import GpuError
 from ansible_collections.gpufleet.compute.plugins.module_utils._model.nova import NovaChange, NovaHost
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._config.host_config import HostConfig
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._deployers import folder
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._deployers.calling import CallOptions
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._fleet.survey import Survey
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._provision import deployer_process
@@ -31,10 +33,10 @@ PATH = {"PATH": os.defpath}
 
 
 class StandIn:
-    def __init__(self, folder):
-        self.folder, self.program, self.shown = folder, folder / "bin/kolla-ansible", []
+    def __init__(self, path):
+        self.folder, self.program, self.shown = path, path / "bin/kolla-ansible", []
         self.program.parent.mkdir()
-        (folder / "config").mkdir()
+        (path / "config").mkdir()
 
     def write(self, script):
         self.program.write_text(f"#!/bin/sh\ncd {self.folder}\n{script}\n")
@@ -99,6 +101,20 @@ def test_no_other_run_can_call_or_write_inputs_meanwhile(deployer):
     deployer.call("flock --nonblock config true; echo $? >status")
 
     assert deployer.lines("status") == ["1"]
+
+
+def test_a_run_says_that_it_waits_for_another(deployer, monkeypatch):
+    monkeypatch.setattr(folder, "_SILENT_SECONDS", 0)
+    notice = f"Waiting for another run, which is using {deployer.folder}/config."
+
+    with ThreadPoolExecutor() as pool:
+        with folder.Folder(f"{deployer.folder}/config").locked(show=print):
+            call = pool.submit(deployer.call, "touch called")
+            wait_for(lambda: notice in deployer.shown, "the notice")
+            assert not (deployer.folder / "called").exists()
+        call.result()
+
+    assert (deployer.folder / "called").exists()
 
 
 def test_at_the_deadline_the_whole_group_ends_even_if_it_ignores_the_request(deployer, monkeypatch):
@@ -170,6 +186,8 @@ SECRET = "s3cr3t"
         f"[line 3]: password   =   {SECRET}",
         f"memcache_secret_key:\n  {SECRET}",
         f"openstack --os-password {SECRET} server list",
+        f"`mysql -u root -p{SECRET} nova` has failed",
+        f"docker_registry_pw={SECRET}",
         f"CREATE USER nova IDENTIFIED BY '{SECRET}'",
         f"Authorization: Bearer {SECRET}",
         f"denied for {SECRET}Q7mZp0Lr8Xw2Kc5Vb9Nn",
@@ -227,6 +245,8 @@ def test_the_command_for_a_pending_host_has_no_password(job, may_call):
         ({"deployer_args": "--ask-vault-pass"}, "nobody can answer"),
         ({"call_options": CallOptions()}, "kolla-ansible is not in the PATH.*gpu_nova_deployer_program"),
         ({"call_options": CallOptions(program="/bin/sh -x")}, "is /bin/sh -x, which is no program"),
+        ({"call_options": CallOptions(program="sudo kolla-ansible")}, "For sudo, name a script"),
+        ({"deployer_host": "all"}, "would restart every host"),
     ],
 )
 def test_what_cannot_be_called_is_refused(tmp_path, fields, message):

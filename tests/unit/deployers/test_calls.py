@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import re
 import shutil
 from dataclasses import replace
 from itertools import count
@@ -267,6 +268,17 @@ def test_the_preview_has_every_call_with_its_restarts_and_nothing_pending(site):
     assert "fence" in shown[shown.index(withdrawal) - 2]
     assert sum("write the inputs" in line for line in shown) == 3
     assert not any(preview.pending_after_calls(foreseen, first).values())
+
+
+def test_a_type_that_leaves_one_of_its_cards_is_called_a_withdrawal(tmp_path):
+    site = KollaSite(World(gpu1=Host([Gpu("v100", FIRST), Gpu("v100", "0000:d8:00.0")])), tmp_path)
+    site.run(MDEV)
+    changed = [{**pool("whole"), "cards": FIRST}, *MDEV]
+
+    steps = site.sequence(changed).hosts["gpu1"].by_stage
+
+    (call,) = steps[Stage.DEPLOYER]
+    assert re.search(r"its inputs: withdraw nvidia-\d+ from 1 parent$", call.describe())
 
 
 def turn_call(site):

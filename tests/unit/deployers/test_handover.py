@@ -173,3 +173,16 @@ def test_a_line_that_only_jinja_could_give_is_warned_of(planned_for, tmp_path, w
     planned_for(World(gpu1=Host([Gpu("titan", "0000:41:00.0")], Settings(device_specs=(nic,)))), TITAN)
     (warning,) = set(warnings)
     assert warning.startswith(f"gpu1: The host has device_spec = {nic}, which the deployer will drop unless Jinja")
+
+
+@pytest.mark.parametrize(
+    ("typed", "name"),
+    [
+        ("Kolla-Ansible", "kolla"),
+        ("OpenStack-Ansible ", "openstack_ansible"),
+        ("openstack helm", "openstack_helm"),
+        ("RHOSO", "edpm"),
+    ],
+)
+def test_a_deployer_may_be_named_as_its_makers_write_it(typed, name):
+    assert Survey("gpu1", deployer=typed).named_deployer == name
