@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,7 @@ from pathlib import Path
 from ...module_utils._model.errors import GpuError
 
 _GRACE_SECONDS = 10
+_POLL_SECONDS = 0.1
 _LAST_BYTES = 4 * 2**20
 # The form in which deployer_errors.py reads the output. Nobody else sees it.
 _PLAIN_OUTPUT = {
@@ -85,9 +87,13 @@ def _wait(process: subprocess.Popen[bytes], seconds: float) -> int | None:
         return process.wait(seconds)
     # SIGTERM comes first, because Ansible passes it on to its workers, which have groups of their own.
     os.killpg(process.pid, signal.SIGTERM)
-    with contextlib.suppress(subprocess.TimeoutExpired):
-        process.wait(_GRACE_SECONDS)
+    deadline = time.monotonic() + _GRACE_SECONDS
     with contextlib.suppress(ProcessLookupError):
+        # The deployer is a wrapper, which ends before its Ansible has done that. So the whole group gets the time.
+        while time.monotonic() < deadline:
+            process.poll()
+            os.killpg(process.pid, 0)
+            time.sleep(_POLL_SECONDS)
         os.killpg(process.pid, signal.SIGKILL)
     process.wait()
     return None

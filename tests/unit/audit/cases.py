@@ -395,6 +395,13 @@ def idle_on_an_unlisted_vf(bad):
     return site
 
 
+@case("mdev-stranded", "warning", VF[9], "do not offer that type")
+def idle_outside_a_quarantine(bad):
+    site = idle_on_an_unlisted_vf(bad=True)
+    site.facts["quarantine"] = () if bad else (Quarantined(A, "it is faulty"),)
+    return site
+
+
 @case("mdev-stranded", "warning", VF[0], "empty VFs")
 def idle_beside_phantoms(bad):
     site = empty_card(16)
