@@ -397,7 +397,8 @@ def idle_on_an_unlisted_vf(bad):
 
 @case("mdev-stranded", "warning", VF[9], "do not offer that type")
 def idle_outside_a_quarantine(bad):
-    site = idle_on_an_unlisted_vf(bad=True)
+    site = empty_card(4)
+    site.cards = [a100(A, {VF[9]: "nvidia-471"})]
     site.facts["quarantine"] = () if bad else (Quarantined(A, "it is faulty"),)
     return site
 

@@ -30,7 +30,6 @@ from ansible_collections.gpufleet.compute.plugins.plugin_utils._variables.host_c
 from gpulab import wait_for
 
 PATH = {"PATH": os.defpath}
-UTF_8 = {"LC_ALL": "C.UTF-8"}
 
 
 class StandIn:
@@ -127,23 +126,14 @@ def test_at_the_deadline_the_whole_group_ends_even_if_it_ignores_the_request(dep
     wait_for(lambda: not is_running(deployer.lines("child")[0]), "the deployer's child to end")
 
 
-def test_at_the_deadline_the_task_of_a_wrapped_ansible_ends_too(deployer, monkeypatch):
-    """Its worker has a session of its own, so only Ansible can pass the signal on."""
-    task = {"shell": "echo $$ >part; mv part child; exec sleep 600", "args": {"chdir": str(deployer.folder)}}
-    play = {"hosts": "localhost", "gather_facts": False, "tasks": [task]}
-    (deployer.folder / "slow.yml").write_text(json.dumps([play]))
-    wait = deployer_process._wait
-
-    def expire_during_the_task(process, seconds):
-        wait_for((deployer.folder / "child").exists, "the task to start")
-        return wait(process, 0)
-
-    monkeypatch.setattr(deployer_process, "_wait", expire_during_the_task)
+def test_at_the_deadline_a_child_of_the_wrapper_has_time_to_end_its_workers(deployer):
+    """As Ansible must, since its workers have sessions of their own."""
+    ansible = "setsid sleep 600 & worker=$!; echo $worker >worker; trap 'sleep 1; kill $worker; exit' TERM; wait"
 
     with pytest.raises(DeployerError, match="was stopped"):
-        deployer.call(f"{Path(sys.executable).parent}/ansible-playbook slow.yml; true", environment=PATH | UTF_8)
+        deployer.call(f"({ansible}) & wait", seconds=2)
 
-    wait_for(lambda: not is_running(deployer.lines("child")[0]), "the task to end")
+    wait_for(lambda: not is_running(deployer.lines("worker")[0]), "the worker to end")
 
 
 def test_the_deployer_ends_with_a_run_that_is_killed(deployer):
