@@ -13,8 +13,10 @@ author: The gpufleet.compute contributors (!UNKNOWN)
 """
 
 EXAMPLES = r"""
-- name: Use it through a playbook
-  ansible.builtin.import_playbook: gpufleet.compute.maintain
+- name: Take the hosts in the batches of the planned roll, as the playbook maintain does
+  hosts: "{{ lookup('gpufleet.compute._batches', 'hosts') }}"
+  serial: "{{ lookup('gpufleet.compute._batches', 'serial') }}"
+  tasks: []
 """
 
 RETURN = r"""

@@ -17,8 +17,8 @@ extends_documentation_fragment:
 """
 
 EXAMPLES = r"""
-- name: Use it through its playbook
-  ansible.builtin.import_playbook: gpufleet.compute.capture
+- name: Save the capture on the controller, as the playbook capture does
+  gpufleet.compute._capture:
 """
 
 from typing import Any

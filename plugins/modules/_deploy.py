@@ -25,6 +25,7 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Use it through a playbook
-  ansible.builtin.import_playbook: gpufleet.compute.provision
+- name: Use it through a role
+  ansible.builtin.import_role:
+    name: gpufleet.compute.gpu_nova
 """

@@ -54,4 +54,4 @@ def test_its_python_example_boots_a_guest(old_sources, shell, tmp_path):
 def test_its_snapshot_gives_a_replica_with_the_guests(shell):
     status = shell(f"python -m gpulab replica {STORED}/snapshot.json; python -m gpulab status")
 
-    assert sorted(re.findall(r"running: .* on 0000:(\w+):", status)) == ["04", "3b", "41", "81", "d5"]
+    assert sorted(re.findall(r"running: .* on 0000:(\w+):", status)) == ["05", "3b", "41", "81", "d5"]

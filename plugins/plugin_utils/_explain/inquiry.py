@@ -82,13 +82,15 @@ class Inquiry:
     def diagnoses(self, records: Sequence[HostRecord]) -> Iterator[Diagnosis]:
         hosts = [replace(each, in_run=bool(each.facts or each.nova), pools=None) for each in records]
         hosts += [] if any(each.is_compute for each in hosts) else [_UNLISTED_HOSTS]
-        judged: list[tuple[Flavor, Fleet, Evidence]] = []
+        flavors: list[Flavor] = []  # they cannot be the keys of a dictionary
+        judged: list[tuple[Fleet, Evidence]] = []
         for case in self.cases:
             flavor = case.request.flavor
-            if not any(each[0] == flavor for each in judged):
+            if flavor not in flavors:
                 fleet = Fleet(Snapshot(hosts=tuple(hosts), cloud=replace(self.cloud, flavors=(flavor,))))
-                judged.append((flavor, fleet, Evidence(fleet, flavor)))
-            _, fleet, evidence = next(each for each in judged if each[0] == flavor)
+                flavors.append(flavor)
+                judged.append((fleet, Evidence(fleet, flavor)))
+            fleet, evidence = judged[flavors.index(flavor)]
             yield Diagnosis(fleet, evidence, case)
 
     def _ask(self, names: Sequence[str]) -> list[str]:

@@ -54,6 +54,6 @@ def main() -> int:
                 raise GpuError("An earlier run of the monitor has not ended.")
             write_metrics(settings)
     except GpuError as error:
-        print(error, file=sys.stderr)
+        sys.stderr.write(f"{error}\n")
         return 1
     return 0
