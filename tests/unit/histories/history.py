@@ -181,7 +181,7 @@ class History:
         except GpuError:
             self.seen["refused"] += 1
             return False
-        steps, reporting = sequence(plan), self._reporting_hosts()
+        steps, reporting, scheduled = sequence(plan), self._reporting_hosts(), self.world.control.pci_in_placement
         foreseen = forecast(request, plan, steps, "")
         if refused := self.judge(foreseen):
             self._check_that_the_refusal_is_true(refused)
@@ -195,7 +195,11 @@ class History:
         last = self._sequence()
         if left_to_do(last):
             # Only once Nova reports a card can it be fenced, and only then does an allocation show who has it.
-            assert self._reporting_hosts() != reporting, "The run left work behind."
+            # The fence also needs the scheduler's option, which a killed run may have left to this one.
+            can_now_fence = self.world.control.pci_in_placement != scheduled and {*left_to_do(last)} == {
+                "FenceProviders"
+            }
+            assert self._reporting_hosts() != reporting or can_now_fence, "The run left work behind."
             self.seen["needed a second run"] += 1
             self.take(steps_in_order(last, self._sequence, self._batches()))
             last = self._sequence()

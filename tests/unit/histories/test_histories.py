@@ -9,9 +9,9 @@ from unit.histories.drawing import SITES, USUAL_ACTIONS, histories, seeded
 from unit.histories.history import History
 from unit.histories.operations import OPERATIONS
 
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.fleet import hosts, plan, scope
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.fleet import pci_in_placement as placement
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.host import assigned_host
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.fleet import plan, scope
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.host import assigned_host, pool_classes
 
 HISTORIES = int(os.environ.get("HISTORIES", "100"))
 SEED = int(os.environ.get("HISTORY_SEED", "0"))
@@ -65,6 +65,15 @@ def test_a_host_whose_only_pci_card_is_held_reports_it_before_the_scheduler_asks
     assert history.able_to_move() == {"server0"}
 
 
+def test_a_dead_card_with_a_guest_is_fenced_by_the_run_after_the_one_that_turns_pci_in_placement_on():
+    history = History(model="v100", hosts=2, cards=1, start="off", profile=0)
+
+    history.live([("boot", 0, 0), ("boot", 0, 0), ("die", 0, 0), ("kill", 7, 8)])
+
+    assert (history.seen["killed"], history.seen["needed a second run"]) == (1, 1)
+    assert [each.name for each in history.world.cloud.providers if each.fenced] == ["gpu1_0000:41:00.0"]
+
+
 def forget_servers_without_a_domain(monkeypatch):
     monkeypatch.setattr(assigned_host, "with_servers", lambda now, node: now.facts)
 
@@ -74,7 +83,7 @@ def forget_the_aliases_of_servers(monkeypatch):
 
 
 def forget_the_classes_of_servers(monkeypatch):
-    monkeypatch.setattr(hosts, "kept_classes", lambda assigned: {})
+    monkeypatch.setattr(pool_classes, "kept_classes", lambda assigned: {})
     monkeypatch.setattr(placement, "strandings", lambda *arguments, **keywords: [])
     monkeypatch.setattr(plan, "refuse_stranding", lambda *arguments: None)
 
