@@ -301,15 +301,16 @@ def test_a_host_is_retired(reader, site):
 def test_a_project_gets_its_quota_and_no_more(reader, site):
     ctl1, keystone = site.host("ctl1"), site.cloud.identity
     keystone.update_service(next(keystone.services(type="compute")), name="nova")  # nova-manage looks for this name.
-    switch = "docs/guides/quotas.md#switch-nova-to-unified-limits"
-    endpoint = reader.follow(switch, until="[quota]", fails=["migrate_to_unified_limits"]).split()[-1]
+    printed = reader.follow(
+        "docs/guides/quotas.md#switch-nova-to-unified-limits", until="[quota]", fails=["migrate_to_unified_limits"]
+    )
     login = accounts.SERVICE.auth(Endpoints.load(site.folder))
     reader.own_names |= {
-        "ENDPOINT_ID": endpoint,
+        "ENDPOINT_ID": printed.split()[-1],
         "https://keystone.example.org/v3": login["auth_url"],
         "PASSWORD": login["password"],
     }
-    reader.follow(switch)
+    reader.follow("docs/guides/quotas.md#switch-nova-to-unified-limits")
     ctl1.write(NOVA_CONF, f"{ctl1.read(NOVA_CONF)}\n{(reader.folder / 'unified-limits.conf').read_text()}")
     ctl1.run("systemctl restart nova-api nova-conductor")
     wait_for(lambda: nova_answers(site), "Nova's API", interval=1)
