@@ -8,10 +8,8 @@ import yaml
 from ansible.inventory.manager import InventoryManager
 from ansible.parsing.dataloader import DataLoader
 from ansible.vars.manager import VariableManager
-from keystoneauth1.exceptions import ConnectFailure
 
 from gpulab.cloud.settings import ini
-from gpulab.waiting import wait_for
 
 CONF = "/etc/nova/nova.conf"
 KOLLA = Path(sys.prefix, "share/kolla-ansible/ansible")
@@ -20,13 +18,8 @@ CONTROL_PROGRAMS = ("nova-conductor", "nova-scheduler", "nova-api")
 
 
 def wait_for_api(site):
-    def answers():
-        try:
-            return site.cloud.compute.get("/flavors").ok
-        except ConnectFailure:
-            return False
-
-    wait_for(answers, "Nova's API")
+    """For a playbook that follows a restart. The lab's own connection waits by itself."""
+    site.cloud.compute.get("/flavors").raise_for_status()
 
 
 def restart_control_plane(site):

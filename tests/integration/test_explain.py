@@ -4,6 +4,7 @@ import json
 import shlex
 
 import pytest
+from integration.deployments import wait_for_api
 
 from gpulab import Site
 from gpulab.errors import LabError
@@ -119,6 +120,7 @@ def test_a_canary_boots_in_its_hosts_zone_and_is_skipped_where_another_project_h
     text = control.read("/etc/nova/nova.conf").replace("[DEFAULT]", "[DEFAULT]\ndefault_schedule_zone = nova")
     control.write("/etc/nova/nova.conf", text.replace("ComputeFilter", "ComputeFilter,AggregateMultiTenancyIsolation"))
     control.run("systemctl restart nova-api nova-scheduler")
+    wait_for_api(site)
     canaries = {"gpu_verify_canaries": True, "gpu_verify_canary_image": IMAGE_ID, "gpu_verify_canary_flavors": "whole"}
 
     run = site.playbook("gpufleet.compute.verify", variables=canaries)

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -100,6 +101,18 @@ def test_domains_outlive_a_nova_compute_that_fails_to_start(site, host):
     assert (server.status, host.domains()) == ("SHUTOFF", before)
     assert site.start(server).status == "ACTIVE"
     assert [(domain.running, domain.gpus) for domain in host.domains()] == [(True, before[0].gpus)]
+
+
+@pytest.mark.parametrize("is_new", [False, True])
+def test_a_connection_waits_for_an_api_that_does_not_listen_yet(site, is_new):
+    host, cloud = site.host("gpu1"), site.connect("lab") if is_new else site.cloud
+    host.run("systemctl stop openstack-nova-api")
+    late_start = threading.Timer(3, host.run, ["systemctl start openstack-nova-api"])
+    late_start.start()
+    try:
+        assert {flavor.name for flavor in cloud.compute.flavors()} >= FLAVORS.keys()
+    finally:
+        late_start.join()
 
 
 def test_the_openstack_client_reaches_the_site(site):

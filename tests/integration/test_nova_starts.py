@@ -4,10 +4,9 @@ import contextlib
 import json
 
 import pytest
-from keystoneauth1.exceptions import ConnectFailure
+from integration.deployments import wait_for_api
 
 from gpulab import Site
-from gpulab.waiting import wait_for
 
 CONF = "/etc/nova/nova.conf"
 UNITS = "/usr/lib/systemd/system"
@@ -106,7 +105,7 @@ def test_every_unit_of_the_control_plane_is_restarted_and_audited(site):
         conductor.replace("/usr/bin/nova-conductor", "/usr/bin/nova-conductor --config-file /etc/nova/nova_cell1.conf"),
     )
     host.run(f"systemctl stop openstack-nova-api && systemctl start {api} {cell}")
-    wait_for(lambda: api_answers(site), "Nova's API")
+    wait_for_api(site)
     before = host.starts()
 
     run = provision(site)
@@ -121,13 +120,6 @@ def test_every_unit_of_the_control_plane_is_restarted_and_audited(site):
     site.playbook("gpufleet.compute.audit")
     findings = json.loads((site.folder.path / "report/audit.json").read_text())["findings"]
     assert {each["id"] for each in findings if cell in each["fix"]} == {"config-ignored", "config-pending"}
-
-
-def api_answers(site):
-    try:
-        return site.cloud.compute.get("/flavors").ok
-    except ConnectFailure:
-        return False
 
 
 def test_a_running_service_is_not_restarted_into_an_error_that_was_there(site):

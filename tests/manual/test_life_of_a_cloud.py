@@ -5,10 +5,9 @@ import uuid
 import pytest
 import yaml
 from integration import driver_packages
-from keystoneauth1.exceptions import ConnectFailure
+from integration.deployments import wait_for_api
 from manual.pages import CHECKOUT
 
-from gpulab import wait_for
 from gpulab.cloud import accounts
 from gpulab.cloud.endpoints import Endpoints
 from gpulab.errors import LabError
@@ -53,13 +52,6 @@ def flavors(site):
 def pools(reader, state, report="gpu-report/audit.json"):
     declared = [each for each in reader.report(report)["pools"] if each["name"] != "(not offered)"]
     return {each["name"]: each[state] for each in declared if each[state]}
-
-
-def nova_answers(site):
-    try:
-        return site.cloud.compute.get("/flavors").ok
-    except ConnectFailure:
-        return False
 
 
 def depths_that_passed(reader):
@@ -313,7 +305,7 @@ def test_a_project_gets_its_quota_and_no_more(reader, site):
     reader.follow("docs/guides/quotas.md#switch-nova-to-unified-limits")
     ctl1.write(NOVA_CONF, f"{ctl1.read(NOVA_CONF)}\n{(reader.folder / 'unified-limits.conf').read_text()}")
     ctl1.run("systemctl restart nova-api nova-conductor")
-    wait_for(lambda: nova_answers(site), "Nova's API", interval=1)
+    wait_for_api(site)
 
     reader.follow("docs/guides/quotas.md#set-a-quota")
 

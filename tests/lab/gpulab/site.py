@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import yaml
 
@@ -21,6 +21,9 @@ from gpulab.services.images import IMAGE_ID
 
 if TYPE_CHECKING:
     from openstack.connection import Connection
+
+# `systemctl restart` returns before an API listens again.
+_RETRIES: dict[str, Any] = {"connect_retries": 240, "connect_retry_delay": 0.25}
 
 
 class Site:
@@ -80,13 +83,13 @@ class Site:
         return self.connect("lab")
 
     def connect(self, cloud: str) -> Connection:
-        """Connect as one of the entries of the site's clouds.yaml."""
+        """Connect as one of the entries of the site's clouds.yaml. A request waits for an API that is restarting."""
         if not self.spec.cloud:
             raise LabError("This site has `cloud: false`.")
         import openstack  # Takes a second, which a site without a cloud should not pay.
 
         settings = yaml.safe_load(self.folder.clouds.read_text())["clouds"][cloud]
-        return openstack.connect(load_yaml_config=False, load_envvars=False, **settings)
+        return openstack.connect(load_yaml_config=False, load_envvars=False, **_RETRIES, **settings)
 
     def boot(self, flavor: str, *, host: str | None = None, name: str | None = None, cloud: str = "lab") -> Server:
         """Boot a server and wait until it is ACTIVE or in ERROR."""
