@@ -24,8 +24,7 @@ from .._maintenance.turn import Purpose, Round, Turn, Work
 from .._plan.fleet.scope import about
 from .._provision.deployer_call import require_callable
 from .._provision.driver_file import check_driver_file
-from .._provision.unapplied_inputs import call_in_turn
-from .._steps.deployer import CallDeployer
+from .._provision.unapplied_inputs import call_in_turn, inputs_withdraw_devices
 from .._verify.batches import chosen_flavors
 from .deploying import survey_for_call
 from .maintaining import health_policy
@@ -46,13 +45,14 @@ def work_of(record: HostRecord, config: HostConfig) -> Work:
     return Work(moves=moves, driver=driver)
 
 
-def _deployer_call(record: HostRecord, config: HostConfig) -> CallDeployer | None:
+def _work_with_deployer(record: HostRecord, config: HostConfig) -> Work:
+    work = work_of(record, config)
     if not config.call_options or record.error:
-        return None
+        return work
     survey = survey_for_call(record, config)
     with about(record.name):
         require_callable(survey, os.environ)
-        return call_in_turn(survey)
+        return replace(work, deployer_call=call_in_turn(survey), leaves_withdrawal=inputs_withdraw_devices(survey))
 
 
 class RollPlanner:
@@ -64,10 +64,9 @@ class RollPlanner:
         configs = self._reader.configs()
         works = {
             name: replace(
-                work_of(self._reader.record(name), configs.get(name, HostConfig())),
+                _work_with_deployer(self._reader.record(name), configs.get(name, HostConfig())),
                 obstacle=self._store.driver_objection(name).load(),
                 tasks=self._run.settings["gpu_maintain_tasks"] or None,
-                deployer_call=_deployer_call(self._reader.record(name), configs.get(name, HostConfig())),
             )
             for name in names
             if name in self._run.compute_names

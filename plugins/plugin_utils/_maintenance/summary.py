@@ -126,6 +126,8 @@ class RollSummary:
                 f"the roll that began at {roll.began} is still open. Finish it with gpufleet.compute.{roll.playbook} "
                 "as before, or give it up with gpufleet.compute.resume on all its hosts."
             )
+        if waiting := [name for name, turn in self.turns.items() if turn.work.leaves_withdrawal]:
+            return f"run gpufleet.compute.provision, which has still to withdraw devices from {some_hosts(waiting)}."
         return "there is nothing to do."
 
 

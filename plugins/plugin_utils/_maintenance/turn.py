@@ -41,6 +41,7 @@ class Work:
     aim: str = "finish the maintenance"  # of the reboot
     obstacle: str | None = None  # what the check of the driver has found
     deployer_call: CallDeployer | None = None  # as it was needed before the roll
+    leaves_withdrawal: bool = False  # the deployer's inputs hold one, which only provision applies
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -19,16 +19,24 @@ def call_in_turn(survey: Survey) -> CallDeployer | None:
     compute = survey.nova.config(Service.COMPUTE)
     if not (survey.call_options and survey.destination and survey.facts and compute) or compute.error:
         return None
+    if inputs_withdraw_devices(survey):
+        return None
     change = _recorded_change(survey.destination)
     after = apply_change(compute.settings, change, Service.COMPUTE, survey.release.major)
     if after == compute.settings and not compute.stale:
         return None
-    # A withdrawal is half of a change of cards, and only provision can do the other half.
-    if _offers(survey, compute.settings) - _offers(survey, after):
-        return None
     running = Running(Service.COMPUTE, compute.settings, compute.lines)
     inputs = DeployerChange(survey.destination, survey.release.major, change, (running,))
     return next(calls_for(survey, inputs, Pause(service=None)), None)
+
+
+def inputs_withdraw_devices(survey: Survey) -> bool:
+    """A withdrawal is half of a change of cards, and only provision can do the other half."""
+    compute = survey.nova.config(Service.COMPUTE)
+    if not (survey.destination and compute) or compute.error:
+        return False
+    after = apply_change(compute.settings, _recorded_change(survey.destination), Service.COMPUTE, survey.release.major)
+    return bool(_offers(survey, compute.settings) - _offers(survey, after))
 
 
 def _recorded_change(destination: Destination) -> NovaChange:

@@ -28,7 +28,10 @@ from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.fleet.plan 
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._plan.sequence import sequence
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._provision import preview
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._provision.forecast import forecast
-from ansible_collections.gpufleet.compute.plugins.plugin_utils._provision.unapplied_inputs import call_in_turn
+from ansible_collections.gpufleet.compute.plugins.plugin_utils._provision.unapplied_inputs import (
+    call_in_turn,
+    inputs_withdraw_devices,
+)
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._steps import calls
 from ansible_collections.gpufleet.compute.plugins.plugin_utils._steps.stages import HostSteps, Stage
 
@@ -303,6 +306,9 @@ def test_maintain_leaves_a_withdrawal_to_provision(site, before, after):
     site.run(after, calling=[])
 
     assert turn_call(site) is None
+    assert inputs_withdraw_devices(site.request(None).surveys[0])
+    site.run(after)
+    assert not inputs_withdraw_devices(site.request(None).surveys[0])
 
 
 def test_a_host_whose_nova_is_gone_loses_its_block_without_a_call(tmp_path):

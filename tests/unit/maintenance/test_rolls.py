@@ -207,3 +207,14 @@ def test_controllers_go_alone(sizes, batches):
     planned, _ = schedule(fleet_around(replace(snapshot, hosts=hosts)), Purpose.MAINTAIN, works, sizes=sizes, now="")
 
     assert " ".join("".join(name[-1] for name in batch) for batch in planned.batches) == batches
+
+
+def test_a_roll_that_leaves_a_withdrawal_unapplied_points_to_provision():
+    run = Run(site("whole"), "maintain").carry_out()
+    assert run.summary.lines()[-1] == "Next: there is nothing to do."
+
+    run.turns["gpu1"].work = replace(run.turns["gpu1"].work, leaves_withdrawal=True)
+
+    assert run.summary.lines()[-1] == (
+        "Next: run gpufleet.compute.provision, which has still to withdraw devices from gpu1."
+    )
