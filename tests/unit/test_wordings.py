@@ -8,7 +8,8 @@ from types import SimpleNamespace
 import pytest
 import requests
 from unit.audit.advice.test_deployers import under
-from unit.audit.builders import A, found, passthrough
+from unit.audit.builders import A, found, mdev, passthrough
+from unit.audit.cases import POOL, VF, with_section
 from unit.plan.cards import Gpu
 from unit.plan.world import Host, World, flavor
 
@@ -68,6 +69,17 @@ def test_a_kolla_container_with_old_settings_is_sent_to_kolla():
 
     assert "`kolla-ansible reconfigure -t nova --limit gpu1`" in finding.fix
     assert "provision" not in finding.fix
+
+
+@pytest.mark.parametrize("folder", [None, "/etc/kolla/config"])
+def test_the_deployers_folder_is_asked_for_only_where_it_is_not_set(folder):
+    site = with_section(mdev(record={"pools": [POOL]}), VF[:3])
+    snapshot = under("kolla", site, deployer="kolla", deployer_dir=folder)
+
+    (fix,) = [each.fix for each in found(snapshot, "config-pending") if each.host == "gpu1"]
+
+    assert "command for kolla that it prints" in fix
+    assert ("gpu_nova_deployer_dir" in fix) == (folder is None)
 
 
 def test_an_administrator_of_the_system_is_told_to_use_a_project():

@@ -104,6 +104,8 @@ def deployer_pending(fleet: Fleet) -> Iterator[Problem]:
 
 def _applying(host: Host) -> str:
     if (deployer := host.survey.named_deployer) in INPUT_DEPLOYERS:
+        if host.record.deployer_dir:
+            return f"Run {PROVISION}, and then any command for {deployer} that it prints."
         return f"Run {PROVISION} with gpu_nova_deployer_dir set, and then the command for {deployer} that it prints."
     edit = f"Run {PROVISION}, and apply nova/{host.name}.conf from its report"
     return change(host, host.nova.services[0], edit) if host.nova.services else f"{edit}."
