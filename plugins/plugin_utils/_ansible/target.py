@@ -141,7 +141,7 @@ class AnsibleTarget:
             self._modules.on_host("_nova_reload", nova_version=self._config.nova_version, timeout=self._config.timeout)
 
     def write_deployer_inputs(self, change: DeployerChange) -> None:
-        written = write_inputs(change, check_mode=self.check_mode, show=lambda line: self._terminal.show([line]))
+        written = write_inputs(change, check_mode=self.check_mode, show=self._terminal.show_line)
         self._modules.note({"changed": bool(written.diffs), "diff": written.diffs})
         if written.diffs:
             self.instructions.append(f"{without_passwords_of(self._config, written.instruction)}.")
@@ -150,7 +150,7 @@ class AnsibleTarget:
         self._modules.note({"changed": True})
         if not self.check_mode:
             surroundings = Surroundings(environment=os.environ, has_log=bool(constants.DEFAULT_LOG_PATH))
-            call_deployer(changes, options, surroundings, show=lambda line: self._terminal.show([line]))
+            call_deployer(changes, options, surroundings, show=self._terminal.show_line)
 
     def disable_compute_service(self, service: ComputeService) -> None:
         self._modules.on_cloud(

@@ -21,6 +21,9 @@ class Terminal:
         if new and not self.is_silent:
             Display().display("\n".join(new))
 
+    def show_line(self, line: str) -> None:
+        self.show([line])
+
     def warn(self, warnings: Iterable[str]) -> None:
         for warning in warnings:
             Display().warning(warning)

@@ -23,23 +23,20 @@ def outage_fix(fleet: Fleet, want: GpuRequest) -> str | None:
 
 def _misses_a_working_card(host: ComputeHost, want: GpuRequest) -> bool:
     """Then the want has a fault of its own, such as a wrong device_type."""
-    offered = (card for card in host.facts.cards if host.offers_on(card, want.attachment) and not _is_out(host, card))
+    working = (card for card in host.facts.cards if not host.is_dead_or_quarantined(card))
+    offered = (card for card in working if host.offers_on(card, want.attachment))
     return not sources(host, want) and any(is_meant_for(host, card, want) for card in offered)
 
 
 def _cards_lacking(host: ComputeHost, want: GpuRequest) -> list[str]:
     """Where other cards still serve the want, only if these would make up its count."""
     serving = {each.supply.card: each.deliverable for each in sources(host, want) if each.supply.card}
-    out = [card for card in host.facts.cards if _is_out(host, card) and card not in serving]
+    out = [card for card in host.facts.cards if host.is_dead_or_quarantined(card) and card not in serving]
     if not serving:
         return [card.address for card in out if is_meant_for(host, card, want)]
     sizes = {card.pci_id: count for card, count in serving.items()}
     alike = {card.address: sizes[card.pci_id] for card in out if card.pci_id in sizes}
     return list(alike) if 0 < want.count - sum(serving.values()) <= sum(alike.values()) else []
-
-
-def _is_out(host: ComputeHost, card: Card) -> bool:
-    return card.dead or card.address in quarantined_cards(host.facts)
 
 
 def is_meant_for(host: ComputeHost, card: Card, want: GpuRequest) -> bool:

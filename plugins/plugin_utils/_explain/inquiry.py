@@ -82,16 +82,19 @@ class Inquiry:
     def diagnoses(self, records: Sequence[HostRecord]) -> Iterator[Diagnosis]:
         hosts = [replace(each, in_run=bool(each.facts or each.nova), pools=None) for each in records]
         hosts += [] if any(each.is_compute for each in hosts) else [_UNLISTED_HOSTS]
-        flavors: list[Flavor] = []  # they cannot be the keys of a dictionary
-        judged: list[tuple[Fleet, Evidence]] = []
+        judged: list[tuple[Flavor, Fleet, Evidence]] = []  # a flavor cannot be the key of a dictionary
+
+        def judge_once(flavor: Flavor) -> tuple[Fleet, Evidence]:
+            for known, fleet, evidence in judged:
+                if known == flavor:
+                    return fleet, evidence
+            fleet = Fleet(Snapshot(hosts=tuple(hosts), cloud=replace(self.cloud, flavors=(flavor,))))
+            evidence = Evidence(fleet, flavor)
+            judged.append((flavor, fleet, evidence))
+            return fleet, evidence
+
         for case in self.cases:
-            flavor = case.request.flavor
-            if flavor not in flavors:
-                fleet = Fleet(Snapshot(hosts=tuple(hosts), cloud=replace(self.cloud, flavors=(flavor,))))
-                flavors.append(flavor)
-                judged.append((fleet, Evidence(fleet, flavor)))
-            fleet, evidence = judged[flavors.index(flavor)]
-            yield Diagnosis(fleet, evidence, case)
+            yield Diagnosis(*judge_once(case.request.flavor), case)
 
     def _ask(self, names: Sequence[str]) -> list[str]:
         new = [name for name in dict.fromkeys(names) if name not in self.asked_hosts]

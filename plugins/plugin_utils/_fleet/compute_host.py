@@ -13,6 +13,7 @@ from ...module_utils._model.errors import GpuError
 from ...module_utils._model.hardware import Card, Domain, Function, HostFacts, LibvirtState, VgpuType
 from ...module_utils._model.layout import CardLayout, Mdev
 from ...module_utils._model.nova import NovaHost, Service, ServiceConfig, Settings
+from ...module_utils._model.whereabouts import quarantined_cards
 from .._config.pools import Pool, parse_pools
 from .._nova import features
 from .._nova.aliases import Alias, alias_matches, alias_pci_id, alias_selects
@@ -153,6 +154,9 @@ class ComputeHost(Host):
     def users_of_card(self, card: Card) -> list[str]:
         """Those that have the card, one of its functions or one of its mdevs."""
         return self.facts.users_of(*card.addresses, *(mdev.uuid for mdev in card.mdevs))
+
+    def is_dead_or_quarantined(self, card: Card) -> bool:
+        return card.dead or card.address in quarantined_cards(self.facts)
 
     def offers_on(self, card: Card, attachment: AttachmentType | None = None) -> list[Offer]:
         return [offer for offer in self._offers_by_card.get(card.address, ()) if attachment in (None, offer.attachment)]

@@ -8,15 +8,14 @@ import shutil
 import signal
 import subprocess
 import tempfile
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ...module_utils._model.errors import GpuError
+from ...module_utils._system import wait_until
 
 _GRACE_SECONDS = 10
-_POLL_SECONDS = 0.1
 _LAST_BYTES = 4 * 2**20
 # The form in which deployer_errors.py reads the output. Nobody else sees it.
 _PLAIN_OUTPUT = {
@@ -87,13 +86,18 @@ def _wait(process: subprocess.Popen[bytes], seconds: float) -> int | None:
         return process.wait(seconds)
     # SIGTERM comes first, because Ansible passes it on to its workers, which have groups of their own.
     os.killpg(process.pid, signal.SIGTERM)
-    deadline = time.monotonic() + _GRACE_SECONDS
-    with contextlib.suppress(ProcessLookupError):
-        # The deployer is a wrapper, which ends before its Ansible has done that. So the whole group gets the time.
-        while time.monotonic() < deadline:
-            process.poll()
-            os.killpg(process.pid, 0)
-            time.sleep(_POLL_SECONDS)
-        os.killpg(process.pid, signal.SIGKILL)
+    # The deployer is a wrapper, which ends before its Ansible has done that. So the whole group gets the time.
+    if not wait_until(lambda: _group_has_ended(process), _GRACE_SECONDS):
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
     process.wait()
     return None
+
+
+def _group_has_ended(leader: subprocess.Popen[bytes]) -> bool:
+    leader.poll()  # or it would stay in the group as a zombie
+    try:
+        os.killpg(leader.pid, 0)
+    except ProcessLookupError:
+        return True
+    return False

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from ....module_utils._model.hardware import Card, Domain
 from ....module_utils._model.layout import Mdev
 from ....module_utils._model.mechanism import Mechanism
-from ....module_utils._model.whereabouts import quarantined_cards
 from ....module_utils._model.wording import listing
 from ..._fleet.compute_host import ComputeHost
 from ..._fleet.unknown import Unknown
@@ -104,7 +103,7 @@ def stranded_mdevs(host: ComputeHost, card: Card) -> list[Mdev]:
     """The idle ones that Nova does not offer, or else all idle ones of a card that is offered on too many VFs."""
     idle = [mdev for mdev in card.mdevs if mdev.uuid not in host.holders and not _is_claimed(host, mdev)]
     # A quarantine withdraws the card's mdevs, and keeps them for its return.
-    if card.dead or not idle or card.address in quarantined_cards(host.facts):
+    if not idle or host.is_dead_or_quarantined(card):
         return []
     host.require_valid_settings()
     return [mdev for mdev in idle if not is_offered(host, mdev)] or (idle if _offers_phantoms(host, card) else [])
